@@ -1,0 +1,68 @@
+"""A graph as a GraphDef that TensorFlow imports."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from engine.core import dtypes
+from engine.core.graph import Graph
+from engine.core.operation import Operation, Tensor
+from engine.formats import opaque, protos, tensors
+from engine.formats.attrs import write_attr
+from engine.formats.functions import LIBRARY_REST
+from engine.formats.nodes import CALL_ATTRS
+from engine.formats.protos import Message
+
+
+def graph_def(graph: Graph, from_version: int | None = None, add_shapes: bool = False) -> Message:
+    return partial_graph_def(graph, graph.operations[from_version or 0 :], add_shapes)
+
+
+def partial_graph_def(graph: Graph, ops: Iterable[Operation], add_shapes: bool = False) -> Message:
+    """A GraphDef with these nodes of `graph`, and its whole library."""
+    proto = protos.GraphDef()
+    proto.versions.producer = graph.producer
+    for op in ops:
+        if op.type != opaque.MISSING:  # Its consumers dangle again, as they did in their file.
+            write_node(proto.node.add(), op, add_shapes)
+    if graph.functions:
+        if LIBRARY_REST in graph.stores:
+            proto.library.CopyFrom(graph.stores[LIBRARY_REST])
+        proto.library.function.extend(function.source for function in graph.functions.values())
+    return proto
+
+
+def node_def(op: Operation) -> Message:
+    proto = protos.NodeDef()
+    write_node(proto, op)
+    return proto
+
+
+def input_name(tensor: Tensor) -> str:
+    return tensor.name if tensor.value_index else tensor.op.name
+
+
+def write_node(proto: Message, op: Operation, add_shapes: bool = False) -> None:
+    if op.unparsed is not None:
+        proto.CopyFrom(op.unparsed)
+    proto.name, proto.op, proto.device = op.name, op.type, op.device
+    proto.input.extend(map(input_name, op.inputs))
+    proto.input.extend(f"^{control.name}" for control in op.control_inputs)
+    declared = op.definition.attrs
+    is_named_call = op.type in op.graph.functions
+    for key, value in op.attrs.items():
+        if value is None or value is dtypes.unknown or key == opaque.WHY:
+            continue
+        if is_named_call and (key in CALL_ATTRS or key in declared):
+            continue
+        if key == "_class" and type(value) is list:
+            # TensorFlow refuses a graph that names an absent node here.
+            value = [at for at in value if str(at).removeprefix("loc:@") in op.graph.by_name]
+        try:
+            write_attr(proto.attr[key], value, declared.get(key), op.attrs.get("dtype"))
+        except TypeError as error:
+            raise TypeError(f"The attr {key} of node {op.name!r}: {error}") from None
+    if add_shapes and op.outputs and "_output_shapes" not in op.attrs:
+        hints = proto.attr["_output_shapes"].list.shape
+        for tensor in op.outputs:
+            tensors.write_shape(hints.add(), tensor.sizes)

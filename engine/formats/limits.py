@@ -1,0 +1,33 @@
+"""What a file may ask of us. Each limit lies well above what real models need."""
+
+_GIB = 1 << 30
+
+MESSAGE_BYTES = 2 * _GIB  # A graph, meta graph or record. Protobuf itself allows no more.
+TEXT_BYTES = _GIB // 2  # A graph in text format, which is far slower to parse.
+CONSTANT_BYTES = 4 * _GIB  # The size that one constant declares.
+RANK = 32  # Of a constant or a saved tensor.
+NODE_OUTPUTS = 100_000
+MESSAGE_DEPTH = 100  # Messages within messages.
+UNPACKED_BYTES = 16 * _GIB  # All that is taken out of one archive.
+UNPACKED_RATIO = 500  # Unpacked size over packed size, once that passes `UNPACKED_FREELY`.
+UNPACKED_FREELY = _GIB // 4
+ARCHIVE_MEMBERS = 20_000
+ARCHIVE_DEPTH = 3  # Archives within archives; .tar.gz counts as one.
+
+
+class LimitError(ValueError):
+    """A file is refused for its size, whether or not it is sound."""
+
+
+def size_text(count: float) -> str:
+    """A number of bytes, as people read it."""
+    for unit in ("bytes", "kB", "MB", "GB"):
+        if count < 1000:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{count:,.3g} TB"
+
+
+def check_size(what: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise LimitError(f"{what} is {size_text(size)}, past the limit of {size_text(limit)}")

@@ -1,0 +1,221 @@
+"""One NodeDef as one Operation. Whatever is wrong with a node makes it opaque, and no error."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from engine.core import dtypes, registry
+from engine.core.dtypes import DType
+from engine.core.functions import FunctionRef
+from engine.core.graph import Graph
+from engine.core.operation import Operation, Tensor
+from engine.core.registry import OpType
+from engine.core.tensor_shape import TensorShape
+from engine.formats import limits, opaque, protos, tensors
+from engine.formats.attrs import read_attr
+from engine.formats.protos import Message
+
+# Before this GraphDef version, a Placeholder's empty shape meant an unknown one.
+_SCALAR_PLACEHOLDERS = 22
+# A node whose op is a function's name runs as this op, with these attrs added.
+CALL_OP = "StatefulPartitionedCall"
+CALL_ATTRS = ("f", "Tin", "Tout")
+_CHECKED_KINDS = frozenset({np.ndarray, TensorShape, DType, FunctionRef, str})
+
+
+class NodeReader:
+    """Makes the operations of one GraphDef, without adding them to the graph."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        producer: int,
+        op_defs: Mapping[str, Message],
+        contents: Mapping[str, Any],
+    ) -> None:
+        self._graph = graph
+        self._is_legacy = producer < _SCALAR_PLACEHOLDERS
+        self._op_defs = op_defs  # What the file itself says of its op types.
+        self._contents = contents  # Constants' `tensor_content`, where it was kept out, by node.
+
+    def read(self, node: Message, name: str, inputs: tuple[Tensor, ...]) -> Operation:
+        attrs, unread, flaw = self._read_attrs(node)
+        op_type = node.op
+        definition = self._definition(op_type, attrs)
+        op = None
+        if definition is not None and not flaw:
+            complete = {**definition.defaults, **attrs}
+            try:
+                outputs = _fit(definition, name, inputs, complete)
+                op = Operation(self._graph, definition, name, inputs, complete, outputs)
+            except limits.LimitError:
+                raise
+            except (ValueError, TypeError) as error:
+                flaw = str(error)
+        if op is None:
+            if definition is not None:
+                attrs[opaque.WHY] = f"The {op_type} node {name!r} is malformed: {flaw}."
+            op = self._opaque(op_type, name, inputs, attrs, definition)
+        elif op_type == "Placeholder" and self._is_legacy and op.attrs["shape"].sizes == ():
+            op.attrs["shape"] = TensorShape(None)
+        op.type = sys.intern(op_type)
+        op.device = node.device
+        if unread or _has_extras(node):
+            op.unparsed = _unparsed(node, unread)
+        return op
+
+    def _read_attrs(self, node: Message) -> tuple[dict[str, Any], list[str], str]:
+        """The attrs that we can hold, the names of the others, and what is wrong with those."""
+        attrs, unread, flaw = {}, [], ""
+        found = node.attr
+        for key in sorted(found):
+            try:
+                if key == "value" and node.name in self._contents:
+                    attrs[key] = tensors.read_tensor(found[key].tensor, self._contents[node.name])
+                else:
+                    attrs[key] = read_attr(found[key])
+            except limits.LimitError as error:
+                raise limits.LimitError(f"Node {node.name!r}: {error}") from None
+            except ValueError as error:
+                unread.append(key)
+                if not key.startswith("_"):
+                    flaw = f"attr {key}: {error}"
+        return attrs, unread, flaw
+
+    def _definition(self, op_type: str, attrs: dict[str, Any]) -> OpType | None:
+        function = self._graph.functions.get(op_type)
+        if function is None:
+            return registry.lookup(op_type)
+        signature = function.source.signature
+        attrs["f"] = FunctionRef(op_type)
+        attrs["Tin"] = [opaque.read_arg(arg).dtype or dtypes.unknown for arg in signature.input_arg]
+        attrs["Tout"] = [
+            opaque.read_arg(arg).dtype or dtypes.unknown for arg in signature.output_arg
+        ]
+        return registry.lookup(CALL_OP)
+
+    def _opaque(
+        self,
+        op_type: str,
+        name: str,
+        inputs: tuple[Tensor, ...],
+        attrs: dict[str, Any],
+        known: OpType | None,
+    ) -> Operation:
+        op_def = self._op_defs.get(op_type)
+        definition = OpType(op_type)
+        outputs = [dtypes.unknown]
+        with contextlib.suppress(KeyError, ValueError, TypeError):
+            if known is not None:
+                outputs = _output_dtypes(known, name, {**known.defaults, **attrs})
+            elif op_def is not None:
+                described = OpType(op_type)
+                described.outputs = tuple(map(opaque.read_arg, op_def.output_arg))
+                outputs = _output_dtypes(described, name, {**default_attrs(op_def), **attrs})
+        op = Operation(self._graph, definition, name, inputs, attrs, outputs)
+        if isinstance(hints := attrs.get("_output_shapes"), list):
+            opaque.widen(op, len(hints))
+        return op
+
+
+def default_attrs(op_def: Message) -> dict[str, Any]:
+    """The defaults that decide the outputs of an op."""
+    return {
+        attr.name: read_attr(attr.default_value)
+        for attr in op_def.attr
+        if attr.type in ("int", "type") and attr.HasField("default_value")
+    }
+
+
+def _fit(
+    definition: OpType, name: str, inputs: tuple[Tensor, ...], attrs: dict[str, Any]
+) -> list[DType]:
+    """Check a node against its declaration and return its output dtypes.
+
+    Hand-written files leave out type attrs, so those that the inputs imply are added to `attrs`.
+    """
+    position = 0
+    for arg in definition.inputs:
+        if arg.is_type_list or arg.count_attr:
+            rest = len(inputs) - len(definition.inputs) + 1  # If this is the only list.
+            if arg.is_type_list:
+                given = [tensor.dtype.base_dtype for tensor in inputs[position : position + rest]]
+                expected = attrs.setdefault(arg.type_attr, given)
+            else:
+                count = attrs.setdefault(arg.count_attr, rest)
+                if not 0 <= count <= len(inputs):
+                    raise ValueError(f"{arg.count_attr} is {count}, with {len(inputs)} inputs")
+                expected = None
+        else:
+            count, expected = 1, None
+        stop = position + (count if expected is None else len(expected))
+        for offset, tensor in enumerate(inputs[position:stop]):
+            dtype = tensor.dtype.base_dtype
+            if expected is not None:
+                wanted = expected[offset]
+            else:
+                wanted = arg.dtype or attrs.setdefault(arg.type_attr, dtype)
+            if wanted is not dtype:
+                _reconcile(tensor, wanted, position + offset, arg.dtype is None)
+        position = stop
+    if position != len(inputs):
+        raise ValueError(f"it has {len(inputs)} inputs, and {definition.name} takes {position}")
+    for key, declared in definition.attrs.items():
+        if key not in attrs:
+            raise ValueError(f"it lacks the attr {key}")
+        kind = declared if isinstance(declared, type) else type(declared)
+        if kind in _CHECKED_KINDS and not isinstance(attrs[key], kind):
+            raise ValueError(f"the attr {key} is of the wrong kind")
+    try:
+        return _output_dtypes(definition, name, attrs)
+    except KeyError as error:
+        raise ValueError(f"it lacks the attr {error.args[0]}") from None
+
+
+def _reconcile(tensor: Tensor, wanted: Any, position: int, strict: bool) -> None:
+    if not isinstance(wanted, DType):
+        raise ValueError(f"the type of input {position} is not given as a dtype")
+    if tensor.dtype is dtypes.unknown:
+        tensor.dtype = wanted  # Nothing else tells what an opaque node gives.
+    elif strict and wanted.base_dtype not in (tensor.dtype.base_dtype, dtypes.unknown):
+        raise ValueError(
+            f"input {position} is {tensor.dtype.base_dtype.name} from {tensor.name}, "
+            f"and {wanted.name} is expected"
+        )
+
+
+def _output_dtypes(definition: OpType, name: str, attrs: Mapping[str, Any]) -> list[DType]:
+    if not definition.single_output:
+        opaque.check_output_count(name, sum(arg.count(attrs) for arg in definition.outputs))
+    try:
+        outputs = definition.output_dtypes(attrs)
+    except AttributeError:
+        outputs = None
+    if outputs is None or not all(type(dtype) is DType for dtype in outputs):
+        raise ValueError("the type of an output is not given as a dtype")
+    return outputs
+
+
+def _has_extras(node: Message) -> bool:
+    return bool(
+        node.HasField("experimental_debug_info")
+        or node.HasField("experimental_type")
+        or len(UnknownFieldSet(node))
+    )
+
+
+def _unparsed(node: Message, unread: list[str]) -> Message:
+    """What export must add to the node as we hold it."""
+    rest = protos.NodeDef()
+    rest.CopyFrom(node)
+    for field in ("name", "op", "input", "device"):
+        rest.ClearField(field)
+    for key in set(rest.attr).difference(unread):
+        del rest.attr[key]
+    return protos.NodeDef.FromString(rest.SerializeToString())  # Frees the copied attrs.
