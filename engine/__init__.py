@@ -1,0 +1,25 @@
+"""A TensorFlow 1 graph and session engine on NumPy: `import engine as tf`.
+
+The public names are listed in `engine.namespaces`, and each loads on first use.
+"""
+
+from typing import Any
+
+from engine import ops as _ops
+from engine.core import registry as _registry
+from engine.core import upward as _upward
+from engine.namespaces import modules as _modules
+
+__version__ = VERSION = "1.15.5"  # The release whose API this is. Scripts branch on it.
+
+_registry.families = _ops.families
+_upward.PROVIDERS.update(operators="engine.builders.operators", export="engine.formats.export")
+_modules.serve(__name__)
+
+
+def __getattr__(name: str) -> Any:
+    return _modules.attribute(__name__, name)
+
+
+def __dir__() -> list[str]:
+    return _modules.names("")

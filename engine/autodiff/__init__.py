@@ -1,0 +1,1 @@
+"""Backpropagation, and one named gradient function for each op."""

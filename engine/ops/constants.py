@@ -1,0 +1,146 @@
+"""Values that are known before any run, which shape rules and builders depend on."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from engine.core import errors, shapes
+from engine.core.operation import Operation, Tensor
+from engine.core.registry import Effect
+from engine.core.shapes import Shape
+from engine.core.values import Array, freeze
+from engine.ops.declare import bind
+
+# Evaluation is for shapes and axes, so it gives up on anything long or large.
+_MAX_OPS = 200
+_MAX_ELEMENTS = 1024
+_NEVER_KNOWN = frozenset(
+    {"Placeholder", "PlaceholderV2", "PlaceholderWithDefault"}
+    | {"Switch", "Merge", "NextIteration", "Exit"}
+)
+_FROM_STATIC_SHAPE = frozenset({"Shape", "ShapeN", "Size", "Rank"})
+# These only move elements about, so they work on arrays in which None marks an unknown element.
+# Each has the slice of its inputs that may be partly known.
+_MOVES = {
+    **dict.fromkeys(("Identity", "StopGradient", "Cast", "Reshape", "Squeeze"), slice(1)),
+    **dict.fromkeys(("ExpandDims", "StridedSlice", "Slice", "Gather", "GatherV2"), slice(1)),
+    "Unpack": slice(1),
+    "Enter": slice(1),
+    "Pack": slice(None),
+    "ConcatV2": slice(-1),
+    "Concat": slice(1, None),
+}
+
+
+def constant_value(tensor: Tensor) -> Array | None:
+    """The value that the tensor has in every run (unless something upstream is fed), or None."""
+    if tensor.known is None:
+        _evaluate(tensor)
+    return tensor.known
+
+
+def partial_value(tensor: Tensor) -> Array | None:
+    """As `constant_value`, but an integer tensor may come back with None for some elements."""
+    return _evaluate(tensor) if tensor.known is None else tensor.known
+
+
+def constant_int(tensor: Tensor) -> int | None:
+    value = constant_value(tensor)
+    if value is not None and value.size != 1:
+        raise shapes.ShapeError(f"Shape must be rank 0 but is rank {value.ndim}")
+    return None if value is None else int(value.item())
+
+
+def constant_ints(tensor: Tensor) -> list[int] | None:
+    value = constant_value(tensor)
+    return None if value is None else [int(item) for item in value.flat]
+
+
+def constant_shape(tensor: Tensor) -> Shape:
+    """The shape that an integer vector describes, as far as it is known. -1 is unknown too."""
+    value = partial_value(tensor)
+    if value is None:
+        length = tensor.sizes[0] if tensor.sizes and len(tensor.sizes) == 1 else None
+        return None if length is None or length > _MAX_ELEMENTS else (None,) * length
+    if value.ndim == 0 and value.item() in (None, -1):
+        return None
+    return tuple(None if size is None or size < 0 else int(size) for size in value.flat)
+
+
+def _evaluate(target: Tensor) -> Array | None:
+    found: dict[Tensor, Array | None] = {}
+    entered: set[Operation] = set()
+    stack = [target]
+    while stack and len(entered) < _MAX_OPS:
+        tensor = stack[-1]
+        op = tensor.op
+        if tensor.known is not None:
+            found[tensor] = tensor.known
+        elif op.type == "Const":
+            found[tensor] = tensor.known = op.attrs["value"]
+        elif op.type in _FROM_STATIC_SHAPE:
+            found[tensor] = _settle(tensor, _from_static_shape(tensor))
+        elif not _may_be_known(op):
+            found[tensor] = None
+        elif op not in entered:
+            entered.add(op)
+            stack.extend(op.inputs)
+            continue
+        elif tensor not in found:
+            found[tensor] = _settle(tensor, _computed(tensor, [found.get(t) for t in op.inputs]))
+        stack.pop()
+    return found.get(target)
+
+
+def _may_be_known(op: Operation) -> bool:
+    definition = op.definition
+    if definition.effects is not Effect.PURE or definition.kernel is None or definition.calls:
+        return False
+    if op.type in _NEVER_KNOWN or (op.type == "Enter" and not op.attrs["is_constant"]):
+        return False
+    counts = [shapes.element_count(tensor.sizes) for tensor in op.outputs]
+    return all(count is not None and count <= _MAX_ELEMENTS for count in counts)
+
+
+def _from_static_shape(tensor: Tensor) -> Array | None:
+    op = tensor.op
+    sizes = op.inputs[tensor.value_index].sizes
+    if sizes is None:
+        return None
+    known = {"Rank": len(sizes), "Size": shapes.element_count(sizes)}.get(op.type, sizes)
+    return np.array(known, object)
+
+
+def _computed(tensor: Tensor, operands: list[Any]) -> Array | None:
+    op = tensor.op
+    if tensor.dtype.is_integer and op.type in _MOVES:
+        for position in range(len(operands))[_MOVES[op.type]]:
+            source = op.inputs[position]
+            count = shapes.element_count(source.sizes)
+            if operands[position] is None and count is not None and count <= _MAX_ELEMENTS:
+                operands[position] = np.full(source.sizes, None)  # type: ignore[arg-type]
+        if op.type == "Cast" and op.inputs[0].dtype.is_integer and operands[0] is not None:
+            return operands[0].astype(object if operands[0].dtype == object else tensor.dtype.numpy)
+    movable = range(len(operands))[_MOVES.get(op.type, slice(0))]
+    for position, (source, value) in enumerate(zip(op.inputs, operands)):
+        if value is None or (source.known is None and position not in movable):
+            return None
+    try:
+        with np.errstate(all="ignore"):
+            outputs = bind(op, None)(*operands)
+    except (errors.OpError, ArithmeticError, LookupError, TypeError, ValueError):
+        return None  # The error is raised when the op runs.
+    return np.asarray(outputs if op.definition.single_output else outputs[tensor.value_index])
+
+
+def _settle(tensor: Tensor, value: Array | None) -> Array | None:
+    """Remember a value that has no unknown element."""
+    if value is None or (value.dtype == object and any(item is None for item in value.flat)):
+        return value
+    try:
+        tensor.known = freeze(value.astype(tensor.dtype.numpy))
+    except OverflowError:
+        return None
+    return tensor.known

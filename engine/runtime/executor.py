@@ -1,0 +1,107 @@
+"""One session's plans, and the choice of the way through each."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from engine.core.functions import Body
+from engine.core.graph import Graph
+from engine.core.operation import Operation, Tensor
+from engine.core.values import Array
+from engine.ops.flow import Call
+from engine.ops.state import State
+from engine.runtime.plan import Kind, Plan
+from engine.runtime.stepper import Stepper, walk
+
+_MAX_PLANS = 128
+_Key = tuple[tuple[Tensor | Operation, ...], tuple[Tensor, ...]]
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Planning makes many objects and no garbage, so collecting would only cost time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+class Executor:
+    def __init__(self, graph: Graph) -> None:
+        self.state = State(self.call)
+        self._graph = graph
+        self._rewirings = graph.rewirings
+        self._plans: dict[_Key, Plan] = {}
+        self._body_plans: dict[Graph, Plan] = {}
+
+    def plan(self, wanted: tuple[Tensor | Operation, ...], fed: tuple[Tensor, ...]) -> Plan:
+        """The plan whose fetches are the tensors of `wanted`, and whose targets are its ops."""
+        if self._rewirings != self._graph.rewirings:
+            self._rewirings = self._graph.rewirings
+            self._plans.clear()
+        plan = self._plans.get((wanted, fed))
+        if plan is None:
+            fetches = [element for element in wanted if isinstance(element, Tensor)]
+            targets = [element for element in wanted if isinstance(element, Operation)]
+            with self.state.lock, _collector_paused():
+                plan = self._plans[wanted, fed] = Plan(self.state, fetches, targets, fed)
+                if len(self._plans) > _MAX_PLANS:
+                    del self._plans[next(iter(self._plans))]
+        return plan
+
+    def plan_for_body(self, body: Body) -> Plan:
+        if body.graph not in self._body_plans:
+            self._body_plans[body.graph] = Plan(self.state, body.outputs, body.targets, body.inputs)
+        return self._body_plans[body.graph]
+
+    @np.errstate(all="ignore")
+    def run(self, plan: Plan, feeds: Sequence[Array]) -> list[Array]:
+        """Go straight through a plan."""
+        with self.state.lock:
+            return self._run(plan, feeds)
+
+    def stepper(self, plan: Plan, feeds: Sequence[Array]) -> Stepper:
+        return Stepper(plan, feeds, self)
+
+    def call(self, body: Body, arguments: Sequence[Array]) -> list[Array]:
+        """Run a function's body, from within a run."""
+        return self._run(self.plan_for_body(body), arguments)
+
+    def complete(self, outcome: Call | Sequence[Array]) -> Sequence[Array]:
+        """Make the calls that a kernel asks for, until it has its outputs."""
+        while isinstance(outcome, Call):
+            outcome = outcome.then(self.call(outcome.body, outcome.arguments))
+        return outcome
+
+    def _run(self, plan: Plan, feeds: Sequence[Array]) -> list[Array]:
+        if plan.compiled is None:
+            plan.check_feeds()
+            plan.runs += 1
+            if not _is_worth_compiling(plan):
+                return walk(plan, feeds, self)
+            from engine.runtime.straight import compile_plan  # Many processes run nothing twice.
+
+            with _collector_paused():
+                plan.compiled = compile_plan(plan, self.complete)
+        return plan.finish(plan.compiled(*feeds))
+
+
+_MAX_LOOP_DEPTH = 16  # Python refuses more than 20 nested blocks.
+
+
+def _is_worth_compiling(plan: Plan) -> bool:
+    """Compiling costs about ten walks, so it waits for a loop or for a plan that is run again."""
+    if not plan.loops:
+        return plan.runs >= min(2 + len(plan.steps) // 2000, 10)
+    depth = deepest = 0
+    for step in plan.steps:
+        depth += (step.kind is Kind.LOOP_START) - (step.kind is Kind.LOOP_END)
+        deepest = max(depth, deepest)
+    return deepest <= _MAX_LOOP_DEPTH

@@ -1,0 +1,62 @@
+"""Turns whatever a kernel raised into TensorFlow's error, with the op and its operands."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from engine.core import errors, shapes
+from engine.core.faults import ShapeMismatch
+from engine.core.operation import Operation, Tensor
+from engine.core.shapes import ShapeError
+from engine.ops.state import VariableCell
+
+
+def as_op_error(error: Exception, op: Operation, operands: Sequence[Any]) -> errors.OpError:
+    values = tuple(v.value if type(v) is VariableCell else v for v in operands)
+    failure = error if isinstance(error, errors.OpError) else _converted(error, op, values)
+    if failure.op is None:
+        failure.op = op
+    if failure.op is op:  # Otherwise it failed further in, in a function or a queue runner.
+        failure.operands = values
+    return failure
+
+
+def _converted(error: Exception, op: Operation, values: tuple[Any, ...]) -> errors.OpError:
+    failure: errors.OpError
+    if isinstance(error, (MemoryError, RecursionError)) or "array is too big" in str(error):
+        failure = errors.ResourceExhaustedError(message=f"OOM when running {op.name}: {error}")
+    elif isinstance(error, (ValueError, IndexError, TypeError, ArithmeticError)):
+        misfit = _misfit(op, values) or error
+        failure = errors.invalid(f"{op.type}: {error}")
+        if isinstance(misfit, ShapeError):
+            sizes = tuple(np.shape(value) for value in values)
+            listed = " vs. ".join(map(shapes.as_brackets, sizes))
+            failure = errors.invalid(f"Incompatible shapes: {listed}\n{misfit} in {op.type}.")
+            fault = ShapeMismatch(op.type, op.name, op.inputs, sizes, misfit.clash, str(misfit))
+            return fault.attach(failure)
+    else:
+        failure = errors.InternalError(message=f"{op.type}: {type(error).__name__}: {error}")
+    failure.__cause__ = error
+    return failure
+
+
+def _misfit(op: Operation, values: tuple[Any, ...]) -> ShapeError | None:
+    """What the op's shape rule says of the real operands, if it objects to them."""
+    stand_ins = []
+    for tensor, value in zip(op.inputs, values):
+        stand_in = Tensor(tensor.op, tensor.value_index, tensor.dtype)
+        if isinstance(value, (np.ndarray, np.generic)):
+            stand_in.sizes, stand_in.known = value.shape, np.asarray(value)
+        stand_ins.append(stand_in)
+    dtypes = [tensor.dtype for tensor in op.outputs]
+    trial = Operation(op.graph, op.definition, op.name, tuple(stand_ins), op.attrs, dtypes)
+    try:
+        trial.infer_shapes()
+    except ShapeError as error:
+        return error
+    except (ValueError, LookupError, TypeError, ArithmeticError):
+        pass
+    return None

@@ -1,0 +1,233 @@
+"""Sessions, and the hook through which a debugger sees their runs."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+from engine.core import defaults, errors, provenance
+from engine.core.faults import NoSession
+from engine.core.graph import Graph, get_default_graph
+from engine.core.operation import Operation, Tensor
+from engine.core.provenance import Origin
+from engine.core.values import Array
+from engine.runtime.arguments import feed_array, flatten_feeds, flatten_fetches, pack_results
+from engine.runtime.executor import Executor
+from engine.runtime.plan import Plan, read
+from engine.runtime.stepper import Stepper
+
+
+class Run:
+    """One call of `Session.run`. An error that comes out of the call has this as its `run`.
+
+    The fields below `feed_dict` are set in order, so an early error leaves the later ones out.
+    """
+
+    def __init__(self, session: Session, fetches: Any, feed_dict: Mapping[Any, Any] | None) -> None:
+        self.session = session
+        self.fetches = fetches
+        self.feed_dict = feed_dict
+
+    def prepare(self) -> Self:
+        session = self.session
+        self.given = flatten_feeds(session.graph, self.feed_dict)  # The values before conversion.
+        self.feeds = [feed_array(tensor, value) for tensor, value in self.given.items()]
+        self.wanted = tuple(flatten_fetches(session.graph, self.fetches))
+        self.plan = session.executor.plan(self.wanted, tuple(self.given))
+        return self
+
+    def straight(self) -> list[Array]:
+        """Run it, and return the values of `plan.fetches`."""
+        return self.session.executor.run(self.plan, self.feeds)
+
+    def stepper(self) -> Stepper:
+        return self.session.executor.stepper(self.plan, self.feeds)
+
+    def results(self, values: Sequence[Array]) -> Any:
+        """What the caller gets, for these values of `plan.fetches`."""
+        return pack_results(self.fetches, iter(self.wanted), iter(values))
+
+
+def run_of(error: BaseException) -> Run | None:
+    run = getattr(error, "run", None)
+    return run if isinstance(run, Run) else None
+
+
+# Stands around a run. It returns the values of `run.plan.fetches`, from `proceed()` or otherwise.
+Interceptor = Callable[[Run, Callable[[], list[Array]]], list[Array]]
+# For the runs of every session. The first is the outermost.
+interceptors: list[Interceptor] = []
+
+
+class Device(NamedTuple):
+    name: str = "/job:localhost/replica:0/task:0/device:CPU:0"
+    device_type: str = "CPU"
+    memory_limit_bytes: int = 256 << 20
+    physical_device_desc: str = ""
+
+
+def list_local_devices(session_config: Any = None) -> list[Device]:
+    return [Device("/device:CPU:0")]
+
+
+class Session:
+    """Runs a graph, and holds its variables. `config` is accepted, and changes no result."""
+
+    def __init__(self, target: str = "", graph: Graph | None = None, config: Any = None) -> None:
+        if not isinstance(target, (str, bytes)):
+            raise TypeError(
+                f"target must be a string, but got {type(target)}. "
+                'Did you do "Session(config)" instead of "Session(config=config)"?'
+            )
+        if target:
+            raise errors.unsupported(f"A session on a remote target ({target!r})")
+        if graph is not None and not isinstance(graph, Graph):
+            raise TypeError(f"graph must be a tf.Graph, but got {type(graph)}")
+        self.graph = graph or get_default_graph()
+        self.executor = Executor(self.graph)
+        self.state = self.executor.state
+        self.origin = provenance.capture()
+        self.close_origin: Origin = ()
+        self.sess_str = target
+        self._contexts = contextlib.ExitStack()
+
+    @property
+    def graph_def(self) -> Any:
+        return self.graph.as_graph_def()
+
+    @property
+    def _closed(self) -> bool:
+        return self.state.closed
+
+    def run(
+        self, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: Any = None
+    ) -> Any:
+        """Compute the fetches, and return their values in the same nested form."""
+        run = Run(self, fetches, feed_dict)
+        try:
+            self._check_open()
+            proceed = run.prepare().straight
+            for interceptor in reversed(interceptors):
+                proceed = functools.partial(interceptor, run, proceed)
+            return run.results(proceed())
+        except Exception as error:
+            error.run = run  # type: ignore[attr-defined]
+            raise
+
+    def run_unobserved(self, fetches: Any, feed_dict: Any = None) -> Any:
+        """As `run`, for work that is not the user's own call: a queue runner's, or a debugger's."""
+        self._check_open()
+        run = Run(self, fetches, feed_dict).prepare()
+        return run.results(run.straight())
+
+    def _check_open(self) -> None:
+        if self.state.closed:
+            raise NoSession(self).attach(RuntimeError("Attempted to use a closed Session."))
+
+    def make_callable(
+        self, fetches: Any, feed_list: Sequence[Any] | None = None, accept_options: bool = False
+    ) -> Callable[..., Any]:
+        keys = list(feed_list or ())
+        flatten_fetches(self.graph, fetches)  # A wrong fetch is an error now, not at the call.
+
+        def call(*values: Any, options: Any = None, run_metadata: Any = None) -> Any:
+            if len(values) != len(keys):
+                raise TypeError(f"Expected {len(keys)} values to feed, but got {len(values)}.")
+            return self.run(fetches, dict(zip(keys, values)), options, run_metadata)
+
+        return call
+
+    def partial_run_setup(self, fetches: Any, feeds: Any = None) -> PartialRun:
+        self._check_open()
+        keys = feeds if isinstance(feeds, (list, tuple)) else [] if feeds is None else [feeds]
+        fed = flatten_feeds(self.graph, dict.fromkeys(keys))
+        return PartialRun(self, set(flatten_fetches(self.graph, fetches)), set(fed))
+
+    def partial_run(self, handle: PartialRun, fetches: Any, feed_dict: Any = None) -> Any:
+        self._check_open()
+        return handle.advance(fetches, feed_dict)
+
+    def list_devices(self) -> list[Device]:
+        return [Device()]
+
+    def as_default(self) -> contextlib.AbstractContextManager[Self]:
+        return defaults.pushed(defaults.stacks.sessions, self)
+
+    def close(self) -> None:
+        if self.state.closed:
+            return
+        self.close_origin = provenance.capture()
+        self.state.closed = True
+        with self.state.changed:
+            self.state.changed.notify_all()  # A thread that waits on a queue must give up.
+
+    def _become_default(self, *, graph_too: bool) -> None:
+        if graph_too:
+            self._contexts.enter_context(self.graph.as_default())
+        self._contexts.enter_context(self.as_default())
+
+    def __enter__(self) -> Self:
+        self._become_default(graph_too=True)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._contexts.close()
+        self.close()
+
+
+class InteractiveSession(Session):
+    """A session that is the default one from the start, until it is closed."""
+
+    def __init__(self, target: str = "", graph: Graph | None = None, config: Any = None) -> None:
+        super().__init__(target, graph, config)
+        self._become_default(graph_too=graph is not None)
+
+    def close(self) -> None:
+        self._contexts.close()
+        super().close()
+
+
+class PartialRun:
+    """A run that is made in parts. What one part computed is fed to the later ones."""
+
+    def __init__(
+        self, session: Session, fetches: set[Tensor | Operation], feeds: set[Tensor]
+    ) -> None:
+        self._session = session
+        self._fetches_left = fetches
+        self._feeds_left = feeds
+        self._values: dict[Tensor, Array] = {}
+        self._done: set[Operation] = set()
+
+    def advance(self, fetches: Any, feed_dict: Any) -> Any:
+        session = self._session
+        given = flatten_feeds(session.graph, feed_dict)
+        wanted = flatten_fetches(session.graph, fetches)
+        for kind, used, left in (
+            ("Feed", given, self._feeds_left),
+            ("Fetch", wanted, self._fetches_left),
+        ):
+            for element in used:
+                if element not in left:
+                    raise errors.invalid(
+                        f"{kind} {element.name} has been used already, or was not named in "
+                        "partial_run_setup."
+                    )
+        values = {**self._values, **{t: feed_array(t, value) for t, value in given.items()}}
+        tensors = [element for element in wanted if isinstance(element, Tensor)]
+        targets = [element for element in wanted if isinstance(element, Operation)]
+        plan = Plan(session.state, tensors, targets, list(values), self._done)
+        stepper = session.executor.stepper(plan, list(values.values()))
+        while not stepper.finished:
+            stepper.step()
+        for op in plan.needs:
+            # A variable's node runs again, since an op that writes it needs the ref itself.
+            if not op.definition.has_refs or op.inputs:
+                self._done.add(op)
+                values.update((tensor, read(stepper.value_of(tensor))) for tensor in op.outputs)
+        self._values = values
+        self._feeds_left -= given.keys()
+        self._fetches_left -= set(wanted)
+        return pack_results(fetches, iter(wanted), iter(stepper.results()))

@@ -1,0 +1,322 @@
+"""The way through a plan that goes op by op, and that can go back."""
+
+from __future__ import annotations
+
+import functools
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from engine.core.functions import Body
+from engine.core.operation import Operation, Tensor
+from engine.core.values import Array
+from engine.ops.flow import Call
+from engine.ops.state import byte_size
+from engine.runtime.failures import as_op_error
+from engine.runtime.plan import DEAD, Kind, Loop, Plan, Step, read
+
+
+class Planner(Protocol):
+    def plan_for_body(self, body: Body) -> Plan: ...
+
+    def complete(self, outcome: Call | Sequence[Array]) -> Sequence[Array]: ...
+
+
+class Activation(NamedTuple):
+    """One pass through a plan: the run's own, or a function's."""
+
+    plan: Plan
+    values: list[Any]
+    caller: Position | None = None
+    then: Callable[[list[Array]], Call | Sequence[Array]] | None = None
+    calls: tuple[Body, ...] = ()  # The distinct bodies that the calling op has run so far,
+    repeats: int = 0  # and how often it has come back to the first: a While's iteration.
+
+
+class Position(NamedTuple):
+    activation: Activation
+    index: int  # type: ignore[assignment]
+    iterations: tuple[int, ...]
+
+    @property
+    def step(self) -> Step:
+        return self.activation.plan.steps[self.index]
+
+
+def walk(plan: Plan, feeds: Sequence[Array], planner: Planner) -> list[Array]:
+    """Go through a plan once, keeping nothing. For a first run this beats compiling it."""
+    values = [*feeds, *plan.blank[len(feeds) :]]
+    steps, index = plan.steps, 0
+    while index < len(steps):
+        step = steps[index]
+        if step.kind is Kind.LOOP_START:
+            _start_loop(step.loop, values)
+        elif step.kind is Kind.LOOP_END:
+            if _repeat_loop(step.loop, values):
+                index = step.loop.start
+        elif step.guards and _is_dead(step, values):
+            _kill(step, values)
+        else:
+            _execute(step, values, planner.complete)
+        for slot in step.frees:
+            values[slot] = None
+        index += 1
+    return plan.finish([values[slot] for slot in plan.results])
+
+
+def _is_dead(step: Step, values: list[Any]) -> bool:
+    if step.kind is Kind.MERGE:
+        return all(values[slot] is DEAD for slot in step.inputs)
+    return any(values[slot] is DEAD for slot in step.guards)
+
+
+def _kill(step: Step, values: list[Any]) -> None:
+    if step.kind is not Kind.EXIT:  # An Exit keeps what an earlier iteration gave it.
+        for slot in step.outputs:
+            values[slot] = DEAD
+
+
+def _execute(step: Step, values: list[Any], complete: Callable[[Any], Any]) -> Call | None:
+    """Run a live step. If `complete` leaves a Call, that is returned and nothing is stored."""
+    operands = [values[slot] for slot in step.inputs]
+    kind = step.kind
+    try:
+        for position in step.reads:
+            operands[position] = read(operands[position])
+        if kind is Kind.COMPUTE:
+            values[step.outputs[0]] = step.kernel(*operands)
+            return None
+        if kind is Kind.COMPUTE_MANY:
+            outputs = step.kernel(*operands)
+        elif kind is Kind.CALL:
+            outputs = complete(step.kernel(*operands))
+            if isinstance(outputs, Call):
+                return outputs
+            outputs = outputs or (None,)
+        elif kind is Kind.SWITCH:
+            outputs = (DEAD, operands[0], None) if operands[1] else (operands[0], DEAD, None)
+        elif kind is Kind.MERGE:
+            live = ((v, np.int32(at)) for at, v in enumerate(operands) if v is not DEAD)
+            outputs = next(live, (DEAD, DEAD))
+        else:
+            outputs = operands
+        for slot, value in zip(step.outputs, outputs, strict=True):
+            values[slot] = value
+    except Exception as error:
+        failure = as_op_error(error, step.op, operands)
+        raise failure from failure.__cause__
+    return None
+
+
+def _start_loop(loop: Loop, values: list[Any]) -> None:
+    for slot in (*loop.exits, *(visible for _, visible in loop.carried)):
+        values[slot] = DEAD
+
+
+def _repeat_loop(loop: Loop, values: list[Any]) -> bool:
+    """End an iteration, and say whether another follows."""
+    if loop.condition is None or values[loop.condition] is DEAD or not values[loop.condition]:
+        return False
+    if all(values[staged] is DEAD for staged, _ in loop.carried):
+        return False
+    for staged, visible in loop.carried:
+        values[visible] = values[staged]
+    for slot in loop.first_only:
+        values[slot] = DEAD
+    return True
+
+
+class _LoggedValues(list[Any]):
+    """Slots that note what each assignment overwrites."""
+
+    def __init__(self, values: Sequence[Any], log: list[tuple[list[Any], int, Any]]) -> None:
+        super().__init__(values)
+        self._log = log
+
+    def __setitem__(self, slot: Any, value: Any) -> None:
+        self._log.append((self, slot, self[slot]))
+        super().__setitem__(slot, value)
+
+
+class Stepper:
+    """A run that is always paused before a live op, and keeps every value that it computes.
+
+    While the session's state has a journal, `back` undoes a step, state and all.
+    """
+
+    def __init__(self, plan: Plan, feeds: Sequence[Array], planner: Planner) -> None:
+        plan.check_feeds()
+        self.plan = plan
+        self._planner = planner
+        self._overwritten: list[tuple[list[Any], int, Any]] = []
+        self._marks: deque[int] = deque()  # The journal's position before each step.
+        self.steps_taken = 0
+        self.position = Position(Activation(plan, self._slots(plan, feeds)), 0, ())
+        self._settle()
+
+    @property
+    def finished(self) -> bool:
+        return self.position.index == len(self.position.activation.plan.steps)
+
+    @property
+    def op(self) -> Operation | None:
+        """The op about to run, or None at the end."""
+        return None if self.finished else self.position.step.op
+
+    def positions(self) -> Iterator[Position]:
+        """The present position, then that of each op that is waiting for a function."""
+        position: Position | None = self.position
+        while position is not None:
+            yield position
+            position = position.activation.caller
+
+    @property
+    def iteration(self) -> list[int]:
+        """The iteration of each loop around the position, outermost first."""
+        counts: list[int] = []
+        for position in self.positions():
+            activation = position.activation
+            in_while = activation.caller and activation.caller.step.op.type.endswith("While")
+            counts[:0] = [*([activation.repeats] if in_while else []), *position.iterations]
+        return counts
+
+    def value_of(self, tensor: Tensor) -> Any:
+        """The tensor's latest value: an array, a VariableCell, DEAD, or None if it has none."""
+        for position in self.positions():
+            slot = position.activation.plan.slot_of(tensor)
+            if slot is not None:
+                return position.activation.values[slot]
+        return None
+
+    def results(self) -> list[Array]:
+        """The fetched values, once the run has finished."""
+        return _results(self.position.activation)
+
+    def step(self) -> None:
+        """Run the op. If it fails, the position stays before it."""
+        self._undoably(self._run_op)
+
+    def override(self, tensor: Tensor, value: Array) -> None:
+        """Replace a value that has been computed or fed. This counts as a step."""
+        for position in self.positions():
+            slot = position.activation.plan.slot_of(tensor)
+            if slot is not None:
+                self._undoably(
+                    functools.partial(position.activation.values.__setitem__, slot, value)
+                )
+                return
+        raise LookupError(f"{tensor.name} is no part of this run.")
+
+    @property
+    def can_go_back(self) -> bool:
+        journal = self.plan.state.journal
+        return bool(journal and self._marks and self._marks[-1] >= journal.start)
+
+    def back(self) -> None:
+        journal = self.plan.state.journal
+        if journal is None or not self.can_go_back:
+            raise LookupError("There is no earlier step in the history.")
+        with self.plan.state.lock:
+            journal.roll_back(self._marks[-1])
+
+    def _undoably(self, change: Callable[[], None]) -> None:
+        state = self.plan.state
+        with state.lock, np.errstate(all="ignore"):
+            journal = state.journal
+            mark = journal.position if journal else 0
+            undo = functools.partial(self._restore, self.position, self.steps_taken)
+            self._overwritten.clear()
+            try:
+                change()
+            except BaseException:
+                undo(self._overwritten)
+                raise
+            self.steps_taken += 1
+            if journal is not None:
+                overwritten = list(self._overwritten)
+                self._marks.append(mark)
+                held = byte_size([old for _, _, old in overwritten]) + 100 * len(overwritten)
+                journal.record(functools.partial(undo, overwritten, True), held)
+                while self._marks and self._marks[0] < journal.start:
+                    self._marks.popleft()
+
+    def _restore(
+        self,
+        position: Position,
+        steps_taken: int,
+        overwritten: list[tuple[list[Any], int, Any]],
+        marked: bool = False,
+    ) -> None:
+        for values, slot, old in reversed(overwritten):
+            list.__setitem__(values, slot, old)
+        self.position, self.steps_taken = position, steps_taken
+        if marked and self._marks:
+            self._marks.pop()
+
+    def _slots(self, plan: Plan, feeds: Sequence[Array]) -> list[Any]:
+        return _LoggedValues([*feeds, *plan.blank[len(feeds) :]], self._overwritten)
+
+    def _run_op(self) -> None:
+        here = self.position
+        call = _execute(here.step, here.activation.values, lambda outcome: outcome)
+        if call is None:
+            self.position = here._replace(index=here.index + 1)
+        else:
+            self._enter(call, here, None)
+        self._settle()
+
+    def _enter(self, call: Call, caller: Position, previous: Activation | None) -> None:
+        plan = self._planner.plan_for_body(call.body)
+        calls, repeats = (previous.calls, previous.repeats) if previous else ((), 0)
+        if calls and call.body is calls[0]:
+            repeats += 1
+        elif not any(call.body is body for body in calls):
+            calls += (call.body,)
+        values = self._slots(plan, call.arguments)
+        self.position = Position(Activation(plan, values, caller, call.then, calls, repeats), 0, ())
+
+    def _return(self, finished: Activation) -> None:
+        caller = finished.caller
+        assert caller is not None and finished.then is not None
+        values = caller.activation.values
+        try:
+            outcome = finished.then(_results(finished))
+        except Exception as error:
+            failure = as_op_error(error, caller.step.op, [values[s] for s in caller.step.inputs])
+            raise failure from failure.__cause__
+        if isinstance(outcome, Call):
+            self._enter(outcome, caller, finished)
+            return
+        for slot, value in zip(caller.step.outputs, outcome):
+            values[slot] = value
+        self.position = caller._replace(index=caller.index + 1)
+
+    def _settle(self) -> None:
+        """Move on to the next live op, through loop ends, dead ops and returns."""
+        while True:
+            activation, index, iterations = self.position
+            if self.finished:
+                if activation.caller is None:
+                    return
+                self._return(activation)
+                continue
+            step, values = self.position.step, activation.values
+            if step.kind is Kind.LOOP_START:
+                _start_loop(step.loop, values)
+                iterations = (*iterations, 0)
+            elif step.kind is Kind.LOOP_END:
+                *outer, count = iterations
+                iterations = tuple(outer)
+                if _repeat_loop(step.loop, values):
+                    index, iterations = step.loop.start, (*outer, count + 1)
+            elif _is_dead(step, values):
+                _kill(step, values)
+            else:
+                return
+            self.position = Position(activation, index + 1, iterations)
+
+
+def _results(activation: Activation) -> list[Array]:
+    return activation.plan.finish([activation.values[slot] for slot in activation.plan.results])
