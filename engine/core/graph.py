@@ -353,11 +353,16 @@ def get_default_graph() -> Graph:
     return _global_default
 
 
-def reset_default_graph() -> None:
+def set_default_graph(graph: Graph) -> None:
+    """Replace the graph that is the default outside every `as_default` block."""
     global _global_default
+    _global_default = graph
+
+
+def reset_default_graph() -> None:
     if defaults.stacks.graphs:
         raise AssertionError(
             "Do not use tf.reset_default_graph() to clear nested graphs. If you need a cleared "
             "graph, exit the nesting and create a new graph."
         )
-    _global_default = Graph()
+    set_default_graph(Graph())

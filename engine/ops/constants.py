@@ -78,6 +78,8 @@ def _evaluate(target: Tensor) -> Array | None:
         op = tensor.op
         if tensor.known is not None:
             found[tensor] = tensor.known
+        elif op.definition.kernel is None:
+            found[tensor] = None
         elif op.type == "Const":
             found[tensor] = tensor.known = op.attrs["value"]
         elif op.type in _FROM_STATIC_SHAPE:
@@ -96,7 +98,7 @@ def _evaluate(target: Tensor) -> Array | None:
 
 def _may_be_known(op: Operation) -> bool:
     definition = op.definition
-    if definition.effects is not Effect.PURE or definition.kernel is None or definition.calls:
+    if definition.effects is not Effect.PURE or definition.calls:
         return False
     if op.type in _NEVER_KNOWN or (op.type == "Enter" and not op.attrs["is_constant"]):
         return False

@@ -118,9 +118,14 @@ def bind(node: Operation, state: State | None) -> Kernel:
 _BOXED = frozenset({dtypes.string, dtypes.resource, dtypes.variant})
 
 
-def _refuse(node: Operation, *operands: Any) -> None:
+def refusal(node: Operation) -> errors.OpError:
+    """The error for running an opaque node."""
     message = node.attrs.get("_why_opaque", f"The op {node.type} is not supported.")
-    raise CannotRun((node,)).attach(errors.UnimplementedError(message=message))
+    return CannotRun((node,)).attach(errors.UnimplementedError(None, node, message))
+
+
+def _refuse(node: Operation, *operands: Any) -> None:
+    raise refusal(node)
 
 
 @functools.cache

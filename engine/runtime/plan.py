@@ -14,7 +14,7 @@ from engine.core.operation import Operation, Tensor
 from engine.core.registry import Kernel
 from engine.core.values import Array
 from engine.ops.basic import PLACEHOLDERS, missing_feeds
-from engine.ops.declare import bind
+from engine.ops.declare import bind, refusal
 from engine.ops.state import State, VariableCell
 from engine.runtime import schedule
 from engine.runtime.schedule import ENTER, EXIT, MERGE, NEXT_ITERATION, SWITCH, Frame
@@ -116,6 +116,10 @@ class Plan:
 
         roots = [tensor.op for tensor in fetches if tensor not in self._fed_slots]
         self.needs = schedule.prune([*roots, *targets], self._fed_slots, done)
+        for op in self.needs:
+            # Other opaque nodes fail when they are reached, but these would derail the layout.
+            if op.definition.kernel is None and (op.type in _ROUTING or op.type == "Const"):
+                raise refusal(op)
         self._lay_out(schedule.schedule(self.needs))
         self.results = [self._slot(tensor) for tensor in fetches]
         self._mark_frees()
@@ -185,7 +189,7 @@ class Plan:
         definition = op.definition
         inputs = [self._slot(tensor) for tensor in op.inputs]
         outputs = range(first, first + (len(op.outputs) or 1) + (op.type in SWITCH))
-        kind = _ROUTING.get(op.type) if definition.kernel else None
+        kind = _ROUTING.get(op.type)
         step = Step(kind or Kind.COMPUTE, inputs, outputs)
         step.op = op
         if kind is None:
