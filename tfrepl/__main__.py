@@ -1,0 +1,5 @@
+"""`python -m tfrepl`."""
+
+from tfrepl.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,174 @@
+"""The Python names of nodes: born as, bound now, rebound, and twins.
+
+A node records only code offsets when it is made. Names are worked out here, when asked for.
+"""
+
+from __future__ import annotations
+
+import ast
+import collections
+import functools
+import itertools
+import linecache
+import types
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from engine.core import provenance
+from engine.core.operation import Operation, TensorLike
+from engine.core.provenance import Site
+
+_MAX_DEPTH = 4
+_MAX_OBJECTS = 100_000
+_MAX_ITEMS = 2_000  # Of one container, which is more likely to be data than nodes if longer.
+_OPAQUE = (types.ModuleType, types.FunctionType, type)
+_RETURNED = "return"
+
+
+class PythonNames:
+    """What some namespaces hold right now. Earlier namespaces, and shorter paths, come first."""
+
+    def __init__(self, *namespaces: Mapping[str, Any]) -> None:
+        self.holders: dict[str, object] = {}  # Every path that was scanned, such as `net.x`.
+        self._paths: dict[Operation, list[str]] = {}
+        for path, value in _scan(namespaces):
+            if self.holders.setdefault(path, value) is value and (op := node_of(value)):
+                self._paths.setdefault(op, []).append(path)
+
+    def bound(self, op: Operation) -> list[str]:
+        """The Python expressions that give this node, or one of its outputs, now."""
+        return self._paths.get(op, [])
+
+    def name(self, op: Operation) -> str | None:
+        """The best of the names that hold the node now."""
+        paths = self.bound(op)
+        if len(paths) > 1 and (born := born_as(op)) in paths:
+            return born
+        return paths[0] if paths else None
+
+    def label(self, op: Operation) -> str:
+        """The Python name if there is one, else the graph name."""
+        return self.name(op) or op.name
+
+    def is_rebound(self, op: Operation) -> bool:
+        """Whether the name that the node was born as now holds something else."""
+        born = born_as(op)
+        return born in self.holders and node_of(self.holders[born]) is not op
+
+    def successor(self, op: Operation) -> Operation | None:
+        """The other node that now holds the name that this one was born as."""
+        holder = node_of(self.holders.get(born_as(op) or ""))
+        return None if holder is op else holder
+
+
+def node_of(value: object) -> Operation | None:
+    """The node behind a tensor, a variable or an operation. No code of the user's runs."""
+    kind = type(value)
+    if issubclass(kind, TensorLike):
+        return kind.as_graph_element(value).op  # type: ignore[arg-type]
+    return value if issubclass(kind, Operation) else None  # type: ignore[return-value]
+
+
+def _scan(namespaces: tuple[Mapping[str, Any], ...]) -> Iterator[tuple[str, object]]:
+    """Yield (path, object), breadth first, through containers and the user's own instances."""
+    queue = collections.deque(
+        (name, value, 1)
+        for namespace in namespaces
+        for name, value in list(namespace.items())
+        if not name.startswith("__") and name != "_"
+    )
+    opened = set()
+    for _ in range(_MAX_OBJECTS):
+        if not queue:
+            return
+        path, value, depth = queue.popleft()
+        yield path, value
+        if depth < _MAX_DEPTH and id(value) not in opened and len(queue) < _MAX_OBJECTS:
+            opened.add(id(value))
+            members = itertools.islice(_members(value), _MAX_ITEMS)
+            queue.extend((path + step, member, depth + 1) for step, member in members)
+
+
+def _members(value: Any) -> Iterator[tuple[str, object]]:
+    kind = type(value)
+    if issubclass(kind, dict):
+        items = dict.items(value)
+        yield from ((f"[{key!r}]", item) for key, item in items if type(key) in (str, int))
+    elif issubclass(kind, tuple) and hasattr(kind, "_fields"):
+        yield from ((f".{name}", item) for name, item in zip(kind._fields, value))
+    elif kind in (list, tuple):
+        yield from ((f"[{index}]", item) for index, item in enumerate(value))
+    elif kind.__dictoffset__ and not issubclass(kind, _OPAQUE) and not _is_ours(kind):
+        fields = object.__getattribute__(value, "__dict__")
+        yield from ((f".{name}", item) for name, item in fields.items())
+
+
+def _is_ours(kind: type) -> bool:
+    return str(kind.__module__).startswith(("engine.", "tfrepl."))
+
+
+def born_as(op: Operation) -> str | None:
+    """The target of the assignment that made the node, such as `x` or `self.inputs`."""
+    for site in provenance.user_sites(op.origin):
+        target = _target_at(site)
+        if target != _RETURNED:
+            return target
+    return None
+
+
+def twins(op: Operation) -> list[Operation]:
+    """The other nodes of the same type that the same statement made."""
+    statement = _statement_of(op)
+    if statement is None:
+        return []
+    same_type = (other for other in op.graph.operations if other.type == op.type)
+    return [other for other in same_type if other is not op and _statement_of(other) == statement]
+
+
+def _statement_of(op: Operation) -> tuple[str, object] | None:
+    """A key that is the same when a line runs again, even as another cell."""
+    site = provenance.user_site(op.origin)
+    if site is None:
+        return None
+    return linecache.getline(site.file, site.line).strip() or site.file, site.span[2:]
+
+
+@functools.lru_cache(maxsize=4096)
+def _target_at(site: Site) -> str | None:
+    return _targets("".join(linecache.getlines(site.file))).get(site.span)
+
+
+@functools.lru_cache(maxsize=64)
+def _targets(source: str) -> dict[tuple[int | None, ...], str]:
+    """Map the span of each expression that is assigned or returned to where it goes."""
+    try:
+        tree = ast.parse(source)
+    except (SyntaxError, ValueError):
+        return {}
+    targets: dict[tuple[int | None, ...], str] = {}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Assign):
+            pairs = _pairs(node.targets[0], node.value)
+        elif isinstance(node, ast.AnnAssign | ast.NamedExpr) and node.value:
+            pairs = _pairs(node.target, node.value)
+        elif isinstance(node, ast.Return) and node.value:
+            pairs = [(_RETURNED, node.value)]
+        else:
+            continue
+        for name, value in pairs:
+            targets[value.lineno, value.end_lineno, value.col_offset, value.end_col_offset] = name
+    return targets
+
+
+def _pairs(target: ast.expr, value: ast.expr) -> list[tuple[str, ast.expr]]:
+    """Match an assignment's target with the parts of its value."""
+    if isinstance(target, ast.Tuple | ast.List):
+        parts = value.elts if isinstance(value, ast.Tuple | ast.List) else []
+        return [pair for both in zip(target.elts, parts) for pair in _pairs(*both)]
+    name = ast.unparse(target)
+    if isinstance(value, ast.Tuple | ast.List):
+        return [(f"{name}[{index}]", item) for index, item in enumerate(value.elts)]
+    if isinstance(value, ast.Dict):
+        entries = zip(value.keys, value.values)
+        return [(f"{name}[{ast.unparse(key)}]", item) for key, item in entries if key]
+    return [(name, value)]

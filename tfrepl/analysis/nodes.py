@@ -1,0 +1,107 @@
+"""Every node of a model, those inside its functions too, and the names that they go by."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Iterable, Iterator
+from typing import TypeVar
+
+from engine.core.functions import Function, called_by
+from engine.core.graph import Graph
+from engine.core.operation import Operation, Tensor
+
+T = TypeVar("T")
+
+PLACEHOLDER_TYPES = frozenset({"Placeholder", "PlaceholderV2", "PlaceholderWithDefault"})
+VARIABLE_TYPES = frozenset({"Variable", "VariableV2", "VarHandleOp"})
+
+
+def node_name(op: Operation) -> str:
+    """The graph name. A node inside a function has the function's name as its outer scope."""
+    function = op.graph.function
+    return op.name if function is None else f"{function.name}/{op.name}"
+
+
+def element_name(element: Tensor | Operation) -> str:
+    """The graph name of a node or a tensor, without `:0`."""
+    if isinstance(element, Operation):
+        return node_name(element)
+    name = node_name(element.op)
+    return f"{name}:{element.value_index}" if element.value_index else name
+
+
+def op_of(element: Tensor | Operation) -> Operation:
+    """The node itself, or the one that makes the tensor."""
+    return element if isinstance(element, Operation) else element.op
+
+
+def called_functions(ops: Iterable[Operation]) -> list[Function]:
+    """The functions that `ops` call, directly or through others, outermost first."""
+    found: dict[Function, None] = {}
+    groups = [ops]
+    for group in groups:
+        for op in group:
+            for function in called_by(op) if op.graph.functions else ():
+                if function not in found:
+                    found[function] = None
+                    groups.append(function.body.graph.operations)
+    return list(found)
+
+
+def with_function_nodes(ops: Iterable[Operation]) -> list[Operation]:
+    """`ops`, then the nodes of every function that they call."""
+    nodes = list(ops)
+    for function in called_functions(tuple(nodes)):
+        nodes += function.body.graph.operations
+    return nodes
+
+
+def all_nodes(graph: Graph) -> list[Operation]:
+    """The graph's nodes in creation order, then those of the functions that it calls."""
+    return cached(graph, _all_nodes) if graph.functions else graph.operations
+
+
+def _all_nodes(graph: Graph) -> list[Operation]:
+    return with_function_nodes(graph.operations)
+
+
+def find_node(graph: Graph, name: str) -> Operation | None:
+    """The node whose `node_name` is `name`."""
+    if name in graph.by_name:
+        return graph.by_name[name]
+    function, _, inner = name.partition("/")
+    if function in graph.functions:
+        return graph.functions[function].body.graph.by_name.get(inner)
+    return None
+
+
+def reach(
+    starts: Iterable[Operation], neighbours: Callable[[Operation], Iterable[Operation]]
+) -> Iterator[Operation]:
+    """Yield `starts` and all that `neighbours` leads to, each once, nearest first."""
+    queue = list(dict.fromkeys(starts))
+    seen = set(queue)
+    for op in queue:
+        yield op
+        for neighbour in neighbours(op):
+            if neighbour not in seen:
+                seen.add(neighbour)
+                queue.append(neighbour)
+
+
+def unfed_dependencies(op: Operation, fed: Container[Tensor]) -> list[Operation]:
+    """The nodes that must run before `op`, given that the `fed` tensors need not be computed."""
+    return [*(tensor.op for tensor in op.inputs if tensor not in fed), *op.control_inputs]
+
+
+def needed_ops(fetches: Iterable[Operation], fed: Container[Tensor] = ()) -> list[Operation]:
+    """`fetches` and all that they depend on, as far back as the `fed` tensors."""
+    return list(reach(fetches, lambda op: unfed_dependencies(op, fed)))
+
+
+def cached(graph: Graph, compute: Callable[[Graph], T]) -> T:
+    """Return `compute(graph)`, which is worked out again only when the graph has changed."""
+    stamp = (graph.version, graph.rewirings)
+    if graph.stores.get(compute, (None,))[0] != stamp:
+        graph.stores[compute] = (stamp, compute(graph))
+    result: T = graph.stores[compute][1]
+    return result

@@ -1,0 +1,124 @@
+"""What a graph says about its variables."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from engine.core.dtypes import DType
+from engine.core.graph import Graph
+from engine.core.keys import GraphKeys
+from engine.core.operation import Operation
+from engine.core.shapes import Shape
+from tfrepl.analysis.names import node_of
+from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, VARIABLE_TYPES, reach
+from tfrepl.analysis.roles import initializer_of, roles, variable_behind
+
+# A bare GraphDef has no collections, so it may not say which variables are trainable.
+Kind = Literal["trainable", "frozen", "optimizer", "unknown"]
+
+_RANDOM_SOURCES = {
+    "RandomUniform": "uniform",
+    "RandomUniformInt": "uniform",
+    "RandomStandardNormal": "normal",
+    "TruncatedNormal": "truncated normal",
+    "Qr": "orthogonal",
+}
+_PENALTIES = {"L2Loss": "l2", "Square": "l2", "Abs": "l1"}
+_REGULARIZER_SCOPE = re.compile(r"/Regularizer(_\d+)?/")
+
+
+@dataclass(frozen=True)
+class VariableFacts:
+    """A variable's op, with how it starts and what pulls it towards zero, in a few words each."""
+
+    op: Operation
+    kind: Kind
+    dtype: DType
+    shape: Shape
+    initializer: str | None
+    regularizer: str | None
+
+
+def variable_facts(graph: Graph) -> list[VariableFacts]:
+    """Describe every variable, in creation order."""
+    variables = [op for op in graph.operations if op.type in VARIABLE_TYPES]
+    if not variables:
+        return []
+    kinds, regularizers = _kinds(graph, variables), _regularizers(graph)
+    return [
+        VariableFacts(op, kinds[op], *_spec(op), _initializer(op), regularizers.get(op))
+        for op in variables
+    ]
+
+
+def _spec(op: Operation) -> tuple[DType, Shape]:
+    if op.type == "VarHandleOp":
+        return op.attrs["dtype"], op.attrs["shape"].sizes
+    return op.outputs[0].dtype.base_dtype, op.outputs[0].sizes
+
+
+def _kinds(graph: Graph, variables: list[Operation]) -> dict[Operation, Kind]:
+    role = roles(graph)
+    trainable = set(map(node_of, graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)))
+    if not trainable and not graph.get_collection(GraphKeys.GLOBAL_VARIABLES):
+        updates = (op for op in graph.operations if role[op] == "optimizer" and "Apply" in op.type)
+        trainable = {op.inputs[0].op for op in updates if op.inputs}
+        otherwise: Kind = "frozen" if trainable else "unknown"
+    else:
+        otherwise = "frozen"
+    return {
+        op: "optimizer" if role[op] == "slot" else "trainable" if op in trainable else otherwise
+        for op in variables
+    }
+
+
+def _initializer(variable: Operation) -> str | None:
+    assignment = initializer_of(variable)
+    if assignment is None or len(assignment.inputs) < 2:
+        return None
+    value = assignment.inputs[1].op
+    if value.type in ("Fill", "ZerosLike", "OnesLike", "Const"):
+        return _constant_text(value)
+
+    def sources(op: Operation) -> list[Operation]:
+        return [] if op.type in VARIABLE_TYPES else [tensor.op for tensor in op.inputs]
+
+    for op in reach([value], sources):
+        if op.type in _RANDOM_SOURCES:
+            return _RANDOM_SOURCES[op.type]
+        if op.type in VARIABLE_TYPES or op.type in PLACEHOLDER_TYPES:
+            return f"from {op.name}"
+    return value.type
+
+
+def _constant_text(op: Operation) -> str:
+    if op.type == "Fill":
+        op = op.inputs[1].op
+    if op.type != "Const":
+        return {"ZerosLike": "zeros", "OnesLike": "ones"}.get(op.type, "filled")
+    array = np.asarray(op.attrs["value"])
+    if not array.size or array.dtype.kind not in "biuf" or (array != array.flat[0]).any():
+        return "constant"
+    number = float(array.flat[0])
+    return {0.0: "zeros", 1.0: "ones"}.get(number, f"constant {number:.3g}")
+
+
+def _regularizers(graph: Graph) -> dict[Operation, str]:
+    """Name the penalty on each variable that a regularization loss reads directly."""
+    collected = map(node_of, graph.get_collection(GraphKeys.REGULARIZATION_LOSSES))
+    scoped = (op for op in graph.operations if _REGULARIZER_SCOPE.search(op.name))
+    role = roles(graph)
+
+    def sources(op: Operation) -> list[Operation]:
+        return [tensor.op for tensor in op.inputs if role[tensor.op] == "compute"]
+
+    penalties: dict[Operation, set[str]] = {}
+    losses = [op for op in (*collected, *scoped) if op is not None and role[op] == "compute"]
+    for op in reach(losses, sources):
+        if len(op.inputs) == 1 and (variable := variable_behind(op.inputs[0].op)):
+            penalties.setdefault(variable, set()).add(_PENALTIES.get(op.type, op.type))
+    return {variable: " + ".join(sorted(kinds)) for variable, kinds in penalties.items()}

@@ -1,0 +1,132 @@
+"""The `tfrepl` command. Imports wait until a subcommand needs them, since start-up matters."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import io
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tfrepl import __version__
+
+if TYPE_CHECKING:
+    from tfrepl.commands.workspace import Workspace
+
+_FAILURE = 1
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line, and return the exit status."""
+    arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
+    for stream in (sys.stdin, sys.stdout):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        with _workspace(arguments) as workspace:
+            status: int = arguments.action(workspace, arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python would complain again when it flushes the stream on the way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    return status
+
+
+def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
+    """Read the command line. Wrong usage exits with status 2."""
+    parser = argparse.ArgumentParser(
+        prog="tfrepl",
+        description="An interactive debugger for TensorFlow graphs that needs no TensorFlow. "
+        "With no subcommand, it opens a shell with tf, np and sess.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"tfrepl {__version__}")
+    parser.set_defaults(action=_shell, lines=None, json=False, allow_io=False)
+    _add_batch_flags(parser)
+    _add_allow_io(parser)
+    subparsers = parser.add_subparsers(title="subcommands", metavar="SUBCOMMAND")
+
+    def subcommand(action: Callable[..., int]) -> argparse.ArgumentParser:
+        about = action.__doc__
+        added = subparsers.add_parser(
+            action.__name__.strip("_"), help=about, description=about, allow_abbrev=False
+        )
+        added.set_defaults(action=action)
+        return added
+
+    load = subcommand(_load)
+    load.add_argument("path", type=Path, metavar="PATH", help="a model's file, folder or archive")
+    load.add_argument("--prefix", metavar="P", help="import the nodes under this scope")
+    load.add_argument("--tags", metavar="T", help="the MetaGraph of a SavedModel, as serve,gpu")
+    load.add_argument("--signature", metavar="S", help="the signature of a SavedModel")
+    load.add_argument("--checkpoint", type=Path, metavar="C", help="restore these weights")
+    _add_allow_io(load)
+    _add_batch_flags(load)
+
+    if argv and argv[0] not in subparsers.choices and os.path.exists(argv[0]):
+        verb = "run" if argv[0].endswith((".py", ".ipynb")) else "load"
+        parser.error(f"{argv[0]!r} needs a subcommand: tfrepl {verb} {argv[0]}")
+    return parser.parse_args(argv)
+
+
+def _add_batch_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-c",
+        dest="lines",
+        action="append",
+        default=argparse.SUPPRESS,
+        metavar="LINE",
+        help="run this line and exit; may be repeated",
+    )
+    _add_json(parser)
+
+
+def _add_json(parser: argparse.ArgumentParser) -> None:
+    about = "print one JSON object for each command and each failure"
+    parser.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help=about)
+
+
+def _add_allow_io(parser: argparse.ArgumentParser) -> None:
+    about = "let the ops of a loaded graph read and write files"
+    parser.add_argument("--allow-io", action="store_true", default=argparse.SUPPRESS, help=about)
+
+
+@contextlib.contextmanager
+def _workspace(arguments: argparse.Namespace) -> Iterator[Workspace]:
+    from engine.core import provenance
+    from tfrepl.commands.workspace import Workspace
+    from tfrepl.render.output import Output
+
+    # The installed `tfrepl` script is at the bottom of every stack, and is not the user's code.
+    if launcher := getattr(sys.modules["__main__"], "__file__", None):
+        provenance.hidden_folders.append(launcher)
+    output = Output(json=arguments.json)
+    with contextlib.redirect_stdout(sys.stderr if arguments.json else sys.stdout):
+        yield Workspace(output, allow_io=arguments.allow_io)
+
+
+def _shell(workspace: Workspace, arguments: argparse.Namespace) -> int:
+    from tfrepl.shell.start import run_shell
+
+    run_shell(workspace, arguments.lines)
+    return 0
+
+
+def _load(workspace: Workspace, arguments: argparse.Namespace) -> int:
+    """Open a model file in the shell."""
+    from tfrepl.commands.files import open_into
+    from tfrepl.shell.interpreter import Interpreter
+    from tfrepl.shell.start import run_shell
+
+    options = {key: vars(arguments)[key] for key in ("prefix", "tags", "signature", "checkpoint")}
+    if not Interpreter(workspace).attempt(lambda: open_into(workspace, arguments.path, **options)):
+        return _FAILURE
+    run_shell(workspace, arguments.lines, first_screen="%summary")
+    return 0

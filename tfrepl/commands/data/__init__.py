@@ -1,0 +1,1 @@
+"""Reads the data files that `feed` takes, and writes those that `save` makes."""

@@ -1,0 +1,183 @@
+"""Reads a table of numbers from a CSV file, as spreadsheets and people save them."""
+
+from __future__ import annotations
+
+import collections
+import csv
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from engine.core.dtypes import DType, string
+from engine.core.values import string_array
+from tfrepl.analysis.values import Array
+from tfrepl.commands.errors import DataError
+from tfrepl.render.text import plural, some
+
+Row = tuple[int, list[str]]  # A line number, and the cells of that line.
+
+# A comma comes late, since beside any of the others it is more likely a decimal one.
+_SEPARATORS = ("\t", ";", "|", ",", " ")
+_SAMPLE_ROWS = 200
+_TRUTH = {"true": "1", "false": "0"}
+_DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_COLUMN_RANGE = re.compile(r"(-?\d+)?:(-?\d+)?")
+
+
+def read_table(text: str, columns: str, dtype: DType, notes: list[str]) -> Array:
+    """Return the rows of `text` as a matrix. `columns` picks some, as `a,b` or `0:4`."""
+    lines = text.splitlines() if '"' not in text else re.split(r"\r\n|\r|\n", text)
+    try:
+        if dtype is string:
+            return _strings(list(_rows(lines, _separator(lines, _SEPARATORS[:-1]))), columns)
+        return _numbers(lines, columns, dtype, notes)
+    except csv.Error as error:
+        raise DataError(f"it is not a table: {error}.") from None
+
+
+def _rows(lines: Sequence[str], separator: str) -> Iterator[Row]:
+    """Yield the rows that hold anything, without the empty cells at their ends."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    for cells in reader:
+        while cells and not cells[-1].strip():
+            cells.pop()
+        if cells and not cells[0].startswith(("# ", "sep=")):
+            yield reader.line_num, cells
+
+
+def _separator(lines: Sequence[str], candidates: Sequence[str]) -> str:
+    """The first separator that splits most of the last lines, which are data and not a title."""
+    sample = [line for line in lines[-_SAMPLE_ROWS:] if line.strip()]
+    for separator in candidates:
+        rows = [cells for _, cells in _rows(sample, separator)]
+        rows = [cells for cells in rows if re.search(r"\d", "".join(cells))] or rows
+        if 2 * sum(len(cells) > 1 for cells in rows) >= len(rows) > 0:
+            return separator
+    # One column. Quotes, or a separator at the end of each line, may still be there.
+    return next((each for each in candidates if sample and sample[-1].endswith(each)), ",")
+
+
+def _strings(rows: list[Row], columns: str) -> Array:
+    """Nothing tells a header from text, so there is one only if columns are picked by name."""
+    if not rows:
+        raise DataError("it has no rows.")
+    by_name = bool(re.search(r"[^-\d:,\s]", columns))
+    header = rows.pop(0)[1] if by_name else []
+    width = max(len(header), *(len(cells) for _, cells in rows), 1)
+    picked = _pick(columns, header, width)
+    padded = [cells + [""] * (width - len(cells)) for _, cells in rows]
+    return string_array([[cells[index] for index in picked] for cells in padded])  # type: ignore[no-any-return]
+
+
+def _numbers(lines: Sequence[str], columns: str, dtype: DType, notes: list[str]) -> Array:
+    rows = _rows(lines, _separator(lines, _SEPARATORS))
+    sample = list(itertools.islice(rows, _SAMPLE_ROWS))
+    widths = collections.Counter(len(cells) for _, cells in sample if _has_number(cells))
+    if not widths:
+        raise DataError("it has no rows of numbers.")
+    width = max(widths, key=lambda size: (widths[size], size))
+    start = next(index for index, (_, cells) in enumerate(sample) if _is_data(cells, width))
+    header = [cell.strip() for cell in sample[start - 1][1]] if start else []
+    if start:
+        notes.append(f"skipped {plural(start, 'line')} above the numbers")
+    picked = _pick(columns, header, width)
+    if not columns and header[:1] == [""] and len(header) == width:
+        picked = picked[1:]
+        notes.append("left out the first column, which has no name, as an index")
+
+    parser = _RowParser(header, picked, width, dtype)
+    matrix = np.stack([parser.parse(*row) for row in itertools.chain(sample[start:], rows)])
+    parser.check_commas(notes)
+    return matrix
+
+
+def _plain_number(cell: str) -> str:
+    cell = cell.strip().replace("−", "-")
+    return (
+        cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else _TRUTH.get(cell.lower(), cell)
+    )
+
+
+def _is_number(cell: str) -> bool:
+    try:
+        float(_plain_number(cell))
+    except ValueError:
+        return False
+    return True
+
+
+def _has_number(cells: Sequence[str]) -> bool:
+    return any(map(_is_number, cells))
+
+
+def _is_data(cells: Sequence[str], width: int) -> bool:
+    """Whether a row near the top is data, if perhaps faulty, rather than a title or a header."""
+    if list(cells) == ["", *map(str, range(width - 1))] and width > 1:
+        return False  # How pandas heads columns that have no names.
+    return _has_number(cells) if len(cells) == width else all(map(_is_number, cells))
+
+
+def _pick(columns: str, header: Sequence[str], width: int) -> list[int]:
+    """The positions of the columns that `columns` names: all of them if it is empty."""
+    names = [name.strip().lower() for name in header]
+    picked: list[int] = []
+    for item in (part.strip(" '\"") for part in (columns or ":").split(",")):
+        if item.lower() in names[:width]:
+            picked.append(names.index(item.lower()))
+        elif bounds := _COLUMN_RANGE.fullmatch(item):
+            picked += range(width)[slice(*(int(end) if end else None for end in bounds.groups()))]
+        elif re.fullmatch(r"-?\d+", item) and -width <= int(item) < width:
+            picked.append(int(item) % width)
+        else:
+            has = f": {some(header, 8)}" if header else ", and no header"
+            raise DataError(f"it has no column `{item}`. It has {plural(width, 'column')}{has}.")
+    if not picked:
+        raise DataError(f"`[{columns}]` picks none of its {plural(width, 'column')}.")
+    return picked
+
+
+class _RowParser:
+    """Turns rows into numbers, and keeps what is needed to tell what their commas meant."""
+
+    def __init__(self, header: Sequence[str], picked: list[int], width: int, dtype: DType) -> None:
+        self.header, self.picked, self.width = header, picked, width
+        # A float64 cannot hold every int64, so whole numbers are read as such when they are wanted.
+        self.types = (np.int64, np.float64) if dtype.is_integer else (np.float64,)
+        self.doubtful_comma: tuple[int, str] | None = None
+        self.has_decimal_comma = False
+
+    def parse(self, line: int, cells: list[str]) -> Array:
+        if len(cells) > self.width or len(cells) <= max(self.picked):
+            count = plural(len(cells), "value")
+            raise DataError(f"line {line} has {count}, but most lines have {self.width}.")
+        chosen = [cells[index] for index in self.picked]
+        for numpy_type in self.types:
+            try:
+                return np.array(chosen, numpy_type)
+            except (ValueError, OverflowError):
+                continue
+        return np.array([self._cell(line, index, cells[index].strip()) for index in self.picked])
+
+    def _cell(self, line: int, index: int, cell: str) -> float:
+        if not _is_number(cell):
+            column = f"`{self.header[index]}`" if index < len(self.header) else f"{index + 1}"
+            problem = f"holds `{cell[:40]}`, which is not a number" if cell else "is empty"
+            advice = "To read only some columns, name them: `FILE[a,b]` or `FILE[0:4]`."
+            raise DataError(f"line {line}, column {column}, {problem}.", advice)
+        if _MAYBE_THOUSANDS.fullmatch(cell):
+            self.doubtful_comma = self.doubtful_comma or (line, cell)
+        elif "," in cell:
+            self.has_decimal_comma = True
+        return float(_plain_number(cell))
+
+    def check_commas(self, notes: list[str]) -> None:
+        if self.has_decimal_comma:
+            notes.append("read commas as decimal points")
+        elif self.doubtful_comma:
+            line, cell = self.doubtful_comma
+            meanings = f"{cell.replace(',', '.')} or {cell.replace(',', '')}"
+            advice = "Save it with decimal points, and no thousands separators."
+            raise DataError(f"`{cell}` on line {line} could mean {meanings}.", advice)

@@ -1,0 +1,40 @@
+"""A spinner that appears only when work takes long enough to be noticed."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Iterator
+from typing import TextIO
+
+from tfrepl.render.text import escape
+
+_PATIENCE_SECONDS = 0.5
+
+
+@contextlib.contextmanager
+def spinner(label: str, stream: TextIO) -> Iterator[None]:
+    """Show `label` and the time taken on `stream` while the block runs, then erase them."""
+    finished = threading.Event()
+
+    def spin() -> None:
+        if finished.wait(_PATIENCE_SECONDS):
+            return
+        from rich.console import Console
+        from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+        text = TextColumn("{task.description}", markup=False)
+        console = Console(file=stream)
+        with Progress(
+            SpinnerColumn(), text, TimeElapsedColumn(), console=console, transient=True
+        ) as progress:
+            progress.add_task(escape(label), total=None)
+            finished.wait()
+
+    thread = threading.Thread(target=spin, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        thread.join()

@@ -1,0 +1,1 @@
+"""The prompt: telling Python from commands, running both, and completing them."""
