@@ -1,0 +1,180 @@
+"""The geometry of sliding windows, which convolution and pooling share.
+
+Kernels work with channels last, and on any number of spatial axes.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from engine.core import errors
+from engine.core.shapes import ShapeError, Size, Sizes
+from engine.core.values import Array
+
+Ints = tuple[int, ...]
+Pads = tuple[tuple[int, int], ...]
+T = TypeVar("T")
+
+_FORMATS = {"NHWC": False, "NDHWC": False, "NCHW": True, "NCDHW": True}
+
+
+def channels_first(data_format: str) -> bool:
+    if data_format not in _FORMATS:
+        raise ShapeError(f"Invalid data format string: {data_format}")
+    return _FORMATS[data_format]
+
+
+def items_to_last(items: Sequence[T], first: bool) -> tuple[T, ...]:
+    """One item for each axis, reordered so that the channels' comes last."""
+    return (items[0], *items[2:], items[1]) if first else tuple(items)
+
+
+def items_from_last(items: Sequence[T], first: bool) -> tuple[T, ...]:
+    return (items[0], items[-1], *items[1:-1]) if first else tuple(items)
+
+
+def to_last(x: Array, first: bool) -> Array:
+    return np.moveaxis(x, 1, -1) if first else x
+
+
+def from_last(x: Array, first: bool) -> Array:
+    return np.ascontiguousarray(np.moveaxis(x, -1, 1)) if first else x
+
+
+def per_axis(name: str, values: Sequence[int], rank: int, first: bool = False) -> Ints:
+    """An attr that has a positive number for each axis, with the channels' last."""
+    if len(values) != rank:
+        raise ShapeError(f"The {name} attribute must contain {rank} values, but got: {len(values)}")
+    if min(values) < 1:
+        raise ShapeError(f"Each of the {name} must be > 0, but got {list(values)}")
+    return items_to_last([int(value) for value in values], first)
+
+
+def spatial(name: str, values: Sequence[int], rank: int, first: bool = False) -> Ints:
+    """The spatial part of an attr that must be 1 for the batch and the channels."""
+    batch, *inner, depth = per_axis(name, values, rank, first)
+    if batch != 1 or depth != 1:
+        raise errors.invalid(f"The {name} in the batch and depth dimensions must be 1: {values}")
+    return tuple(inner)
+
+
+def padding_of(attrs: Mapping[str, Any], rank: int, first: bool = False) -> str | Pads:
+    """ "SAME", "VALID", or the explicit amounts before and after each spatial axis."""
+    padding: str = attrs["padding"]
+    amounts = attrs.get("explicit_paddings") or ()
+    if padding in ("SAME", "VALID") and not amounts:
+        return padding
+    if padding != "EXPLICIT":
+        raise ShapeError(
+            f'Padding must be "SAME", "VALID", or "EXPLICIT" with explicit_paddings: {padding!r}'
+        )
+    if len(amounts) != 2 * rank or min(amounts) < 0:
+        raise ShapeError(f"explicit_paddings must contain {2 * rank} nonnegative values: {amounts}")
+    batch, *inner, depth = items_to_last(list(zip(amounts[::2], amounts[1::2])), first)
+    if any(batch + depth):
+        raise ShapeError("Explicit padding in the batch and depth dimensions must be zero")
+    return tuple(inner)
+
+
+def output_sizes(
+    sizes: Sizes, window: Sizes, strides: Ints, dilations: Ints, padding: str | Pads
+) -> Sizes:
+    def along(axis: int) -> Size:
+        size, taps, stride = sizes[axis], window[axis], strides[axis]
+        if size is not None and padding == "SAME":
+            return -(-size // stride)
+        if size is None or taps is None:
+            return None
+        size += 0 if isinstance(padding, str) else sum(padding[axis])
+        span = (taps - 1) * dilations[axis] + 1
+        if size - span + stride < 0:
+            raise ShapeError(f"Negative dimension size caused by subtracting {span} from {size}")
+        return (size - span + stride) // stride
+
+    return tuple(map(along, range(len(sizes))))
+
+
+class Geometry(NamedTuple):
+    """How a window slides over the spatial axes of one input."""
+
+    sizes: Ints
+    window: Ints
+    strides: Ints
+    dilations: Ints
+    pads: Pads
+    output: Ints
+
+    @property
+    def padded_sizes(self) -> Ints:
+        return tuple(size + sum(pad) for size, pad in zip(self.sizes, self.pads))
+
+    @property
+    def interior(self) -> tuple[slice, ...]:
+        """The index of the input within its padded form."""
+        inner = (slice(before, before + size) for size, (before, _) in zip(self.sizes, self.pads))
+        return (slice(None), *inner)
+
+    def padded(self, x: Array, fill: Any = 0) -> Array:
+        """The input with its border, contiguous."""
+        if not any(map(any, self.pads)):
+            return np.ascontiguousarray(x)
+        result = np.empty((len(x), *self.padded_sizes, x.shape[-1]), x.dtype)
+        result[self.interior] = x
+        for axis, (size, (before, _)) in enumerate(zip(self.sizes, self.pads), 1):
+            leading = (slice(None),) * axis
+            result[(*leading, slice(before))] = fill
+            result[(*leading, slice(before + size, None))] = fill
+        return result
+
+    def windows(self, padded: Array) -> Array:
+        """A view of the padded input, of shape (batch, *output, *window, channels)."""
+        batch, *steps, channel = padded.strides
+        shape = (len(padded), *self.output, *self.window, padded.shape[-1])
+        between = [step * stride for step, stride in zip(steps, self.strides)]
+        within = [step * dilation for step, dilation in zip(steps, self.dilations)]
+        if 0 in shape or not padded.size:
+            return np.zeros(shape, padded.dtype)
+        return np.ndarray(shape, padded.dtype, padded, 0, (batch, *between, *within, channel))
+
+    def reach(self, axis: int, tap: int) -> slice:
+        """The positions along a padded axis that one tap of the window visits."""
+        start, stride = tap * self.dilations[axis], self.strides[axis]
+        return slice(start, start + self.output[axis] * stride, stride)
+
+    def taps(self) -> Iterator[tuple[Ints, tuple[slice, ...]]]:
+        """Each position in the window, with the index of what it visits in the padded input."""
+        for tap in itertools.product(*map(range, self.window)):
+            yield tap, (slice(None), *itertools.starmap(self.reach, enumerate(tap)))
+
+
+@functools.lru_cache(maxsize=1024)
+def geometry(
+    sizes: Ints, window: Ints, strides: Ints, dilations: Ints, padding: str | Pads
+) -> Geometry:
+    output: Any = output_sizes(sizes, window, strides, dilations, padding)
+    if not isinstance(padding, str):
+        return Geometry(sizes, window, strides, dilations, padding, output)
+    pads = []
+    for size, taps, stride, dilation, count in zip(sizes, window, strides, dilations, output):
+        needed = (count - 1) * stride + (taps - 1) * dilation + 1 - size
+        total = max(needed, 0) if padding == "SAME" else 0
+        pads.append((total // 2, total - total // 2))
+    return Geometry(sizes, window, strides, dilations, tuple(pads), output)
+
+
+def check_rank(name: str, x: Array, rank: int) -> None:
+    if x.ndim != rank:
+        raise errors.invalid(f"{name} must be {rank}-dimensional: {list(x.shape)}")
+
+
+def check_backprop(grad: Array, expected: Sequence[int]) -> None:
+    if grad.shape != tuple(expected):
+        raise errors.invalid(
+            f"Size of out_backprop doesn't match computed: actual = {list(grad.shape)}, "
+            f"computed = {list(expected)}"
+        )
