@@ -103,13 +103,15 @@ def _workspace(arguments: argparse.Namespace) -> Iterator[Workspace]:
     from engine.core import provenance
     from tfrepl.commands.workspace import Workspace
     from tfrepl.render.output import Output
+    from tfrepl.shell.start import connect
 
     # The installed `tfrepl` script is at the bottom of every stack, and is not the user's code.
     if launcher := getattr(sys.modules["__main__"], "__file__", None):
         provenance.hidden_folders.append(launcher)
-    output = Output(json=arguments.json)
+    workspace = Workspace(Output(json=arguments.json), allow_io=arguments.allow_io)
+    connect(workspace, arguments.lines)
     with contextlib.redirect_stdout(sys.stderr if arguments.json else sys.stdout):
-        yield Workspace(output, allow_io=arguments.allow_io)
+        yield workspace
 
 
 def _shell(workspace: Workspace, arguments: argparse.Namespace) -> int:

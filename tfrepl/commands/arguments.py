@@ -24,7 +24,7 @@ from tfrepl.commands.resolve import as_tensor, resolve, resolve_one
 if TYPE_CHECKING:
     from tfrepl.commands.workspace import Workspace
 
-Completion = Literal["", "node", "path", "op", "feed", "command"]
+Completion = Literal["", "node", "path", "op", "feed", "fed", "command"]
 
 
 class Kind(NamedTuple):
@@ -36,6 +36,7 @@ class Kind(NamedTuple):
     read_many: Callable[[Workspace, str], Sequence[Any]] | None = None
     spaces: bool = False  # As the last word, it takes the rest of the line.
     expression: bool = False  # `a + b` is one word.
+    bare: str = ""  # The word that a flag stands for when none follows it.
 
 
 def verbatim(workspace: Workspace, word: str) -> str:

@@ -47,6 +47,19 @@ def split_words(text: str) -> list[str]:
     return ["".join(word) for word in words if word]
 
 
+def split_subscripts(text: str) -> tuple[str, list[str]]:
+    """Split `scope/x[0][:, 1]` into the name and its subscripts. Other text stays whole."""
+    parts, depth = [""], 0
+    for piece in _PIECE.findall(text):
+        if not depth and piece == "[" and parts[0]:
+            parts.append("")
+        elif not depth and (len(parts) > 1 or piece.isspace() or piece in "(["):
+            return text, []
+        depth += (piece in "([{") - (piece in ")]}")
+        parts[-1] += piece
+    return parts[0], parts[1:]
+
+
 def sort_words(command: Command, words: Sequence[str]) -> Words:
     """Give each word to its flag. This never fails, so that completion can use it too."""
     found = Words()
@@ -127,6 +140,8 @@ def _read(command: Command, parameter: Parameter, workspace: Workspace, words: l
         if words:
             raise UsageError(f"`{parameter.flag}` takes no value.", command.usage)
         return True
+    if not words and kind.bare:
+        return kind.read(workspace, kind.bare)
     if not words:
         owner = parameter.flag or command.name
         raise UsageError(f"`{owner}` needs {parameter.metavar}.", command.usage)

@@ -14,14 +14,14 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 import engine
-from engine.core import graph as graphs
 from engine.core import provenance
-from engine.core.graph import Graph, get_default_graph
+from engine.core.graph import Graph, get_default_graph, set_default_graph
 from engine.core.operation import Operation, Tensor
 from engine.ops.state import Journal
 from engine.runtime.session import Run, Session, interceptors
 from tfrepl.analysis.names import PythonNames
 from tfrepl.analysis.nodes import VARIABLE_TYPES, needed_ops, op_of
+from tfrepl.analysis.outputs import likely_outputs
 from tfrepl.commands.errors import CommandError
 from tfrepl.commands.resolve import Element, lookup
 from tfrepl.render.output import Output
@@ -76,6 +76,7 @@ class Workspace:
         self.model: Any = None  # What `load` opened.
         self.guard: Callable[[Operation], None] | None = None  # Over that model's external ops.
         self.aliases: dict[str, Tensor] = {}  # The keys of the model's signature.
+        self.outputs: list[Tensor] = []  # The outputs of that signature.
         self.feeds: dict[Tensor, Feed] = {}
         self.last_run: Run | None = None  # Until the standing feeds change.
         self.latest: dict[Tensor, Any] = {}  # What that run fetched, and what was looked at since.
@@ -111,7 +112,8 @@ class Workspace:
     def adopt(self, session: Session) -> None:
         """Make commands act on `session`. Feeds stay if its graph is the same."""
         if session.graph is not self.graph:
-            self.model, self.guard, self.aliases, self.feeds = None, None, {}, {}
+            self.model, self.guard = None, None
+            self.aliases, self.outputs, self.feeds = {}, [], {}
         self.session = session
         self.forget_values()
         if self.guard and self.guard not in session.state.guards:
@@ -120,7 +122,7 @@ class Workspace:
     def start_over(self, session: Session) -> None:
         """Adopt `session` as `sess`, with its graph as the default one."""
         self.adopt(session)
-        graphs._global_default = session.graph
+        set_default_graph(session.graph)
         self.namespace["sess"] = session
         self._known_sessions = self._bound_sessions()
         self._default_graph = get_default_graph()
@@ -205,6 +207,21 @@ class Workspace:
         ops = needed_ops([op_of(fetch) for fetch in fetches if fetch not in wanted], self.feeds)
         return wanted & {*fetches, *(tensor for op in ops for tensor in op.inputs)}
 
+    def default_fetches(self) -> list[Element]:
+        """The outputs of the model's signature, or else the graph's likely outputs."""
+        fetches: list[Element] = [*(self.outputs or likely_outputs(self.graph))]
+        if not fetches:
+            raise CommandError("The graph has no likely outputs.", "Name what you want to run.")
+        return fetches
+
+    def check_reachable(self, element: Element) -> None:
+        """Refuse what cannot be fetched or fed, since it has a value only at times."""
+        if element.graph.function or not element.graph.is_fetchable(element):
+            name = op_of(element).name
+            inside = "a function" if element.graph.function else "a loop or a branch"
+            message = f"`{name}` is inside {inside}, so it has a value only during a run."
+            raise CommandError(message, f"`debug`, then `until {name}`, goes there.")
+
     def run(self, fetches: Sequence[Element]) -> list[Any]:
         """Run `fetches` with the standing feeds."""
         values: list[Any] = self.session.run(list(fetches), self.feed_dict(fetches))
@@ -246,10 +263,7 @@ class Workspace:
             return known
         if tensor.op.type in VARIABLE_TYPES and tensor.graph is self.graph:
             return self.session.state.variable(tensor.op).read()
-        if tensor.graph.function or not self.graph.is_fetchable(tensor):
-            inside = "a function" if tensor.graph.function else "a loop or a branch"
-            message = f"`{tensor.op.name}` is inside {inside}, so it has a value only during a run."
-            raise CommandError(message, f"`debug`, then `until {tensor.op.name}`, goes there.")
+        self.check_reachable(tensor)
         state = self.session.state
         with state.lock:
             journal, muted = state.journal, state.muted

@@ -42,6 +42,7 @@ class Output:
         self.json = json
         self.paging = False
         self._width = width
+        self._progress = contextlib.ExitStack()
 
     def show(self, result: object, *, paged: bool = False) -> None:
         """Show a command's result. A `paged` one that is taller than the terminal gets a pager."""
@@ -74,12 +75,15 @@ class Output:
     @contextlib.contextmanager
     def progress(self, label: str) -> Iterator[None]:
         """Show a spinner at a terminal if the block takes long."""
-        if not self.errors.isatty():
+        self.end_progress()
+        with self._progress:
+            if self.errors.isatty():
+                self._progress.enter_context(spinner(label, self.errors))
             yield
-            return
 
-        with spinner(label, self.errors):
-            yield
+    def end_progress(self) -> None:
+        """Erase the spinner early, as when a run stops at a breakpoint."""
+        self._progress.close()
 
     def format(self, result: object, stream: TextIO) -> str:
         """Return the text of a result as it would be written to `stream`."""
@@ -113,6 +117,7 @@ class Output:
         self._write(json.dumps(to_json(result), allow_nan=False) + "\n", self.stream)
 
     def _write(self, text: str, stream: TextIO) -> None:
+        self.end_progress()
         # What Python lines printed comes first, even when both streams go to one file.
         sys.stdout.flush()
         stream.write(text)
@@ -130,12 +135,15 @@ def _join_styled(line: list[Span]) -> str:
 @functools.lru_cache(maxsize=4096)
 def _style_codes(style: str) -> tuple[str, str]:
     """Return what turns a style on and off. Asking rich once a style keeps long listings quick."""
-    if not style:
-        return "", ""
+    from rich.console import COLOR_SYSTEMS
+
     console = _terminal_console()
-    with console.capture() as capture:
-        console.print("x", style=style, end="")
-    start, _, end = capture.get().partition("x")
+    if not style or console.color_system is None:
+        return "", ""
+    found = console.get_style(style).without_color if console.no_color else console.get_style(style)
+    start, _, end = found.render("x", color_system=COLOR_SYSTEMS[console.color_system]).partition(
+        "x"
+    )
     return start, end
 
 

@@ -26,7 +26,13 @@ def spinner(label: str, stream: TextIO) -> Iterator[None]:
         text = TextColumn("{task.description}", markup=False)
         console = Console(file=stream)
         with Progress(
-            SpinnerColumn(), text, TimeElapsedColumn(), console=console, transient=True
+            SpinnerColumn(),
+            text,
+            TimeElapsedColumn(),
+            console=console,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
         ) as progress:
             progress.add_task(escape(label), total=None)
             finished.wait()

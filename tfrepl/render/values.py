@@ -14,12 +14,13 @@ from engine.core import dtypes
 from engine.core.dtypes import DType
 from engine.core.operation import Operation, Tensor
 from engine.core.shapes import Shape, as_brackets
+from tfrepl.analysis.nodes import element_name
 from tfrepl.analysis.values import Array, histogram, real_numbers, statistics
 from tfrepl.render.text import Span, plural, shorten
 
 _BARS = "▁▂▃▄▅▆▇█"
 _SPARKLINE_BINS = 8
-_FEW = 6  # This many elements are shown themselves, rather than summarized.
+FEW = 6  # This many elements are shown themselves, rather than summarized.
 _TEXT_WIDTH = 40
 _JSON_ELEMENTS = 1_000
 _ABBREVIATIONS = {"float": "f", "bfloat": "bf", "int": "i", "uint": "u", "complex": "c"}
@@ -103,7 +104,7 @@ def value_facts(value: object) -> list[Span]:
     if real_numbers(array) is None:
         return [Span(_strings_text(array))]
     facts = statistics(array)
-    if array.size <= _FEW:
+    if array.size <= FEW:
         text = _elements_text(array.tolist(), 6 if array.size == 1 else 3)
         return [Span(text, "error" if facts.nans or facts.infs else "")]
     if array.dtype.kind == "b":
@@ -140,6 +141,8 @@ def _strings_text(array: Array) -> str:
 def _describe_object(value: object) -> str:
     if value is None:
         return "done"
+    if isinstance(value, Tensor):
+        return f"from {element_name(value)}, computed for each run"
     if isinstance(value, np.ndarray):  # Handles and variants are boxed.
         return f"<{type(value.flat[0]).__name__}>"
     return reprlib.repr(value)

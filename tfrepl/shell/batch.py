@@ -48,12 +48,17 @@ def join_python(lines: Iterable[str], is_python: Callable[[str], bool]) -> Itera
             yield line
             continue
         pending.append(line)
-        may_end = not _OPENS_BLOCK.match(pending[0]) and not line.endswith(",")
+        may_end = not opens_block(pending[0]) and not line.endswith(",")
         if may_end and is_complete("\n".join(pending)):
             yield "\n".join(pending)
             pending = []
     if pending:
         yield "\n".join(pending)
+
+
+def opens_block(source: str) -> bool:
+    """Whether `source` starts with a compound statement, which more lines could extend."""
+    return _OPENS_BLOCK.match(source) is not None
 
 
 def is_complete(source: str) -> bool:

@@ -3,10 +3,35 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from tfrepl import __version__
 from tfrepl.commands.workspace import Workspace
 from tfrepl.shell.batch import Batch
+from tfrepl.shell.interpreter import Interpreter
+
+_BANNER = (
+    f"tfrepl {__version__}. Type Python, with tf, np and sess, or a command.\n"
+    "`help` lists the commands, Tab completes, and Ctrl-D leaves."
+)
+
+
+def connect(workspace: Workspace, lines: Sequence[str] | None = None) -> Batch | None:
+    """Make `workspace.interact` read `lines`, or else standard input.
+
+    Returns the batch, or None at a terminal.
+    """
+    if lines is None and sys.stdin and sys.stdin.isatty():
+        workspace.interact = lambda until: _prompt(workspace, until)
+        return None
+    piped = (line.removeprefix("\ufeff") for line in sys.stdin or ())
+    return Batch(workspace, piped if lines is None else lines)
+
+
+def _prompt(workspace: Workspace, until: Callable[[], bool]) -> None:
+    from tfrepl.shell.prompt import Prompt  # A batch never loads prompt_toolkit.
+
+    workspace.part(Prompt).interact(until)
 
 
 def run_shell(
@@ -14,12 +39,16 @@ def run_shell(
 ) -> None:
     """Run `lines`, or else standard input. A failure in a batch raises SystemExit(1).
 
-    `first_screen` is a line to run before the first prompt, or in place of empty input.
+    `first_screen` is a line to run in place of the banner, and in place of empty input.
     """
-    if lines is not None:
-        Batch(workspace, lines).interact()
+    batch = connect(workspace, lines)
+    if batch is not None:
+        batch.interact()
+        if not batch.executed and lines is None:
+            Batch(workspace, [first_screen]).interact()
         return
-    batch = Batch(workspace, (line.removeprefix("\ufeff") for line in sys.stdin or ()))
-    batch.interact()
-    if not batch.executed:
-        Batch(workspace, [first_screen]).interact()
+    if first_screen:
+        Interpreter(workspace).execute(first_screen)
+    else:
+        print(_BANNER)
+    workspace.interact(lambda: False)

@@ -1,0 +1,268 @@
+"""`feed` and `unfeed`."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+
+from engine.core import shapes
+from engine.core.dtypes import string
+from engine.core.faults import FeedShapeMismatch, fault_of
+from engine.core.operation import Tensor, TensorLike
+from engine.runtime.arguments import feed_array
+from tfrepl.analysis.nodes import element_name
+from tfrepl.analysis.values import Array
+from tfrepl.commands.arguments import Kind, read_path, unquote, verbatim
+from tfrepl.commands.data import fitting, reading
+from tfrepl.commands.declare import command, find_command
+from tfrepl.commands.errors import CommandError, DataError, UsageError
+from tfrepl.commands.resolve import as_tensor, lookup, resolve, resolve_one
+from tfrepl.commands.running import named
+from tfrepl.commands.workspace import Feed, Workspace
+from tfrepl.render.arrays import ValueList
+from tfrepl.render.messages import Message
+from tfrepl.render.text import some
+from tfrepl.render.values import number_text, tensor_spec
+
+_MADE_UP = re.compile(r"(random|zeros|ones)\b(.*)")
+_FILE = re.compile(r"""(?P<path>".+"|'.+'|.+?)(\[(?P<key>[^\[\]]*)\])?""")
+_RANGE = re.compile(r"(-?\d*\.?\d+)(?:\.\.|,|:)(-?\d*\.?\d+)")
+
+
+def _read_size(workspace: Workspace, word: str) -> tuple[int | None, int | None]:
+    sizes = fitting.parse_sizes(word)
+    if sizes is None or len(sizes) > 2 or 0 in sizes:
+        raise UsageError(
+            f"`{word}` is not a size. Write height by width, as in `--resize 224x224`."
+        )
+    return (sizes[0], sizes[-1]) if sizes else (None, None)
+
+
+def _read_range(workspace: Workspace, word: str) -> tuple[float, float]:
+    if not (ends := _RANGE.fullmatch(word.strip("[]()").replace(" ", ""))):
+        advice = "Name the values of black and white, as in `--scale 0..1` or `--scale -1..1`."
+        raise UsageError(f"`{word}` is not a range. {advice}")
+    return float(ends[1]), float(ends[2])
+
+
+Assignment = Annotated[str, Kind(verbatim, complete="feed", spaces=True)]
+FedName = Annotated[str, Kind(verbatim, complete="fed")]
+Size = Annotated[tuple[int | None, int | None], Kind(_read_size, "[HxW]", bare="x")]
+Range = Annotated[tuple[float, float], Kind(_read_range, "[LOW..HIGH]", bare="0..1")]
+
+
+@command("Run", usage="feed [NAME = VALUE] [--resize [HxW]] [--scale [LOW..HIGH]]")
+def feed(
+    workspace: Workspace,
+    assignment: Assignment = "",
+    *,
+    resize: Size | None = None,
+    scale: Range | None = None,
+) -> ValueList:
+    """Feed any tensor, in every run until `unfeed`; or list the feeds.
+
+    VALUE is Python; another tensor, computed anew for each run; `random`, `zeros` or `ones`, with
+    an optional shape; or a file: `.npy`, `.npz[KEY]`, `.json[KEY]`, `.csv[COLUMNS]` or a picture.
+    A missing batch axis is added, and whatever else was done is said.
+
+    --resize: Stretch a picture to the tensor's size, or to this height and width.
+    --scale: Map a picture's black and white to these values; 0..1 if none are given.
+    > feed x = np.eye(3)
+    > feed x = random 32x784
+    > feed x = iris.csv[0:4]
+    > feed input = cat.jpg --resize --scale -1..1
+    > feed images = valid_images
+    """
+    if not assignment and not resize and not scale:
+        return _listing(workspace)
+    name, equals, source = (part.strip() for part in assignment.partition("="))
+    if not (name and equals and source):
+        raise UsageError("`feed` needs a name, `=` and a value.", find_command("feed").usage)
+    tensor = as_tensor(resolve_one(workspace, name))
+    workspace.check_reachable(tensor)
+    notes: list[str] = []
+    try:
+        value = _read_value(workspace, tensor, source, resize, scale, notes)
+    except DataError as error:
+        message = f"Cannot feed `{source}` to `{name}`: {error}"
+        raise CommandError(message, *error.fixes, code=error.code) from None
+    if isinstance(value, TensorLike):
+        value = _checked_source(workspace, tensor, value.as_graph_element())
+    else:
+        value = _converted(workspace, tensor, value, notes)
+    workspace.feeds[tensor] = Feed(value, source)
+    workspace.forget_values()
+    return ValueList(
+        [named(workspace, workspace.names(), tensor, value, "; ".join(notes))], "feeds"
+    )
+
+
+def _listing(workspace: Workspace) -> ValueList:
+    names = workspace.names()
+    feeds = [
+        named(workspace, names, tensor, value, "" if type(value) is Tensor else f"from `{source}`")
+        for tensor, (value, source) in workspace.feeds.items()
+    ]
+    remark = "" if feeds else "Nothing is fed. `placeholders` shows what is waiting."
+    return ValueList(feeds, "feeds", remark)
+
+
+@command("Run")
+def unfeed(workspace: Workspace, *name: FedName) -> Message:
+    """Remove some feeds, or all of them.
+
+    > unfeed x
+    """
+    removed = [] if name else list(workspace.feeds)
+    for word in name:
+        fed = [each for each in resolve(workspace, word) if each in workspace.feeds]
+        if not fed:
+            raise CommandError(f"`{word}` is not fed.", "`feed` lists the feeds.")
+        removed += [as_tensor(each) for each in fed if each not in removed]
+    for tensor in removed:
+        del workspace.feeds[tensor]
+    workspace.forget_values()
+    listed = some([f"`{element_name(tensor)}`" for tensor in removed])
+    return Message(f"No longer fed: {listed}" if removed else "Nothing is fed.", {"unfed": removed})
+
+
+def _generator(workspace: Workspace) -> np.random.Generator:
+    """Seeded, so that the same lines give the same results."""
+    return np.random.default_rng(0)
+
+
+def _read_value(
+    workspace: Workspace,
+    tensor: Tensor,
+    source: str,
+    resize: tuple[int | None, int | None] | None,
+    scale: tuple[float, float] | None,
+    notes: list[str],
+) -> Any:
+    path, key = _file_in(workspace, tensor, source)
+    is_picture = path is not None and path.suffix.lower() in reading.IMAGE_SUFFIXES
+    if (resize or scale) and (not is_picture or tensor.dtype is string):
+        raise DataError("`--resize` and `--scale` are for a picture that is fed as numbers.")
+    if path is not None:
+        try:
+            if is_picture and tensor.dtype is not string:
+                return _read_picture(tensor, path, resize, scale, notes)
+            return _read_file(workspace, tensor, path, key, notes)
+        except OSError as error:
+            raise DataError(f"{error.strerror or error}.") from None
+
+    made_up = _MADE_UP.fullmatch(source)
+    held = workspace.namespace.get(source)
+    if made_up and not isinstance(held, np.ndarray | list | TensorLike):
+        sizes = fitting.parse_sizes(made_up[2])
+        if sizes is not None:
+            dtype, generator = tensor.dtype.base_dtype, workspace.part(_generator)
+            given = sizes if made_up[2] else None
+            return fitting.made_up(made_up[1], given, dtype, tensor.sizes, generator, notes)
+    is_literal = re.fullmatch(r"""["'].*|[-\d./e]+|True|False|None""", source)
+    is_name = lookup(workspace, source) or re.fullmatch(r"\w+(/\w+)*:\d+|\w+", source)
+    if is_name and not is_literal and source not in workspace.namespace:
+        return as_tensor(resolve_one(workspace, source))
+    return workspace.evaluate(source)
+
+
+def _file_in(workspace: Workspace, tensor: Tensor, source: str) -> tuple[Path | None, str]:
+    """The file that `source` names, if it names one, and the key after it."""
+    match = _FILE.fullmatch(source)
+    assert match
+    word, path = match["path"], read_path(workspace, match["path"])
+    is_quoted = unquote(word) == word[1:-1]
+    if not path.suffix or (is_quoted and tensor.dtype is string):
+        return None, ""
+    if path.suffix.lower() in reading.SUFFIXES:
+        is_attribute = word.partition(".")[0] in workspace.namespace
+        is_file = os.path.isfile(path) or not is_attribute
+    else:
+        is_file = os.path.isfile(path)
+    return (path, match["key"] or "") if is_file else (None, "")
+
+
+def _read_file(workspace: Workspace, tensor: Tensor, path: Path, key: str, notes: list[str]) -> Any:
+    dtype, suffix = tensor.dtype.base_dtype, path.suffix.lower()
+    if dtype is string and suffix not in (*reading.ARRAY_SUFFIXES, ".json", ".csv", ".tsv"):
+        reading.check_size(path.stat().st_size)
+        notes.append("fed the file's bytes as one string")
+        return path.read_bytes()
+    label = named(workspace, workspace.names(), tensor, None).label
+    value = reading.read_array(path, key, label, dtype, notes)
+    if suffix in reading.TABLE_SUFFIXES:
+        return fitting.fit(value, tensor.sizes, notes, is_table=True)
+    return value
+
+
+def _read_picture(
+    tensor: Tensor,
+    path: Path,
+    resize: tuple[int | None, int | None] | None,
+    scale: tuple[float, float] | None,
+    notes: list[str],
+) -> Array:
+    from tfrepl.commands.data.images import read_image  # Loads Pillow.
+
+    pixels, white = read_image(path, tensor.sizes, resize, notes)
+    if tensor.sizes is None:
+        notes.append("added a batch axis")
+        pixels = pixels[None]
+    if scale:
+        low, high = scale
+        notes.append(f"scaled 0..{white} to {low:g}..{high:g}")
+        return low + pixels.astype(np.float32) / white * (high - low)
+    if tensor.dtype.is_floating and white > 1:
+        notes.append(f"left it in 0..{white} (`--scale` makes that 0..1)")
+    return pixels
+
+
+def _converted(workspace: Workspace, tensor: Tensor, value: Any, notes: list[str]) -> Array:
+    """A private copy of `value` that fits the tensor. Raises what `Session.run` would."""
+    if value is None:
+        raise CommandError(
+            f"Cannot feed None to `{element_name(tensor)}`.", code="unconvertible-feed"
+        )
+    with np.errstate(all="ignore"):
+        try:
+            array = feed_array(tensor, value)
+        except ValueError as error:
+            if not isinstance(fault := fault_of(error), FeedShapeMismatch):
+                raise
+            array = feed_array(tensor, fitting.fit(fault.value, tensor.sizes, notes))
+    if tensor.dtype.is_integer or tensor.dtype.is_bool:
+        _warn_of_loss(workspace, tensor, np.asarray(value).reshape(-1), array.reshape(-1))
+    copy: Array = array.copy()
+    return copy
+
+
+def _warn_of_loss(workspace: Workspace, tensor: Tensor, given: Array, fed: Array) -> None:
+    if given.dtype.kind in "iuf" and (changed := np.flatnonzero(given != fed)).size:
+        example = f"{number_text(given[changed[0]].item(), 6)} became {fed[changed[0]]}"
+        workspace.output.warn(
+            f"`{element_name(tensor)}` is {tensor.dtype.base_dtype.name}, which changed "
+            f"{changed.size:,} of the {given.size:,} values: {example}."
+        )
+
+
+def _checked_source(workspace: Workspace, tensor: Tensor, source: Tensor) -> Tensor:
+    workspace.check_reachable(source)
+    if source.op.type == "VarHandleOp":
+        source = _value_of_variable(source)
+    same_dtype = source.dtype.base_dtype is tensor.dtype.base_dtype
+    if not same_dtype or not shapes.compatible(source.sizes, tensor.sizes):
+        raise CommandError(
+            f"`{element_name(source)}` is {tensor_spec(source)}, which does not fit "
+            f"`{element_name(tensor)}`, {tensor_spec(tensor)}.",
+            code="feed-shape-mismatch" if same_dtype else "dtype-mismatch",
+        )
+    return source
+
+
+def _value_of_variable(handle: Tensor) -> Tensor:
+    reads = (op for op in handle.consumers() if op.type == "ReadVariableOp")
+    return next((op.outputs[0] for op in reads), handle)

@@ -1,0 +1,173 @@
+"""The interactive prompt."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Callable, Iterator
+
+import platformdirs
+from prompt_toolkit import PromptSession
+from prompt_toolkit.auto_suggest import AutoSuggestFromHistory
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion, ThreadedCompleter
+from prompt_toolkit.document import Document
+from prompt_toolkit.filters import Condition, has_focus
+from prompt_toolkit.formatted_text import StyleAndTextTuples
+from prompt_toolkit.history import FileHistory, History, InMemoryHistory
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.output import create_output
+
+from tfrepl.commands.workspace import Workspace
+from tfrepl.render.text import escape, shorten
+from tfrepl.shell.batch import is_complete, join_python, opens_block
+from tfrepl.shell.completion import complete
+from tfrepl.shell.highlighting import STYLE, LineLexer
+from tfrepl.shell.interpreter import Interpreter
+from tfrepl.shell.toolbar import toolbar_text
+
+_INDENT = "    "
+_MENU_LINES = 6
+_MENU_NAME_WIDTH = 44
+_ENDS_BLOCK = re.compile(r"\s*(return|pass|break|continue|raise)\b")
+
+
+class Prompt:
+    """Reads lines from a terminal, and runs them."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.interpreter = Interpreter(workspace)
+        workspace.output.paging = workspace.output.stream.isatty()
+        self._session = PromptSession[str](
+            history=_history(),
+            auto_suggest=AutoSuggestFromHistory(),
+            completer=ThreadedCompleter(_Completer(workspace)),
+            reserve_space_for_menu=_MENU_LINES,
+            lexer=LineLexer(self.interpreter),
+            style=STYLE,
+            include_default_pygments_style=False,
+            multiline=True,
+            prompt_continuation=lambda width, number, wrapped: ("" if wrapped else "... ").rjust(
+                width
+            ),
+            key_bindings=self._key_bindings(),
+            enable_open_in_editor=True,
+            enable_suspend=True,
+            tempfile_suffix=".py",
+            output=create_output(sys.stdout, always_prefer_tty=True),
+        )
+
+    def interact(self, until: Callable[[], bool] = lambda: False) -> None:
+        """Prompt until Ctrl-D, or until `until()` holds."""
+        while not until():
+            self.workspace.output.end_progress()
+            try:
+                toolbar = toolbar_text(self.workspace)
+                self._execute(self._session.prompt(self._message(), bottom_toolbar=toolbar))
+            except KeyboardInterrupt:
+                continue
+            except EOFError:
+                return
+
+    def _message(self) -> StyleAndTextTuples:
+        pause = self.workspace.pause
+        position = f"({escape(pause.label)}) " if pause else ""
+        return [("class:position", position), ("class:prompt", "tfrepl> ")]
+
+    def _execute(self, text: str) -> None:
+        if not text.strip():
+            text = self.interpreter.repeatable if self.workspace.pause else ""
+        inputs = [text] if text else []
+        if "\n" in text.strip() and not _is_python(text):
+            # Pasted lines that hold commands run as they would from a pipe.
+            inputs = list(join_python(text.splitlines(), self._is_python_line))
+        all(self.interpreter.execute(each) for each in inputs)
+
+    def _is_python_line(self, line: str) -> bool:
+        return self.interpreter.read(line).word is None
+
+    def _wants_more(self, document: Document) -> bool:
+        """Whether Enter starts another line of Python, rather than running what is there."""
+        text = document.text
+        if not text.strip() or not self._is_python_line(text):
+            return False
+        if not is_complete(text):
+            return True
+        if "\n" not in text:
+            return False
+        if document.on_last_line and not document.current_line.strip():
+            return False
+        return not document.on_last_line or opens_block(text) or document.current_line[0].isspace()
+
+    def _key_bindings(self) -> KeyBindings:
+        keys = KeyBindings()
+        typing = has_focus("DEFAULT_BUFFER")
+
+        @Condition
+        def in_margin() -> bool:
+            document = self._session.default_buffer.document
+            return not document.on_first_line and not document.current_line_before_cursor.strip()
+
+        @keys.add("enter", filter=typing)
+        def enter(event: KeyPressEvent) -> None:
+            buffer = event.current_buffer
+            if buffer.complete_state and buffer.complete_state.current_completion:
+                buffer.complete_state = None
+            elif self._wants_more(buffer.document):
+                buffer.insert_text("\n" + _next_indent(buffer.document.current_line_before_cursor))
+            else:
+                buffer.text = buffer.text.rstrip()
+                buffer.validate_and_handle()
+
+        @keys.add("tab", filter=typing & in_margin)
+        def indent(event: KeyPressEvent) -> None:
+            event.current_buffer.insert_text(_INDENT)
+
+        @keys.add("backspace", filter=typing & in_margin)
+        def dedent(event: KeyPressEvent) -> None:
+            column = event.current_buffer.document.cursor_position_col
+            event.current_buffer.delete_before_cursor(
+                (column - 1) % len(_INDENT) + 1 if column else 1
+            )
+
+        return keys
+
+
+def _is_python(text: str) -> bool:
+    try:
+        compile(text, "<input>", "exec", dont_inherit=True)
+    except (SyntaxError, ValueError):
+        return False
+    return True
+
+
+def _next_indent(line: str) -> str:
+    margin = line[: len(line) - len(line.lstrip())]
+    if line.rstrip().endswith((":", "(", "[", "{")):
+        return margin + _INDENT
+    return margin[: -len(_INDENT)] if _ENDS_BLOCK.match(line) else margin
+
+
+class _Completer(Completer):
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+
+    def get_completions(
+        self, document: Document, complete_event: CompleteEvent
+    ) -> Iterator[Completion]:
+        text = document.text_before_cursor
+        if not text.strip() and not complete_event.completion_requested:
+            return
+        for match in complete(self._workspace, text):
+            shown = shorten(escape(match.text), _MENU_NAME_WIDTH)
+            yield Completion(match.text, -match.replaces, shown, escape(match.about))
+
+
+def _history() -> History:
+    folder = platformdirs.user_state_path("tfrepl")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "history").open("ab").close()
+    except OSError:  # As in a container whose home is read-only.
+        return InMemoryHistory()
+    return FileHistory(folder / "history")
