@@ -21,27 +21,32 @@ def is_half(value: Array) -> bool:
     return value.dtype.itemsize == 2 and value.dtype.kind not in "iu"
 
 
-def widened(kernel: Kernel) -> Kernel:
+class widened:
     """Make a kernel compute in float32 what it is given in half precision, which NumPy does badly.
 
     Its float32 results are narrowed again.
     """
 
-    @functools.wraps(kernel)
-    def run(*operands: Array, **attrs: Any) -> Any:
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+        self.__code__ = getattr(kernel, "__code__", None)  # Where `bind` finds the attrs to pass.
+
+    def __call__(self, *operands: Array, **attrs: Any) -> Any:
         for operand in operands:
             if operand.dtype.itemsize == 2 and is_half(operand):
                 break
         else:
-            return kernel(*operands, **attrs)
+            return self.kernel(*operands, **attrs)
 
         def narrowed(value: Array) -> Array:
             return value.astype(operand.dtype) if value.dtype == np.float32 else value
 
-        results = kernel(*[x.astype(np.float32) if is_half(x) else x for x in operands], **attrs)
+        results = self.kernel(*map(as_single, operands), **attrs)
         return tuple(map(narrowed, results)) if type(results) is tuple else narrowed(results)
 
-    return run
+
+def as_single(value: Array) -> Array:
+    return value.astype(np.float32) if is_half(value) else value
 
 
 @functools.lru_cache(maxsize=256)
