@@ -15,12 +15,15 @@ from engine.formats.protos import Message
 
 
 def graph_def(graph: Graph, from_version: int | None = None, add_shapes: bool = False) -> Message:
-    return partial_graph_def(graph, graph.operations[from_version or 0 :], add_shapes)
-
-
-def partial_graph_def(graph: Graph, ops: Iterable[Operation], add_shapes: bool = False) -> Message:
-    """A GraphDef with these nodes of `graph`, and its whole library."""
     proto = protos.GraphDef()
+    write_graph_def(proto, graph, graph.operations[from_version or 0 :], add_shapes)
+    return proto
+
+
+def write_graph_def(
+    proto: Message, graph: Graph, ops: Iterable[Operation], add_shapes: bool = False
+) -> None:
+    """Fill a GraphDef with these nodes of `graph`, and its whole library."""
     proto.versions.producer = graph.producer
     for op in ops:
         if op.type != opaque.MISSING:  # Its consumers dangle again, as they did in their file.
@@ -29,7 +32,6 @@ def partial_graph_def(graph: Graph, ops: Iterable[Operation], add_shapes: bool =
         if LIBRARY_REST in graph.stores:
             proto.library.CopyFrom(graph.stores[LIBRARY_REST])
         proto.library.function.extend(function.source for function in graph.functions.values())
-    return proto
 
 
 def node_def(op: Operation) -> Message:

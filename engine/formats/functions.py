@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Mapping
 
-from engine.core import registry
+from engine.core import errors, registry
 from engine.core.functions import Body, Function, called_by
 from engine.core.graph import Graph
 from engine.core.operation import Operation
@@ -28,7 +28,7 @@ def add_library(graph: Graph, library: Message, op_defs: Mapping[str, Message]) 
     for source in library.function:
         name = source.signature.name
         if name not in graph.functions:
-            build = functools.partial(_instantiate, source, graph.functions, op_defs)
+            build = functools.partial(_body, source, graph.functions, op_defs)
             graph.functions[name] = Function(name, build, source)
         elif graph.functions[name].source != source:
             raise ValueError(
@@ -38,6 +38,14 @@ def add_library(graph: Graph, library: Message, op_defs: Mapping[str, Message]) 
     rest = graph.stores.setdefault(LIBRARY_REST, protos.FunctionDefLibrary())
     rest.gradient.extend(entry for entry in library.gradient if entry not in rest.gradient)
     rest.registered_gradients.extend(library.registered_gradients)
+
+
+def _body(source: Message, functions: dict[str, Function], op_defs: Mapping[str, Message]) -> Body:
+    try:
+        return _instantiate(source, functions, op_defs)
+    except ValueError as error:
+        name = source.signature.name
+        raise errors.invalid(f"The function {name!r} is malformed. {error}") from None
 
 
 def _instantiate(
@@ -62,7 +70,7 @@ def _instantiate(
             if name in made and opaque.is_opaque(made[name]):
                 opaque.widen(made[name], port + 1)
             if name not in made or not 0 <= port < len(made[name].outputs):
-                raise ValueError(f"Function {signature.name!r} lacks its output {arg.name!r}")
+                raise ValueError(f"It lacks its output {arg.name!r}")
             outputs.append(made[name].outputs[port])
     required = {made.get(name) for name in source.control_ret.values()}
     targets = [op for op in graph.operations if op in required or _must_run(op)]

@@ -41,8 +41,9 @@ def import_scoped(
     input_map: Mapping[str, Any] | None,
     return_elements: Iterable[str] | None,
     op_list: Message | None,
-) -> tuple[dict[str, Operation], list[Tensor | Operation] | None]:
-    """Return the new operations by their names in the file, and the elements asked for."""
+    contents: Mapping[str, Any] | None = None,
+) -> tuple[str, list[Tensor | Operation] | None]:
+    """Return the prefix that the new nodes were given, and the elements asked for."""
     input_map = _checked_map(input_map)
     wanted = None if return_elements is None else _checked_names(return_elements)
     if input_map or wanted:
@@ -51,10 +52,12 @@ def import_scoped(
         graph = get_default_graph()
         with name_scope("_inputs" if prefix else None):
             mapped = {parse_input(key): _replacement(value) for key, value in input_map.items()}
-        made = import_graph(graph, graph_def, prefix=prefix, mapped=mapped, op_list=op_list)
+        made = import_graph(
+            graph, graph_def, prefix=prefix, mapped=mapped, op_list=op_list, contents=contents
+        )
     if complaints := opaque.complaints(made.values()):
         warnings.warn(" ".join(complaints), opaque.OpaqueNodesWarning, stacklevel=3)
-    return made, None if wanted is None else [_element(text, made, mapped) for text in wanted]
+    return prefix, None if wanted is None else [_element(text, made, mapped) for text in wanted]
 
 
 def _checked_map(input_map: Any) -> dict[str, Any]:

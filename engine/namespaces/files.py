@@ -60,3 +60,80 @@ export("formats.tensors", "MakeNdarray=make_ndarray", f"{FRAMEWORK}.tensor_util"
 export("formats.events", "summary_iterator", "train", "python.summary.summary_iterator")
 export("formats.events", "EventsWriter", "python.pywrap_tensorflow")
 export("library.importing", "import_graph_def", TOP, "graph_util", f"{FRAMEWORK}.importer")
+export(
+    "library.graph_util",
+    """convert_variables_to_constants extract_sub_graph remove_training_nodes
+    tensor_shape_from_node_def_name""",
+    "graph_util",
+    f"{FRAMEWORK}.graph_util",
+    f"{FRAMEWORK}.graph_util_impl",
+    "python.client.graph_util",
+)
+
+# Checkpoints and meta graphs
+SAVER = "python.training.saver"
+
+export("library.saver", "Saver", "train", SAVER)
+export("library.meta_graph", "export_meta_graph import_meta_graph", "train", SAVER)
+export("library.meta_graph", "read_meta_graph_file", f"{FRAMEWORK}.meta_graph")
+export("library.meta_graph", "write_graph", "train", "io", f"{FRAMEWORK}.graph_io")
+export(
+    "formats.checkpoint_files",
+    """checkpoint_exists generate_checkpoint_state_proto get_checkpoint_mtimes get_checkpoint_state
+    latest_checkpoint remove_checkpoint update_checkpoint_state""",
+    "train",
+    SAVER,
+    "python.training.checkpoint_management",
+)
+export(
+    "formats.checkpoint_files",
+    "NewCheckpointReader=open_checkpoint",
+    "train",
+    "python.pywrap_tensorflow",
+    "python.training.training",
+    "python.training.py_checkpoint_reader",
+)
+export(
+    "library.checkpoint_utils",
+    "init_from_checkpoint list_variables load_checkpoint load_variable",
+    "train",
+    "contrib.framework",
+    "python.training.checkpoint_utils",
+)
+
+# SavedModels
+
+
+def _saved_model(module: str, names: str, inner: str) -> None:
+    export(module, names, "saved_model", f"saved_model.{inner}", f"python.saved_model.{inner}")
+
+
+_saved_model("library.saved_model_builder", "SavedModelBuilder", "builder")
+export("library.saved_model_builder", "Builder=SavedModelBuilder simple_save", "saved_model")
+export("library.saved_model_builder", "main_op", "saved_model.main_op")
+_saved_model(
+    "library.saved_model_loader",
+    "contains_saved_model load maybe_saved_model_directory=contains_saved_model",
+    "loader",
+)
+_saved_model("library.signatures", "build_tensor_info get_tensor_from_tensor_info", "utils")
+_saved_model(
+    "library.signatures",
+    """build_signature_def classification_signature_def predict_signature_def
+    regression_signature_def""",
+    "signature_def_utils",
+)
+_saved_model("library.saved_model_constants", "EVAL GPU SERVING TPU TRAINING", "tag_constants")
+_saved_model(
+    "library.saved_model_constants",
+    """CLASSIFY_INPUTS CLASSIFY_METHOD_NAME CLASSIFY_OUTPUT_CLASSES CLASSIFY_OUTPUT_SCORES
+    DEFAULT_SERVING_SIGNATURE_DEF_KEY PREDICT_INPUTS PREDICT_METHOD_NAME PREDICT_OUTPUTS
+    REGRESS_INPUTS REGRESS_METHOD_NAME REGRESS_OUTPUTS""",
+    "signature_constants",
+)
+_saved_model(
+    "library.saved_model_constants",
+    """ASSETS_DIRECTORY ASSETS_KEY LEGACY_INIT_OP_KEY MAIN_OP_KEY SAVED_MODEL_FILENAME_PB
+    SAVED_MODEL_FILENAME_PBTXT SAVED_MODEL_SCHEMA_VERSION VARIABLES_DIRECTORY VARIABLES_FILENAME""",
+    "constants",
+)
