@@ -1,0 +1,1 @@
+"""Optimizers, and the helpers of a training loop."""
