@@ -89,9 +89,17 @@ class _Import:
         self.colocated: list[Operation] = []
 
     def run(self) -> dict[str, Operation]:
-        for name in self.nodes:
-            if name not in self.made:
-                self._make_with_inputs(name)
+        made = self.made
+        for name, node in self.nodes.items():
+            if name in made:
+                continue
+            sources = [parse_input(text) for text in node.input[:]]
+            for needed, _ in sources:
+                if needed not in made:
+                    self._make_with_inputs(name)
+                    break
+            else:
+                made[name] = self._make(name, sources)
         self._close_loops()
         self._check_mapped()
         for op in self.colocated:
@@ -103,7 +111,7 @@ class _Import:
         return self.made
 
     def _make_with_inputs(self, root: str) -> None:
-        """A depth-first walk on an explicit stack. In a sorted file it never goes below `root`."""
+        """For a node that comes before its inputs: a depth-first walk, on an explicit stack."""
         made, nodes = self.made, self.nodes
         path = {root: self._sources(root)}
         while path:
@@ -140,7 +148,8 @@ class _Import:
         controls: list[Operation] = []
         open_edges = []
         for source in sources:
-            if source in self.mapped:
+            producer = self.made.get(source[0])
+            if self.mapped and source in self.mapped:
                 given = self.mapped[source]
                 if source[1] == CONTROL:
                     controls.append(given.op if isinstance(given, Tensor) else given)
@@ -148,7 +157,9 @@ class _Import:
                     inputs.append(given)
                 else:
                     raise ValueError(f"input_map gives an Operation for the tensor {source[0]!r}")
-            elif source[0] not in self.made and source[0] in self.nodes:
+            elif producer is not None and 0 <= source[1] < len(producer.outputs):
+                inputs.append(producer.outputs[source[1]])
+            elif producer is None and source[0] in self.nodes:
                 open_edges.append((len(inputs) + len(open_edges), source))
             elif source[1] == CONTROL:
                 controls.append(self._producer(name, source))
@@ -201,12 +212,12 @@ class _Import:
 
     def _adjust_attrs(self, op: Operation) -> None:
         attrs = op.attrs
-        if _is_list_of(attrs.get("_output_shapes"), TensorShape):
+        if "_output_shapes" in attrs and _is_list_of(attrs["_output_shapes"], TensorShape):
             # As in TensorFlow the attr goes, unless it is all that is known of the node.
             self.hints[op] = attrs["_output_shapes"]
             if not opaque.is_opaque(op):
                 del attrs["_output_shapes"]
-        if _is_list_of(attrs.get("_class"), str):
+        if "_class" in attrs and _is_list_of(attrs["_class"], str):
             self.colocated.append(op)
         if op.type in _ENTERS and isinstance(frame := attrs.get("frame_name"), str):
             if frame not in self.frames:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from google.protobuf.unknown_fields import UnknownFieldSet
@@ -23,10 +23,17 @@ from engine.formats.protos import Message
 
 # Before this GraphDef version, a Placeholder's empty shape meant an unknown one.
 _SCALAR_PLACEHOLDERS = 22
+_FEW_ELEMENTS = 16
 # A node whose op is a function's name runs as this op, with these attrs added.
 CALL_OP = "StatefulPartitionedCall"
 CALL_ATTRS = ("f", "Tin", "Tout")
 _CHECKED_KINDS = frozenset({np.ndarray, TensorShape, DType, FunctionRef, str})
+
+
+class _Template(NamedTuple):
+    op: Operation
+    attrs: dict[str, Any]  # As they were read. The op's own are adjusted afterwards.
+    outputs: list[DType]
 
 
 class NodeReader:
@@ -43,8 +50,28 @@ class NodeReader:
         self._is_legacy = producer < _SCALAR_PLACEHOLDERS
         self._op_defs = op_defs  # What the file itself says of its op types.
         self._contents = contents  # Constants' `tensor_content`, where it was kept out, by node.
+        self._seen: dict[tuple[Any, ...], _Template] = {}
 
     def read(self, node: Message, name: str, inputs: tuple[Tensor, ...]) -> Operation:
+        """Most nodes differ from an earlier one only in name and inputs, and are copied from it."""
+        if node.op == "Const" and (_is_large(node) or node.name in self._contents):
+            return self._read_anew(node, name, inputs)
+        rest = protos.NodeDef()
+        rest.CopyFrom(node)
+        rest.ClearField("name")
+        rest.ClearField("input")
+        key = (rest.SerializeToString(), *[tensor.dtype.name for tensor in inputs])
+        seen = self._seen.get(key)
+        if seen is None:
+            op = self._read_anew(node, name, inputs)
+            if not (opaque.is_opaque(op) or op.unparsed or dtypes.unknown.name in key):
+                self._seen[key] = _Template(op, dict(op.attrs), [t.dtype for t in op.outputs])
+            return op
+        op = Operation(self._graph, seen.op.definition, name, inputs, {**seen.attrs}, seen.outputs)
+        op.type, op.device = seen.op.type, seen.op.device
+        return op
+
+    def _read_anew(self, node: Message, name: str, inputs: tuple[Tensor, ...]) -> Operation:
         attrs, unread, flaw = self._read_attrs(node)
         op_type = node.op
         definition = self._definition(op_type, attrs)
@@ -122,6 +149,12 @@ class NodeReader:
         if isinstance(hints := attrs.get("_output_shapes"), list):
             opaque.widen(op, len(hints))
         return op
+
+
+def _is_large(constant: Message) -> bool:
+    value = constant.attr.get("value")
+    sizes = value.tensor.tensor_shape.dim if value is not None else ()
+    return len(sizes) > 1 or (len(sizes) == 1 and sizes[0].size > _FEW_ELEMENTS)
 
 
 def default_attrs(op_def: Message) -> dict[str, Any]:

@@ -179,6 +179,6 @@ def _variable(proto: Message, scope: str | None, variables: dict[str, Any]) -> A
 
 
 def _queue_runner(proto: Message, scope: str | None) -> Any:
-    from engine.library.queue_runners import QueueRunner
+    from engine.library.pipelines.runners import QueueRunner
 
     return QueueRunner.from_proto(proto, import_scope=scope)

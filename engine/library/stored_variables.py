@@ -9,7 +9,7 @@ from engine.builders.base import Operand, add_op, apply
 from engine.core import dtypes, errors, shapes
 from engine.core.dtypes import DType
 from engine.core.faults import CheckpointKeyMissing, CheckpointShapeMismatch
-from engine.core.operation import Operation, Tensor, TensorLike
+from engine.core.operation import Operation, Tensor
 from engine.core.shapes import Shape
 from engine.formats import opaque, slices
 from engine.formats.checkpoint import Checkpoint
@@ -38,9 +38,10 @@ def is_variable(op: Operation) -> bool:
 
 def storage_of(variable: Any) -> Tensor:
     """The ref or the handle of a Variable, which may also be given as that tensor."""
-    if not isinstance(variable, TensorLike) or not is_variable(variable.as_graph_element().op):
+    storage = getattr(variable, "handle", variable)
+    if not isinstance(storage, Tensor) or not is_variable(storage.op):
         raise TypeError(f"Variable to save is not a Variable: {variable}")
-    return variable.as_graph_element()
+    return storage
 
 
 def value_dtype(variable: Operation) -> DType:

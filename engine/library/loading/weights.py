@@ -13,7 +13,7 @@ from engine.core.graph import Graph
 from engine.core.operation import Operation
 from engine.core.registry import Effect
 from engine.core.values import Array
-from engine.formats import checkpoint_files, graph_def, protos, slices, sniff, tensors
+from engine.formats import checkpoint_files, graph_def, limits, protos, slices, sniff, tensors
 from engine.formats.checkpoint import Checkpoint
 from engine.formats.checkpoint_ops import RESTORE_OPS
 from engine.formats.checkpoint_v2 import shards_on_disk
@@ -189,9 +189,10 @@ def _variables(graph: Graph) -> list[Operation]:
 
 def run_confined(session: Session, target: str, feeds: Mapping[str, str]) -> str:
     """Run a model's own op, letting it read only the files in `feeds`. Return why it failed."""
+    options = protos.RunOptions(timeout_in_ms=limits.INIT_SECONDS * 1000)
     try:
         with _confined(session.state, {os.fsencode(path) for path in feeds.values()}):
-            session.run_unobserved(session.graph.as_operation(target), feeds)
+            session.run_unobserved(session.graph.as_operation(target), feeds, options)
     except errors.OpError as error:
         return error.message
     except (KeyError, ValueError, TypeError) as error:  # The file names a node that it lacks.
