@@ -1,0 +1,48 @@
+"""tf.nn, except for embeddings, top-k and recurrent networks."""
+
+from engine.namespaces.table import TOP, alias, export
+
+NN = "nn"
+
+alias(NN, "python.ops.nn", "python.ops.nn_ops", "python.ops.nn_impl", "python.ops.gen_nn_ops")
+
+export(
+    "builders.nn",
+    """bias_add crelu dropout elu l2_loss leaky_relu log_softmax relu relu6 relu_layer selu softmax
+    softplus softsign swish xw_plus_b zero_fraction""",
+    NN,
+)
+export("builders.nn", "log_softmax softmax softplus softsign zero_fraction", "math")
+export(
+    "builders.nn_conv",
+    """atrous_conv2d atrous_conv2d_transpose conv1d conv1d_transpose conv2d conv2d_backprop_filter
+    conv2d_backprop_input conv2d_transpose conv3d conv3d_transpose convolution
+    deconv2d=conv2d_transpose depthwise_conv2d depthwise_conv2d_native dilation2d erosion2d
+    separable_conv2d with_space_to_batch""",
+    NN,
+)
+export("builders.nn_conv", "conv1d_transpose", "contrib.nn")
+export("builders.nn_conv", "extract_image_patches", TOP, "image")
+export("builders.nn_conv", "extract_patches=extract_image_patches", "image")
+export(
+    "builders.nn_pool",
+    """avg_pool avg_pool1d avg_pool2d=avg_pool avg_pool3d avg_pool_v2 max_pool max_pool1d
+    max_pool2d max_pool3d max_pool_v2 max_pool_with_argmax pool""",
+    NN,
+)
+export("builders.nn_pool", "_max_pool_grad=max_pool_grad max_pool_grad", "python.ops.gen_nn_ops")
+export(
+    "builders.nn_norm",
+    """batch_norm_with_global_normalization batch_normalization fused_batch_norm l2_normalize
+    local_response_normalization lrn=local_response_normalization moments normalize_moments
+    sufficient_statistics weighted_moments""",
+    NN,
+)
+export("builders.nn_norm", "l2_normalize", "math", "linalg")
+export(
+    "builders.nn_losses",
+    """log_poisson_loss sigmoid_cross_entropy_with_logits softmax_cross_entropy_with_logits
+    softmax_cross_entropy_with_logits_v2 sparse_softmax_cross_entropy_with_logits
+    weighted_cross_entropy_with_logits""",
+    NN,
+)
