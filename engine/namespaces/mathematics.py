@@ -1,0 +1,117 @@
+"""Arithmetic, reductions, random numbers, linear algebra, losses, metrics and distributions."""
+
+from engine.namespaces.table import TOP, export
+
+MATH_OPS = ("python.ops.math_ops", "python.ops.gen_math_ops")
+MATH = (TOP, "math", *MATH_OPS)
+
+export(
+    "builders.math",
+    """abs accumulate_n acos acosh add add_n angle asin asinh atan atan2 atanh betainc ceil conj
+    cos cosh digamma divide=truediv equal erf erfc exp expm1 floor floordiv floormod greater
+    greater_equal igamma igammac imag is_finite is_inf is_nan less less_equal lgamma log log1p
+    log_sigmoid logical_and logical_not logical_or logical_xor maximum minimum mod=floormod
+    multiply negative not_equal polygamma pow real reciprocal rint round rsqrt scalar_mul sigmoid
+    sign sin sinh sqrt square squared_difference subtract tan tanh truediv zeta""",
+    *MATH,
+)
+export(
+    "builders.math",
+    """bessel_i0 bessel_i0e bessel_i1 bessel_i1e divide_no_nan=div_no_nan erfinv multiply_no_nan
+    ndtri nextafter xdivy xlog1py xlogy""",
+    "math",
+    *MATH_OPS,
+)
+export(
+    "builders.math",
+    """cast complex cross div div_no_nan floor_div matmul realdiv saturate_cast to_bfloat16
+    to_complex64 to_complex128 to_double to_float to_int32 to_int64 truncatediv truncatemod""",
+    TOP,
+    *MATH_OPS,
+)
+# The names of TensorFlow 0.x.
+export(
+    "builders.math",
+    "batch_matmul complex_abs=abs inv=reciprocal mul=multiply neg=negative sub=subtract",
+    TOP,
+    *MATH_OPS,
+)
+export("builders.math", "cast complex saturate_cast", "dtypes")
+export("builders.math", "sigmoid tanh", "nn", "python.ops.nn")
+export("builders.math", "is_finite is_inf is_nan", "debugging")
+export(
+    "builders.math",
+    "check_numerics verify_tensor_all_finite assert_all_finite=verify_tensor_all_finite",
+    "debugging",
+)
+export("builders.math", "check_numerics verify_tensor_all_finite")
+export("builders.math", "check_numerics", "python.ops.array_ops")
+export(
+    "builders.math",
+    "bitwise_and bitwise_or bitwise_xor invert left_shift population_count right_shift",
+    "bitwise",
+)
+
+export(
+    "builders.reductions",
+    """argmax argmin count_nonzero cumprod cumsum reduce_all reduce_any reduce_logsumexp reduce_max
+    reduce_mean reduce_min reduce_prod reduce_sum""",
+    *MATH,
+)
+export(
+    "builders.reductions",
+    "cumulative_logsumexp reduce_euclidean_norm reduce_std reduce_variance",
+    "math",
+    *MATH_OPS,
+)
+export("builders.reductions", "arg_max arg_min lin_space=linspace linspace range", TOP, *MATH_OPS)
+export(
+    "builders.clipping",
+    "clip_by_average_norm clip_by_global_norm clip_by_norm clip_by_value global_norm",
+    TOP,
+    "python.ops.clip_ops",
+)
+
+export(
+    "builders.random",
+    """multinomial random_crop random_gamma random_normal random_poisson random_shuffle
+    random_uniform truncated_normal""",
+    TOP,
+    "python.ops.random_ops",
+)
+export("builders.random", "get_seed set_random_seed", TOP, "random", "python.framework.random_seed")
+export(
+    "builders.random",
+    """categorical gamma=random_gamma multinomial normal=random_normal poisson=random_poisson
+    shuffle=random_shuffle stateless_normal stateless_truncated_normal stateless_uniform
+    truncated_normal uniform=random_uniform""",
+    "random",
+)
+export("builders.random", "random_crop", "image")
+
+export(
+    "builders.segments",
+    """segment_max segment_mean segment_min segment_prod segment_sum unsorted_segment_max
+    unsorted_segment_mean unsorted_segment_min unsorted_segment_prod unsorted_segment_sqrt_n
+    unsorted_segment_sum""",
+    *MATH,
+)
+export(
+    "builders.segments",
+    "sparse_segment_mean sparse_segment_sqrt_n sparse_segment_sum",
+    TOP,
+    *MATH_OPS,
+)
+export(
+    "builders.segments",
+    """segment_mean=sparse_segment_mean segment_sqrt_n=sparse_segment_sqrt_n
+    segment_sum=sparse_segment_sum""",
+    "sparse",
+)
+export("builders.ordering", "argsort histogram_fixed_width searchsorted sort")
+export("builders.ordering", "argsort sort", "contrib.framework")
+export("builders.ordering", "bincount confusion_matrix", *MATH)
+export("builders.ordering", "confusion_matrix", "contrib.metrics")
+export("builders.ordering", "in_top_k top_k", "nn", "math", "python.ops.nn", "python.ops.nn_ops")
+export("builders.ordering", "nth_element", "contrib.nn", "python.ops.nn_ops")
+export("builders.ordering", "bucketize _bucketize=bucketize", *MATH_OPS)

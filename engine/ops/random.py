@@ -1,0 +1,216 @@
+"""Random ops. Their distributions are TensorFlow's, and their streams of numbers are not."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from engine.core import dtypes, errors
+from engine.core.dtypes import FLOAT, INDEX, REAL, DType
+from engine.core.operation import Operation
+from engine.core.registry import Effect
+from engine.core.shapes import Shape, ShapeError
+from engine.core.values import Array
+from engine.ops import rules
+from engine.ops.constants import constant_int, constant_shape
+from engine.ops.declare import op
+
+Sampler = Callable[[Generator, tuple[int, ...], DType], Array]
+
+_SEEDS = {"seed": 0, "seed2": 0}
+_RANDOM: dict[str, Any] = {"effects": Effect.RANDOM, "fresh": True}
+_FRACTION_BITS = {dtypes.float32: 23, dtypes.float16: 10, dtypes.bfloat16: 7}
+
+
+def _requested_shape(op: Operation) -> Shape:
+    rules.with_rank(op.inputs[0], 1)
+    return constant_shape(op.inputs[0])
+
+
+def _sizes(shape: Array) -> tuple[int, ...]:
+    if shape.ndim != 1:
+        raise errors.invalid(f"shape must be a vector, got shape {list(shape.shape)}")
+    sizes = tuple(shape.tolist())
+    if min(sizes, default=0) < 0:
+        raise errors.invalid(f"Dimension {min(sizes)} must be >= 0")
+    return sizes
+
+
+def _keyed(seed: Array) -> Generator:
+    if seed.shape != (2,):
+        raise errors.invalid(f"seed must have shape [2], not {list(seed.shape)}")
+    return Generator(np.random.SFC64([part % 2**64 for part in seed.tolist()]))
+
+
+def _uniform(rng: Generator, sizes: tuple[int, ...], dtype: DType) -> Array:
+    if dtype is dtypes.float64:
+        return rng.random(sizes)
+    # As coarse as numbers between 1 and 2, or else dropout's `floor(1 + u)` is sometimes 2.
+    count = int(np.prod(sizes, dtype=np.int64))
+    words = rng.bit_generator.random_raw((count + 1) // 2).view(np.uint32)[:count]
+    kept = _FRACTION_BITS[dtype]
+    words >>= np.uint32(32 - kept)
+    values = words.view(np.int32).astype(np.float32)
+    values *= np.float32(2.0**-kept)
+    return values.astype(dtype.numpy, copy=False).reshape(sizes)
+
+
+def _normal(rng: Generator, sizes: tuple[int, ...], dtype: DType) -> Array:
+    if dtype is dtypes.float64:
+        return rng.standard_normal(sizes)
+    return rng.standard_normal(sizes, np.float32).astype(dtype.numpy, copy=False)
+
+
+def _truncated_normal(rng: Generator, sizes: tuple[int, ...], dtype: DType) -> Array:
+    values = _normal(rng, sizes, dtype)
+    flat = values.reshape(-1)
+    outside = np.flatnonzero(np.abs(flat) >= 2)
+    while outside.size:
+        flat[outside] = redrawn = _normal(rng, outside.shape, dtype)
+        outside = outside[np.abs(redrawn) >= 2]
+    return values
+
+
+def _distribution(name: str, stateless_name: str, sample: Sampler) -> None:
+    def stateful(shape: Array, *, dtype: DType, rng: Generator) -> Array:
+        return sample(rng, _sizes(shape), dtype)
+
+    def stateless(shape: Array, seed: Array, *, dtype: DType) -> Array:
+        return sample(_keyed(seed), _sizes(shape), dtype)
+
+    op(
+        name,
+        "shape:T",
+        "output:dtype",
+        attrs={**_SEEDS, "dtype": DType},
+        types={"T": INDEX, "dtype": FLOAT},
+        shape=_requested_shape,
+        **_RANDOM,
+    )(stateful)
+    op(
+        stateless_name,
+        "shape:T seed:Tseed",
+        "output:dtype",
+        attrs={"dtype": dtypes.float32, "T": dtypes.int32, "Tseed": dtypes.int64},
+        types={"T": INDEX, "Tseed": INDEX, "dtype": FLOAT},
+        shape=_requested_shape,
+        fresh=True,
+    )(stateless)
+
+
+_distribution("RandomUniform", "StatelessRandomUniform", _uniform)
+_distribution("RandomStandardNormal", "StatelessRandomNormal", _normal)
+_distribution("TruncatedNormal", "StatelessTruncatedNormal", _truncated_normal)
+
+
+@op(
+    "RandomUniformInt",
+    "shape:T minval:Tout maxval:Tout",
+    "output:Tout",
+    attrs=_SEEDS,
+    types={"T": INDEX, "Tout": INDEX},
+    shape=_requested_shape,
+    **_RANDOM,
+)
+def uniform_integers(shape: Array, low: Array, high: Array, *, rng: Generator) -> Array:
+    sizes = _sizes(shape)
+    if low.ndim or high.ndim:
+        raise errors.invalid("minval and maxval must be 0-D")
+    if 0 in sizes:
+        return np.empty(sizes, low.dtype)
+    if low >= high:
+        raise errors.invalid(f"Need minval < maxval, got {low} >= {high}")
+    return rng.integers(low, high, sizes, low.dtype)
+
+
+@op(
+    "StatelessRandomUniformInt",
+    "shape:T seed:Tseed minval:dtype maxval:dtype",
+    "output:dtype",
+    attrs={"Tseed": dtypes.int64},
+    types={"T": INDEX, "Tseed": INDEX, "dtype": INDEX},
+    shape=_requested_shape,
+    fresh=True,
+)
+def stateless_integers(shape: Array, seed: Array, low: Array, high: Array) -> Array:
+    return uniform_integers(shape, low, high, rng=_keyed(seed))
+
+
+@op("RandomShuffle", "value:T", "output:T", attrs=_SEEDS, shape=rules.unchanged, **_RANDOM)
+def shuffle(value: Array, *, rng: Generator) -> Array:
+    return value[rng.permutation(len(value))] if value.ndim else value.copy()
+
+
+def _multinomial_shape(op: Operation) -> Shape:
+    return rules.with_rank(op.inputs[0], 2)[0], constant_int(op.inputs[1])
+
+
+@op(
+    "Multinomial",
+    "logits:T num_samples:int32",
+    "output:output_dtype",
+    attrs={**_SEEDS, "output_dtype": dtypes.int64},
+    types={"T": REAL, "output_dtype": INDEX},
+    shape=_multinomial_shape,
+    **_RANDOM,
+)
+def multinomial(logits: Array, count: Array, *, output_dtype: DType, rng: Generator) -> Array:
+    if logits.ndim != 2:
+        raise ShapeError("logits should be a matrix")
+    if not logits.shape[1]:
+        raise errors.invalid("num_classes should be positive, got 0")
+    # As in TensorFlow, a class whose logit is not finite is never drawn, and a row of such
+    # classes gives an index one past the end.
+    finite = np.isfinite(logits)
+    scores = np.where(finite, logits.astype(np.float64), -np.inf)
+    weights = np.where(finite, np.exp(scores - scores.max(1, keepdims=True)), 0)
+    totals = weights.cumsum(1)
+    draws = rng.random((len(logits), count.item())) * totals[:, -1:]
+    samples = np.empty(draws.shape, output_dtype.numpy)
+    for row, total in enumerate(totals):
+        samples[row] = total.searchsorted(draws[row], "right")
+    return samples
+
+
+def _per_parameter_shape(op: Operation) -> Shape:
+    sizes = _requested_shape(op)
+    return None if sizes is None else sizes + rules.ranked(op.inputs[1])
+
+
+@op(
+    "RandomGamma",
+    "shape:S alpha:T",
+    "output:T",
+    attrs=_SEEDS,
+    types={"S": INDEX, "T": FLOAT},
+    shape=_per_parameter_shape,
+    **_RANDOM,
+)
+def gamma(shape: Array, alpha: Array, *, rng: Generator) -> Array:
+    valid = np.where(alpha < 0, np.nan, alpha.astype(np.float64))
+    return rng.standard_gamma(valid, _sizes(shape) + alpha.shape).astype(alpha.dtype)
+
+
+@op(
+    "RandomPoissonV2",
+    "shape:S rate:R",
+    "output:dtype",
+    attrs={**_SEEDS, "R": dtypes.float64, "dtype": dtypes.int64},
+    types={"S": INDEX, "R": REAL, "dtype": REAL},
+    shape=_per_parameter_shape,
+    **_RANDOM,
+)
+@op(
+    "RandomPoisson",
+    "shape:S rate:dtype",
+    "output:dtype",
+    attrs=_SEEDS,
+    types={"S": INDEX, "dtype": FLOAT},
+    shape=_per_parameter_shape,
+    **_RANDOM,
+)
+def poisson(shape: Array, rate: Array, *, dtype: DType, rng: Generator) -> Array:
+    return rng.poisson(rate.astype(np.float64), _sizes(shape) + rate.shape).astype(dtype.numpy)
