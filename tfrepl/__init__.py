@@ -1,3 +1,22 @@
 """An interactive debugger for TensorFlow graphs that needs no TensorFlow."""
 
+import importlib
+from typing import Any
+
 __version__ = "0.1.0"
+
+# Each public name loads on first use, so that `tfrepl --help` imports nothing heavy.
+_HOMES = {
+    "attach": "tfrepl.shell.attach",
+    "debug": "tfrepl.debugger.stepping",
+    "PausedRun": "tfrepl.debugger.stepping",
+    "Stop": "tfrepl.debugger.stepping",
+    "Breakpoints": "tfrepl.debugger.breakpoints",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)

@@ -70,6 +70,14 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     _add_allow_io(load)
     _add_batch_flags(load)
 
+    diff = subcommand(_diff)
+    diff.add_argument("first", type=Path, metavar="A")
+    diff.add_argument("second", type=Path, metavar="B")
+    about = "feed both, as the `feed` command does, and find where their values part"
+    diff.add_argument("--feed", action="append", default=[], metavar="NAME=VALUE", help=about)
+    _add_allow_io(diff)
+    _add_json(diff)
+
     if argv and argv[0] not in subparsers.choices and os.path.exists(argv[0]):
         verb = "run" if argv[0].endswith((".py", ".ipynb")) else "load"
         parser.error(f"{argv[0]!r} needs a subcommand: tfrepl {verb} {argv[0]}")
@@ -123,7 +131,7 @@ def _shell(workspace: Workspace, arguments: argparse.Namespace) -> int:
 
 def _load(workspace: Workspace, arguments: argparse.Namespace) -> int:
     """Open a model file in the shell."""
-    from tfrepl.commands.files import open_into
+    from tfrepl.commands.models import open_into
     from tfrepl.shell.interpreter import Interpreter
     from tfrepl.shell.start import run_shell
 
@@ -132,3 +140,23 @@ def _load(workspace: Workspace, arguments: argparse.Namespace) -> int:
         return _FAILURE
     run_shell(workspace, arguments.lines, first_screen="%summary")
     return 0
+
+
+def _diff(workspace: Workspace, arguments: argparse.Namespace) -> int:
+    """Compare two models; exit with 1 if they differ."""
+    from tfrepl.commands.compare import diff
+    from tfrepl.commands.declare import find_command
+    from tfrepl.commands.models import open_into
+    from tfrepl.commands.parsing import call
+    from tfrepl.shell.interpreter import Interpreter
+
+    def compare() -> None:
+        open_into(workspace, arguments.first)
+        for assignment in arguments.feed:
+            call(find_command("feed"), workspace, assignment)
+        result = diff(workspace, arguments.second)
+        workspace.output.show(result)
+        if result.differs:
+            raise SystemExit(_FAILURE)
+
+    return 0 if Interpreter(workspace).attempt(compare) else _FAILURE

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Iterable, Iterator
 from typing import TypeVar
 
+from engine.core import errors
 from engine.core.functions import Function, called_by
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
@@ -34,6 +35,14 @@ def op_of(element: Tensor | Operation) -> Operation:
     return element if isinstance(element, Operation) else element.op
 
 
+def has_body(function: Function) -> bool:
+    """Whether a function is well formed. One that is not fails when it is called, and no sooner."""
+    try:
+        return function.body is not None
+    except errors.OpError:
+        return False
+
+
 def called_functions(ops: Iterable[Operation]) -> list[Function]:
     """The functions that `ops` call, directly or through others, outermost first."""
     found: dict[Function, None] = {}
@@ -41,7 +50,7 @@ def called_functions(ops: Iterable[Operation]) -> list[Function]:
     for group in groups:
         for op in group:
             for function in called_by(op) if op.graph.functions else ():
-                if function not in found:
+                if function not in found and has_body(function):
                     found[function] = None
                     groups.append(function.body.graph.operations)
     return list(found)

@@ -11,7 +11,7 @@ from tfrepl.analysis.roles import MACHINERY, roles
 _PLUMBING = frozenset(
     {"Switch", "RefSwitch", "Enter", "RefEnter", "NextIteration", "RefNextIteration", "LoopCond"}
 )
-_SHAPE_READERS = frozenset({"Shape", "ShapeN", "Size", "Rank", "TensorArraySizeV3", "ZerosLike"})
+SHAPE_READERS = frozenset({"Shape", "ShapeN", "Size", "Rank", "TensorArraySizeV3", "ZerosLike"})
 
 
 def likely_outputs(graph: Graph) -> list[Tensor]:
@@ -27,18 +27,20 @@ def _likely_outputs(graph: Graph) -> list[Tensor]:
         return [each for each in readers if role[each] not in MACHINERY and not _is_update(each)]
 
     def data_readers(op: Operation) -> list[Operation]:
-        return [reader for reader in model_readers(op) if reader.type not in _SHAPE_READERS]
+        return [reader for reader in model_readers(op) if reader.type not in SHAPE_READERS]
 
     ends = [
         op
         for op in graph.operations
         if role[op] == "compute" and _gives_result(op) and not model_readers(op)
     ]
-    # Builders leave dead ends behind. Those that carry no data count only if there is nothing else.
-    for kinds in (("input", "pipeline"), ("variable",)):
-        sources = [op for op in graph.operations if role[op] in kinds]
-        carry_data = set(reach(sources, data_readers))
-        if chosen := [op for op in ends if op in carry_data]:
+    fed, piped, weighted = (
+        set(reach((op for op in graph.operations if role[op] == kind), data_readers))
+        for kind in ("input", "pipeline", "variable")
+    )
+    # Builders and queues leave dead ends behind, which count only if there is nothing better.
+    for wanted in (fed | (piped & weighted), weighted, piped):
+        if chosen := [op for op in ends if op in wanted]:
             return [op.outputs[0] for op in chosen]
     return [op.outputs[0] for op in ends]
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from engine.core.functions import called_by
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
-from tfrepl.analysis.nodes import all_nodes, op_of
+from tfrepl.analysis.nodes import all_nodes, has_body, op_of
 
 
 class Edge(NamedTuple):
@@ -95,7 +95,7 @@ def through_calls(graph: Graph) -> Callable[[Operation], Sequence[Operation]]:
     """A `dependencies` for `shortest_path` that goes into functions and out again."""
     crossings: dict[Operation, list[Operation]] = {}
     for caller in all_nodes(graph):
-        for function in called_by(caller):
+        for function in filter(has_body, called_by(caller)):
             body = function.body
             results = itertools.chain((tensor.op for tensor in body.outputs), body.targets)
             crossings.setdefault(caller, []).extend(results)

@@ -79,6 +79,12 @@ def variable_behind(op: Operation) -> Operation | None:
     return None
 
 
+def variable_node(variable: object) -> Operation | None:
+    """The node that stores a Variable's value."""
+    op = node_of(variable)
+    return op and variable_behind(op)
+
+
 def initializer_of(variable: Operation) -> Operation | None:
     """The assignment that gives a variable its first value."""
     for suffix in _ASSIGN_TYPES:
@@ -91,7 +97,7 @@ def initializer_of(variable: Operation) -> Operation | None:
 def _declared_initializers(graph: Graph) -> dict[Operation | None, Operation | None]:
     keys = (GraphKeys.GLOBAL_VARIABLES, GraphKeys.LOCAL_VARIABLES)
     variables = [variable for key in keys for variable in graph.get_collection(key)]
-    return {node_of(each): node_of(getattr(each, "initializer", None)) for each in variables}
+    return {variable_node(each): node_of(getattr(each, "initializer", None)) for each in variables}
 
 
 def _assign_roles(graph: Graph) -> dict[Operation, Role]:

@@ -15,7 +15,7 @@ from engine.core.operation import Operation
 from engine.core.shapes import Shape
 from tfrepl.analysis.names import node_of
 from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, VARIABLE_TYPES, reach
-from tfrepl.analysis.roles import initializer_of, roles, variable_behind
+from tfrepl.analysis.roles import initializer_of, roles, variable_behind, variable_node
 
 # A bare GraphDef has no collections, so it may not say which variables are trainable.
 Kind = Literal["trainable", "frozen", "optimizer", "unknown"]
@@ -63,7 +63,7 @@ def _spec(op: Operation) -> tuple[DType, Shape]:
 
 def _kinds(graph: Graph, variables: list[Operation]) -> dict[Operation, Kind]:
     role = roles(graph)
-    trainable = set(map(node_of, graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)))
+    trainable = set(map(variable_node, graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)))
     if not trainable and not graph.get_collection(GraphKeys.GLOBAL_VARIABLES):
         updates = (op for op in graph.operations if role[op] == "optimizer" and "Apply" in op.type)
         trainable = {op.inputs[0].op for op in updates if op.inputs}

@@ -14,6 +14,7 @@ from engine.core.dtypes import string
 from engine.core.faults import FeedShapeMismatch, fault_of
 from engine.core.operation import Tensor, TensorLike
 from engine.runtime.arguments import feed_array
+from tfrepl.analysis.guesses import likely_shape
 from tfrepl.analysis.nodes import element_name
 from tfrepl.analysis.values import Array
 from tfrepl.commands.arguments import Kind, read_path, unquote, verbatim
@@ -162,7 +163,7 @@ def _read_value(
         if sizes is not None:
             dtype, generator = tensor.dtype.base_dtype, workspace.part(_generator)
             given = sizes if made_up[2] else None
-            return fitting.made_up(made_up[1], given, dtype, tensor.sizes, generator, notes)
+            return fitting.made_up(made_up[1], given, dtype, likely_shape(tensor), generator, notes)
     is_literal = re.fullmatch(r"""["'].*|[-\d./e]+|True|False|None""", source)
     is_name = lookup(workspace, source) or re.fullmatch(r"\w+(/\w+)*:\d+|\w+", source)
     if is_name and not is_literal and source not in workspace.namespace:
@@ -195,7 +196,7 @@ def _read_file(workspace: Workspace, tensor: Tensor, path: Path, key: str, notes
     label = named(workspace, workspace.names(), tensor, None).label
     value = reading.read_array(path, key, label, dtype, notes)
     if suffix in reading.TABLE_SUFFIXES:
-        return fitting.fit(value, tensor.sizes, notes, is_table=True)
+        return fitting.fit(value, likely_shape(tensor), notes, is_table=True)
     return value
 
 
@@ -208,8 +209,9 @@ def _read_picture(
 ) -> Array:
     from tfrepl.commands.data.images import read_image  # Loads Pillow.
 
-    pixels, white = read_image(path, tensor.sizes, resize, notes)
-    if tensor.sizes is None:
+    shape = likely_shape(tensor)
+    pixels, white = read_image(path, shape, resize, notes)
+    if shape is None:
         notes.append("added a batch axis")
         pixels = pixels[None]
     if scale:
@@ -234,6 +236,7 @@ def _converted(workspace: Workspace, tensor: Tensor, value: Any, notes: list[str
             if not isinstance(fault := fault_of(error), FeedShapeMismatch):
                 raise
             array = feed_array(tensor, fitting.fit(fault.value, tensor.sizes, notes))
+    array = fitting.fit(array, likely_shape(tensor), notes)
     if tensor.dtype.is_integer or tensor.dtype.is_bool:
         _warn_of_loss(workspace, tensor, np.asarray(value).reshape(-1), array.reshape(-1))
     copy: Array = array.copy()

@@ -6,10 +6,9 @@ import ast
 import itertools
 import linecache
 import os
-import sys
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -17,14 +16,17 @@ import engine
 from engine.core import provenance
 from engine.core.graph import Graph, get_default_graph, set_default_graph
 from engine.core.operation import Operation, Tensor
-from engine.ops.state import Journal
 from engine.runtime.session import Run, Session, interceptors
 from tfrepl.analysis.names import PythonNames
 from tfrepl.analysis.nodes import VARIABLE_TYPES, needed_ops, op_of
 from tfrepl.analysis.outputs import likely_outputs
 from tfrepl.commands.errors import CommandError
 from tfrepl.commands.resolve import Element, lookup
+from tfrepl.debugger.history import history
 from tfrepl.render.output import Output
+
+if TYPE_CHECKING:
+    from engine.library.loading import Model
 
 T = TypeVar("T")
 
@@ -73,10 +75,12 @@ class Workspace:
         # Reads and runs the user's lines until its argument holds or they end. A shell sets it.
         self.interact: Callable[[Callable[[], bool]], None] = lambda until: None
         self.pause: Pause | None = None
-        self.model: Any = None  # What `load` opened.
-        self.guard: Callable[[Operation], None] | None = None  # Over that model's external ops.
+        self.model: Model | None = None  # What `load` opened.
+        self.prefix = ""  # The scope that it was opened under.
+        self.guards: list[Callable[..., None]] = []  # What confines it, in any session.
         self.aliases: dict[str, Tensor] = {}  # The keys of the model's signature.
-        self.outputs: list[Tensor] = []  # The outputs of that signature.
+        self.inputs: list[Tensor] = []  # The inputs and outputs of that signature.
+        self.outputs: list[Tensor] = []
         self.feeds: dict[Tensor, Feed] = {}
         self.last_run: Run | None = None  # Until the standing feeds change.
         self.latest: dict[Tensor, Any] = {}  # What that run fetched, and what was looked at since.
@@ -86,6 +90,7 @@ class Workspace:
         self._known_sessions = self._bound_sessions()
         self._default_graph = get_default_graph()
         _workspaces.add(self)
+        history.start()
 
     @property
     def graph(self) -> Graph:
@@ -112,12 +117,11 @@ class Workspace:
     def adopt(self, session: Session) -> None:
         """Make commands act on `session`. Feeds stay if its graph is the same."""
         if session.graph is not self.graph:
-            self.model, self.guard = None, None
-            self.aliases, self.outputs, self.feeds = {}, [], {}
+            self.model, self.prefix, self.guards = None, "", []
+            self.aliases, self.inputs, self.outputs, self.feeds = {}, [], [], {}
         self.session = session
         self.forget_values()
-        if self.guard and self.guard not in session.state.guards:
-            session.state.guards.append(self.guard)
+        session.state.guards += [each for each in self.guards if each not in session.state.guards]
 
     def start_over(self, session: Session) -> None:
         """Adopt `session` as `sess`, with its graph as the default one."""
@@ -240,7 +244,9 @@ class Workspace:
 
     def is_initialized(self, variable: Operation) -> bool:
         """Whether a variable has a value."""
-        return self.session.state.variable(variable).value is not None
+        # A value that is still in its checkpoint is not yet an attribute, and must not be read.
+        cell = self.session.state.variable(variable)
+        return vars(cell).get("value", type(cell).value) is not None
 
     def known_value(self, tensor: Tensor) -> Any:
         """The tensor's latest value, or None if it would have to be computed."""
@@ -264,16 +270,9 @@ class Workspace:
         if tensor.op.type in VARIABLE_TYPES and tensor.graph is self.graph:
             return self.session.state.variable(tensor.op).read()
         self.check_reachable(tensor)
-        state = self.session.state
-        with state.lock:
-            journal, muted = state.journal, state.muted
-            state.journal, state.muted = Journal(sys.maxsize), True
-            try:
-                feeds = self.feed_dict([tensor], self._last_feeds())
-                value = self.session.run_unobserved(tensor, feeds)
-            finally:
-                state.journal.roll_back(0)
-                state.journal, state.muted = journal, muted
+        with self.session.state.sandbox():
+            feeds = self.feed_dict([tensor], self._last_feeds())
+            value = self.session.run_unobserved(tensor, feeds)
         if self.pause is None:
             self.latest[tensor] = value
         return value

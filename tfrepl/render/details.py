@@ -16,7 +16,7 @@ from engine.core.operation import Operation, Tensor
 from engine.core.shapes import as_brackets
 from engine.core.tensor_shape import TensorShape
 from tfrepl.analysis.names import PythonNames
-from tfrepl.analysis.nodes import element_name, node_name
+from tfrepl.analysis.nodes import element_name, has_body, node_name
 from tfrepl.render.nodes import node_json, node_table
 from tfrepl.render.registry import Screen, json_form, renderer
 from tfrepl.render.sites import SourceLine, call_stack
@@ -95,7 +95,7 @@ def _details(result: NodeDetails, screen: Screen) -> Iterator[Block]:
         yield Paragraph(f"{name} = {_attr_text(value, limit)}", _label("" if index else "attrs"))
     if op.device:
         yield Paragraph(op.device, _label("device"))
-    for function in called_by(op):
+    for function in filter(has_body, called_by(op)):
         size = plural(len(function.body.graph.operations), "node")
         yield Paragraph(with_code(f"`nodes {function.name}/*` lists its {size}"), _label("calls"))
 
@@ -131,11 +131,12 @@ def _attr_text(value: object, limit: int | None) -> str:
     return repr(value[:200]) if isinstance(value, str | bytes) else reprlib.repr(value)
 
 
-def _attr_json(value: object) -> object:
+def attr_json(value: object) -> object:
+    """An attr's value as JSON, with a large array summarized."""
     if isinstance(value, FunctionRef):
         return value.name
     if isinstance(value, list | tuple):
-        return [_attr_json(item) for item in value]
+        return [attr_json(item) for item in value]
     return value_json(value) if isinstance(value, np.ndarray) else value
 
 
@@ -145,7 +146,7 @@ def _details_json(result: NodeDetails) -> dict[str, object]:
     return node_json(op, result.names) | {
         "role": result.role,
         "device": op.device,
-        "attrs": {name: _attr_json(value) for name, value in _attrs(op).items()},
+        "attrs": {name: attr_json(value) for name, value in _attrs(op).items()},
         "consumers": op.graph.consumers_of(op),
         "values": {tensor: value_json(value) for tensor, value in result.values.items()},
     }

@@ -75,6 +75,9 @@ class Prompt:
         return [("class:position", position), ("class:prompt", "tfrepl> ")]
 
     def _execute(self, text: str) -> None:
+        from tfrepl.commands.control import pause_on_interrupt  # Not before the first prompt.
+
+        self.workspace.part(pause_on_interrupt)
         if not text.strip():
             text = self.interpreter.repeatable if self.workspace.pause else ""
         inputs = [text] if text else []

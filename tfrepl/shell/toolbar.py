@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from engine.core.graph import Graph
-from engine.core.operation import Operation
+from engine.core.operation import Tensor
 from tfrepl.analysis.nodes import cached
 from tfrepl.commands.workspace import Workspace
 from tfrepl.render.text import escape, plural, shorten, some
@@ -31,16 +31,14 @@ def toolbar_text(workspace: Workspace) -> str:
 def _waiting(workspace: Workspace) -> list[str]:
     if workspace.pause:
         return []
-    keys = {tensor.op: key for key, tensor in workspace.aliases.items()}
-    unfed = [
-        op
-        for op in cached(workspace.graph, _read_placeholders)
-        if op.outputs[0] not in workspace.feeds and (op in keys or not workspace.outputs)
-    ]
-    names = workspace.names() if unfed else None
-    return [shorten(keys.get(op) or names.label(op), _NAME_WIDTH) for op in unfed if names]
+    inputs = workspace.inputs if workspace.outputs else cached(workspace.graph, _read_placeholders)
+    unfed = [tensor for tensor in inputs if tensor not in workspace.feeds]
+    if not unfed:
+        return []
+    keys, names = {tensor: key for key, tensor in workspace.aliases.items()}, workspace.names()
+    return [shorten(keys.get(each) or names.label(each.op), _NAME_WIDTH) for each in unfed]
 
 
-def _read_placeholders(graph: Graph) -> list[Operation]:
+def _read_placeholders(graph: Graph) -> list[Tensor]:
     placeholders = (op for op in graph.operations if op.type in ("Placeholder", "PlaceholderV2"))
-    return [op for op in placeholders if graph.consumers_of(op)]
+    return [op.outputs[0] for op in placeholders if graph.consumers_of(op)]

@@ -1,0 +1,120 @@
+"""What a stranger to a graph needs to know first."""
+
+from __future__ import annotations
+
+import collections
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from engine.core import dtypes
+from engine.core.graph import Graph
+from engine.core.operation import Operation, Tensor
+from tfrepl.analysis.guesses import likely_predictions
+from tfrepl.analysis.nodes import (
+    PLACEHOLDER_TYPES,
+    VARIABLE_TYPES,
+    all_nodes,
+    needed_ops,
+    with_function_nodes,
+)
+from tfrepl.analysis.roles import MACHINERY, role, roles
+from tfrepl.analysis.variables import VariableFacts, variable_facts
+
+_BATCH_SOURCE = re.compile(r"QueueDequeue\w*|IteratorGetNext\w*")
+_WIRING = re.compile(
+    r"(Ref)?(Identity|Switch|Merge|Enter|Exit|NextIteration)|NoOp|ReadVariableOp|MissingNode|_\w+"
+    r"|(Stateful)?PartitionedCall|Const"
+)
+_UPDATE = re.compile(r"(?:Resource)?(?:Sparse)?Apply(\w+)")
+
+
+@dataclass(frozen=True)
+class Overview:
+    """Facts about a graph, and about the part of it that computes some outputs."""
+
+    inputs: Sequence[Tensor]  # Placeholders, and the batches that a pipeline hands the model.
+    predictions: Sequence[Tensor]  # If there are any, they are the goal; else the outputs are.
+    missing: Sequence[Tensor]  # The inputs that the goal needs, and that are not fed.
+    variables: Sequence[VariableFacts]
+    needed_variables: Sequence[Operation]
+    weights: Sequence[Operation]  # The constants that hold weights, as in a frozen graph.
+    ops: collections.Counter[str]  # The computing nodes, by type.
+    machinery: collections.Counter[str]  # The other nodes, by role.
+    optimizers: Sequence[str]
+    training_ops: Sequence[Operation]
+    unsupported: collections.Counter[str]
+    blocked: bool  # Whether the goal needs an unsupported op.
+
+
+def overview(
+    graph: Graph,
+    outputs: Sequence[Tensor],
+    declared: Sequence[Tensor] | None,
+    fed: Collection[Tensor],
+) -> Overview:
+    """Describe `graph`. `declared` holds a signature's inputs, or is None without a signature."""
+    own_roles, everything = roles(graph), all_nodes(graph)
+    inputs = list(dict.fromkeys([*(declared or ()), *_inputs(graph)]))
+    predictions = likely_predictions(graph, inputs) if declared is None else []
+    goal = predictions or outputs
+    cut = {tensor for tensor in inputs if _required(tensor)}.union(fed)
+    needed = needed_ops([tensor.op for tensor in goal], cut)
+    read = {tensor for op in needed for tensor in op.inputs}.union(goal)
+
+    model = [op for op in graph.operations if own_roles[op] not in MACHINERY]
+    updates = (_UPDATE.fullmatch(op_type) for op_type in {op.type for op in everything})
+    return Overview(
+        inputs=[each for each in inputs if declared is None or each in declared or each in read],
+        predictions=predictions,
+        missing=[each for each in inputs if each in read and each not in fed and _required(each)],
+        variables=variable_facts(graph),
+        needed_variables=[op for op in needed if op.type in VARIABLE_TYPES],
+        weights=[op for op in with_function_nodes(model) if _holds_weights(op)],
+        ops=_census(with_function_nodes(model if declared is None else needed)),
+        machinery=collections.Counter(each for each in own_roles.values() if each in MACHINERY),
+        optimizers=sorted({match[1] for match in updates if match}),
+        training_ops=[
+            op for op in graph.operations if own_roles[op] == "optimizer" and _ends_training(op)
+        ],
+        unsupported=collections.Counter(op.type for op in everything if _cannot_run(op)),
+        blocked=any(map(_cannot_run, with_function_nodes(needed))),
+    )
+
+
+def _inputs(graph: Graph) -> Iterator[Tensor]:
+    own_roles = roles(graph)
+    for op in graph.operations:
+        if own_roles[op] == "input":
+            yield from op.outputs
+        elif _BATCH_SOURCE.fullmatch(op.type):
+            for tensor in op.outputs:
+                if any(own_roles[reader] == "compute" for reader in tensor.consumers()):
+                    yield tensor
+
+
+def _census(ops: Sequence[Operation]) -> collections.Counter[str]:
+    """Count the ops that say what a model does, without wiring and the arithmetic of shapes."""
+    computing = [op for op in ops if role(op) == "compute" and not _WIRING.fullmatch(op.type)]
+    telling = [op for op in computing if not (op.outputs and op.outputs[0].dtype is dtypes.int32)]
+    return collections.Counter(op.type for op in telling or computing)
+
+
+def _ends_training(op: Operation) -> bool:
+    is_group = op.type in ("NoOp", "AssignAdd", "AssignAddVariableOp")
+    return is_group and not op.graph.consumers_of(op)
+
+
+def _required(tensor: Tensor) -> bool:
+    return tensor.op.type != "PlaceholderWithDefault"
+
+
+def _cannot_run(op: Operation) -> bool:
+    return op.definition.kernel is None and op.type not in PLACEHOLDER_TYPES
+
+
+def _holds_weights(op: Operation) -> bool:
+    if op.type != "Const" or "value" not in op.attrs or op.attrs["value"].size < 2:
+        return False
+    dtype = op.outputs[0].dtype
+    return (dtype.is_floating or dtype.is_quantized or dtype.size == 1) and role(op) == "constant"

@@ -1,0 +1,116 @@
+"""`export`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from engine.core import dtypes, errors
+from engine.core.operation import Tensor
+from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, VARIABLE_TYPES, needed_ops, op_of
+from tfrepl.commands.arguments import Fetch, Value
+from tfrepl.commands.declare import command
+from tfrepl.commands.errors import CommandError
+from tfrepl.commands.workspace import Workspace
+from tfrepl.render.messages import Message
+from tfrepl.render.text import byte_size, plural, some
+
+if TYPE_CHECKING:
+    from engine.formats.protos import Message as Proto
+
+_TEXT_SUFFIXES = (".pbtxt", ".txt")
+
+
+@command("Files")
+def export(
+    workspace: Workspace,
+    file: Path,
+    *,
+    outputs: Sequence[Fetch] = (),
+    inputs: Sequence[Value] = (),
+    freeze: bool = False,
+) -> Message:
+    """Write the graph, or a part of it, as a GraphDef: `.pb`, or `.pbtxt` for text.
+
+    Unknown ops and attrs are kept. The graph in the shell does not change.
+
+    --outputs: Keep only what these need. With `--inputs` or `--freeze`, the default is the
+      likely outputs.
+    --inputs: Cut the graph here: each becomes a placeholder of the same name.
+    --freeze: Turn variables into constants with their present values.
+    > export frozen.pb --outputs logits --freeze
+    > export head.pb --inputs pool5 --outputs logits
+    """
+    from engine.formats.graph_file import write_message  # These load protobuf.
+    from engine.library.graph_util import convert_variables_to_constants, extract_sub_graph
+
+    if file.suffix.lower() not in (".pb", *_TEXT_SUFFIXES):
+        raise CommandError(f"`{file}` must end in .pb, or in .pbtxt for text.")
+    if not workspace.graph.operations:
+        raise CommandError("The graph is empty, so there is nothing to export.")
+    ends = list(outputs) or (workspace.default_fetches() if inputs or freeze else [])
+    for element in (*ends, *inputs):
+        workspace.check_reachable(element)
+    names = list(dict.fromkeys(op_of(element).name for element in ends))
+    needed = needed_ops(map(op_of, ends), set(inputs))
+    read = {tensor for op in needed for tensor in op.inputs}
+    if unused := [f"`{tensor.op.name}`" for tensor in inputs if tensor not in read]:
+        raise CommandError(f"The outputs ({some(names)}) do not need {some(unused)}.")
+
+    with workspace.output.progress(f"Writing {file}"):
+        graph_def = workspace.graph.as_graph_def()
+        _cut(workspace, graph_def, inputs)
+        if freeze:
+            graph_def = convert_variables_to_constants(workspace.session, graph_def, names)
+        elif names:
+            graph_def = extract_sub_graph(graph_def, names)
+        try:
+            write_message(file, graph_def, file.suffix.lower() in _TEXT_SUFFIXES)
+        except errors.OpError as error:
+            raise CommandError(f"Cannot write {error.message.replace('; ', ': ')}.") from None
+    return _report(workspace, file, graph_def, names)
+
+
+def _cut(workspace: Workspace, graph_def: Proto, inputs: Sequence[Tensor]) -> None:
+    """Put a placeholder in the place of each of `inputs`."""
+    from engine.formats.tensors import write_shape
+
+    nodes = {node.name: node for node in graph_def.node}
+    renamed = {}
+    for tensor in inputs:
+        if tensor.dtype is dtypes.unknown or not tensor.dtype.is_numpy_compatible:
+            raise CommandError(
+                f"`{tensor.name}` is of {tensor.dtype.name} type, so it cannot be an input."
+            )
+        name = tensor.op.name
+        if (
+            any(other is not tensor and other.consumers() for other in tensor.op.outputs)
+            or tensor.value_index
+        ):
+            # The node's other outputs may still be needed, so this one gets a name of its own.
+            name = workspace.graph.unique_name(f"{name}_{tensor.value_index}", mark_as_used=False)
+            renamed[tensor.name.removesuffix(":0")] = name
+        node = nodes[name] if name in nodes else graph_def.node.add()
+        node.Clear()
+        node.name, node.op = name, "Placeholder"
+        node.attr["dtype"].type = int(tensor.dtype.base_dtype)
+        write_shape(node.attr["shape"].shape, tensor.sizes)
+    for node in graph_def.node if renamed else ():
+        node.input[:] = [renamed.get(name, name) for name in node.input]
+
+
+def _report(workspace: Workspace, file: Path, graph_def: Proto, outputs: list[str]) -> Message:
+    inputs = [node.name for node in graph_def.node if node.op in PLACEHOLDER_TYPES]
+    if variables := sum(node.op in VARIABLE_TYPES for node in graph_def.node):
+        holds = f"holds {plural(variables, 'variable')} but no values"
+        workspace.output.warn(f"{file} {holds}. `--freeze` writes them in as constants.")
+    size = byte_size(file.stat().st_size)
+    lines = [f"Wrote {plural(len(graph_def.node), 'node')} to {file} ({size})."]
+    lines += [
+        f"{title}: {some(names, 8)}"
+        for title, names in (("Inputs", inputs), ("Outputs", outputs))
+        if names
+    ]
+    facts = {"file": file, "node_count": len(graph_def.node), "inputs": inputs, "outputs": outputs}
+    return Message("\n".join(lines), facts)
