@@ -1,0 +1,42 @@
+"""Shapes, joining, slicing and gathering."""
+
+from engine.namespaces.table import TOP, export
+
+ARRAY_OPS = "python.ops.array_ops"
+
+export(
+    "builders.arrays",
+    """broadcast_dynamic_shape broadcast_static_shape broadcast_to concat expand_dims fill
+    invert_permutation matrix_transpose meshgrid newaxis ones ones_like pad parallel_stack rank
+    reshape sequence_mask shape shape_n size split squeeze stack tile transpose unstack where
+    where_v2 zeros zeros_like concat_v2=concat pack=stack unpack=unstack""",
+    TOP,
+    ARRAY_OPS,
+)
+export("builders.arrays", "ensure_shape select=where split_v=split")
+export("builders.arrays", "matrix_transpose transpose=matrix_transpose", "linalg")
+export("builders.arrays", "invert_permutation", "math")
+export("builders.arrays", "reshape tile", "manip")
+export(
+    "builders.indexing",
+    """batch_gather boolean_mask gather gather_nd one_hot repeat scatter_nd setdiff1d slice
+    strided_slice tensor_scatter_nd_add tensor_scatter_nd_sub tensor_scatter_nd_update unique
+    unique_with_counts listdiff=setdiff1d tensor_scatter_add=tensor_scatter_nd_add
+    tensor_scatter_sub=tensor_scatter_nd_sub tensor_scatter_update=tensor_scatter_nd_update""",
+    TOP,
+    ARRAY_OPS,
+)
+export("builders.indexing", "gather_nd scatter_nd", "manip")
+export("builders.indexing", "dynamic_partition dynamic_stitch", TOP, "python.ops.data_flow_ops")
+export("builders.indexed_slices", "IndexedSlices", TOP, "python.framework.ops")
+export("builders.indexed_slices", "IndexedSlicesValue", "python.framework.ops")
+export(
+    "builders.rearrange",
+    """batch_to_space batch_to_space_nd bitcast depth_to_space required_space_to_batch_paddings
+    reverse reverse_sequence reverse_v2=reverse roll space_to_batch space_to_batch_nd
+    space_to_depth""",
+    TOP,
+    ARRAY_OPS,
+)
+export("builders.rearrange", "batch_to_space_nd reverse roll space_to_batch_nd", "manip")
+export("builders.rearrange", "depth_to_space space_to_batch space_to_depth", "nn")
