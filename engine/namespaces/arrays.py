@@ -40,3 +40,15 @@ export(
 )
 export("builders.rearrange", "batch_to_space_nd reverse roll space_to_batch_nd", "manip")
 export("builders.rearrange", "depth_to_space space_to_batch space_to_depth", "nn")
+export(
+    "builders.checks",
+    """assert_equal assert_greater assert_greater_equal assert_integer assert_less
+    assert_less_equal assert_near assert_negative assert_non_negative assert_non_positive
+    assert_none_equal assert_positive assert_proper_iterable assert_rank assert_rank_at_least
+    assert_rank_in assert_same_float_dtype assert_scalar assert_type is_non_decreasing
+    is_numeric_tensor is_strictly_increasing""",
+    TOP,
+    "debugging",
+    "python.ops.check_ops",
+)
+export("builders.checks", "is_non_decreasing is_strictly_increasing", "math")
