@@ -124,11 +124,7 @@ class _Store:
 
     def unique(self, name: str) -> str:
         """`name`, or else the first of `name_1`, `name_2`... that is free in the current scope."""
-        candidate, suffix = name, 0
-        while self.is_taken(self.current.full_name(candidate)):
-            suffix += 1
-            candidate = f"{name}_{suffix}"
-        return candidate
+        return _first_free(name, lambda other: self.is_taken(self.current.full_name(other)))
 
 
 def _store(graph: Graph | None = None) -> _Store:
@@ -142,8 +138,18 @@ def get_variable_scope() -> VariableScope:
     return _store().current
 
 
-def unique_scope_name(name: str) -> str:
-    return _store().unique(name)
+def unused_variable_name(name: str) -> str:
+    """`name`, or else the first of `name_1`, `name_2`... that no variable of this scope has."""
+    store = _store()
+    return _first_free(name, lambda other: store.current.full_name(other) in store.variables)
+
+
+def _first_free(name: str, is_taken: Callable[[str], bool]) -> str:
+    candidate, suffix = name, 0
+    while is_taken(candidate):
+        suffix += 1
+        candidate = f"{name}_{suffix}"
+    return candidate
 
 
 class variable_scope:
