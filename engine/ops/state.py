@@ -19,10 +19,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from engine.core import errors
-from engine.core.faults import UninitializedVariable
+from engine.core.faults import CannotRun, UninitializedVariable
 from engine.core.functions import Body
 from engine.core.operation import Operation
-from engine.core.registry import Kernel
+from engine.core.registry import Effect, Kernel
 from engine.core.values import Array, freeze, frozen
 
 R = TypeVar("R")
@@ -77,8 +77,9 @@ class State:
         self.call = call  # Runs a function body in this session, for ops such as a dataset's map.
         self.resources: dict[Hashable, Any] = {}
         self.journal: Journal | None = None  # Set by whoever wants to go back.
-        # Called before each external op, and may refuse it by raising.
-        self.guards: list[Callable[[Operation], None]] = []
+        # When this run gives up, by time.monotonic.
+        self.guards: list[Callable[[Operation, Sequence[Any]], None]] = []
+        self.deadline: float | None = None  # When this run must give up, by time.monotonic.
         self.muted = False  # In a dry run, ops that print stay silent.
         self.closed = False
         # Held throughout a run. A kernel that must wait for another thread waits on `changed`.
@@ -128,15 +129,32 @@ class State:
         else:
             self._undone_calls.pop(op, None)
             for guard in self.guards:
-                guard(op)
+                guard(op, operands)
             outputs = kernel(*operands)
-        if self.journal is not None and not self.muted:
+        if self.journal is not None:
             kept = [outputs] if op.definition.single_output else list(outputs or ())
             self.journal.record(
                 lambda: self._undone_calls.setdefault(op, []).append((operands, outputs)),
                 byte_size([*operands, *kept]),
             )
         return outputs
+
+    @contextlib.contextmanager
+    def sandbox(self, *, external: bool = True) -> Iterator[None]:
+        """Take back, at the end of the block, whatever runs inside it changed. Nothing prints.
+
+        Without `external`, an op that would call Python or touch a file is refused.
+        """
+        with self.lock:
+            outer = self.journal, self.muted, self.guards, self._undone_calls
+            journal = self.journal = Journal(sys.maxsize)
+            self.muted, self._undone_calls = True, {}
+            self.guards = [*self.guards, *(() if external else (_refuse_in_sandbox,))]
+            try:
+                yield
+            finally:
+                journal.roll_back(0)
+                self.journal, self.muted, self.guards, self._undone_calls = outer
 
     def forget_undone_calls(self) -> None:
         """Give up replaying: from now on, external ops really run again."""
@@ -149,11 +167,18 @@ class State:
     @contextlib.contextmanager
     def unlocked(self) -> Iterator[None]:
         """Let other threads run while a kernel calls code that may wait for them."""
-        self.lock.release()
+        lock: Any = self.lock
+        depth = lock._release_save()  # Every level at once, as a Condition's wait does.
         try:
             yield
         finally:
-            self.lock.acquire()
+            lock._acquire_restore(depth)
+
+
+def _refuse_in_sandbox(op: Operation, operands: Sequence[Any]) -> None:
+    if op.definition.effects & (Effect.PYTHON | Effect.FILES):
+        message = f"{op.name} reaches outside the session, which a dry run must not."
+        raise CannotRun((op,)).attach(errors.PermissionDeniedError(None, op, message))
 
 
 def _same(a: Any, b: Any) -> bool:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import time
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from engine.core import errors
 from engine.core.functions import Body
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
@@ -66,6 +68,24 @@ class Executor:
         """Go straight through a plan."""
         with self.state.lock:
             return self._run(plan, feeds)
+
+    def run_within(self, plan: Plan, feeds: Sequence[Array], seconds: float) -> list[Array]:
+        """As `run`, but a loop or a wait on a queue gives up when the time is over."""
+        state = self.state
+        with state.lock:
+            deadline = state.deadline = time.monotonic() + seconds
+            try:
+                if not plan.loops and not any(step.kind is Kind.CALL for step in plan.steps):
+                    return self.run(plan, feeds)
+                stepper = self.stepper(plan, feeds)
+                while not stepper.finished:
+                    if time.monotonic() > deadline:
+                        message = "Timed out waiting for notification"
+                        raise errors.DeadlineExceededError(None, stepper.op, message)
+                    stepper.step()
+                return stepper.results()
+            finally:
+                state.deadline = None
 
     def stepper(self, plan: Plan, feeds: Sequence[Array]) -> Stepper:
         return Stepper(plan, feeds, self)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,23 @@ from engine.core.faults import ShapeMismatch
 from engine.core.operation import Operation, Tensor
 from engine.core.shapes import ShapeError
 from engine.ops.state import VariableCell
+
+
+class Place(NamedTuple):
+    """Where a straight run was when an exception, or Ctrl-C, ended it."""
+
+    op: Operation
+    iteration: list[int]  # Of each loop around the op, outermost first.
+
+
+def mark_place(error: BaseException, place: Place) -> None:
+    # Each plan on the way out marks it again, so the place is in the run's own plan.
+    error.place = place  # type: ignore[attr-defined]
+
+
+def place_of(error: BaseException) -> Place | None:
+    place = getattr(error, "place", None)
+    return place if isinstance(place, Place) else None
 
 
 def as_op_error(error: Exception, op: Operation, operands: Sequence[Any]) -> errors.OpError:

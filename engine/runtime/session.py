@@ -25,8 +25,15 @@ class Run:
     The fields below `feed_dict` are set in order, so an early error leaves the later ones out.
     """
 
-    def __init__(self, session: Session, fetches: Any, feed_dict: Mapping[Any, Any] | None) -> None:
+    def __init__(
+        self,
+        session: Session,
+        fetches: Any,
+        feed_dict: Mapping[Any, Any] | None,
+        options: Any = None,
+    ) -> None:
         self.session = session
+        self.timeout_ms: int = (options and options.timeout_in_ms) or session.timeout_ms
         self.fetches = fetches
         self.feed_dict = feed_dict
 
@@ -38,8 +45,20 @@ class Run:
         self.plan = session.executor.plan(self.wanted, tuple(self.given))
         return self
 
+    def checked(self) -> Self:
+        """Prepare a run that is not made through `Session.run`, raising what that would."""
+        try:
+            self.session._check_open()
+            self.prepare().plan.check_feeds()
+        except Exception as error:
+            error.run = self  # type: ignore[attr-defined]
+            raise
+        return self
+
     def straight(self) -> list[Array]:
         """Run it, and return the values of `plan.fetches`."""
+        if self.timeout_ms > 0:
+            return self.session.executor.run_within(self.plan, self.feeds, self.timeout_ms / 1000)
         return self.session.executor.run(self.plan, self.feeds)
 
     def stepper(self) -> Stepper:
@@ -73,7 +92,7 @@ def list_local_devices(session_config: Any = None) -> list[Device]:
 
 
 class Session:
-    """Runs a graph, and holds its variables. `config` is accepted, and changes no result."""
+    """Runs a graph, and holds its variables. Of `config`, only the timeout has any effect."""
 
     def __init__(self, target: str = "", graph: Graph | None = None, config: Any = None) -> None:
         if not isinstance(target, (str, bytes)):
@@ -91,6 +110,7 @@ class Session:
         self.origin = provenance.capture()
         self.close_origin: Origin = ()
         self.sess_str = target
+        self.timeout_ms: int = getattr(config, "operation_timeout_in_ms", 0)
         self._contexts = contextlib.ExitStack()
 
     @property
@@ -105,7 +125,7 @@ class Session:
         self, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: Any = None
     ) -> Any:
         """Compute the fetches, and return their values in the same nested form."""
-        run = Run(self, fetches, feed_dict)
+        run = Run(self, fetches, feed_dict, options)
         try:
             self._check_open()
             proceed = run.prepare().straight
@@ -116,10 +136,10 @@ class Session:
             error.run = run  # type: ignore[attr-defined]
             raise
 
-    def run_unobserved(self, fetches: Any, feed_dict: Any = None) -> Any:
+    def run_unobserved(self, fetches: Any, feed_dict: Any = None, options: Any = None) -> Any:
         """As `run`, for work that is not the user's own call: a queue runner's, or a debugger's."""
         self._check_open()
-        run = Run(self, fetches, feed_dict).prepare()
+        run = Run(self, fetches, feed_dict, options).prepare()
         return run.results(run.straight())
 
     def _check_open(self) -> None:

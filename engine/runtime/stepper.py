@@ -14,8 +14,10 @@ from engine.core.operation import Operation, Tensor
 from engine.core.values import Array
 from engine.ops.flow import Call
 from engine.ops.state import byte_size
-from engine.runtime.failures import as_op_error
+from engine.runtime.failures import Place, as_op_error, mark_place
 from engine.runtime.plan import DEAD, Kind, Loop, Plan, Step, read
+
+_STEP_BYTES = 1024  # About what the record of one step costs, besides the arrays in it.
 
 
 class Planner(Protocol):
@@ -59,7 +61,11 @@ def walk(plan: Plan, feeds: Sequence[Array], planner: Planner) -> list[Array]:
         elif step.guards and _is_dead(step, values):
             _kill(step, values)
         else:
-            _execute(step, values, planner.complete)
+            try:
+                _execute(step, values, planner.complete)
+            except BaseException as error:
+                mark_place(error, Place(step.op, []))
+                raise
         for slot in step.frees:
             values[slot] = None
         index += 1
@@ -152,7 +158,6 @@ class Stepper:
         self._planner = planner
         self._overwritten: list[tuple[list[Any], int, Any]] = []
         self._marks: deque[int] = deque()  # The journal's position before each step.
-        self.steps_taken = 0
         self.position = Position(Activation(plan, self._slots(plan, feeds)), 0, ())
         self._settle()
 
@@ -195,7 +200,7 @@ class Stepper:
         return _results(self.position.activation)
 
     def step(self) -> None:
-        """Run the op. If it fails, the position stays before it."""
+        """Run the op. If it fails, the position and the journaled state stay as they were."""
         self._undoably(self._run_op)
 
     def override(self, tensor: Tensor, value: Array) -> None:
@@ -210,13 +215,15 @@ class Stepper:
         raise LookupError(f"{tensor.name} is no part of this run.")
 
     @property
-    def can_go_back(self) -> bool:
+    def undoable_steps(self) -> int:
         journal = self.plan.state.journal
-        return bool(journal and self._marks and self._marks[-1] >= journal.start)
+        while self._marks and (journal is None or self._marks[0] < journal.start):
+            self._marks.popleft()
+        return len(self._marks)
 
     def back(self) -> None:
         journal = self.plan.state.journal
-        if journal is None or not self.can_go_back:
+        if journal is None or not self.undoable_steps:
             raise LookupError("There is no earlier step in the history.")
         with self.plan.state.lock:
             journal.roll_back(self._marks[-1])
@@ -226,32 +233,32 @@ class Stepper:
         with state.lock, np.errstate(all="ignore"):
             journal = state.journal
             mark = journal.position if journal else 0
-            undo = functools.partial(self._restore, self.position, self.steps_taken)
+            undo = functools.partial(self._restore, self.position)
             self._overwritten.clear()
             try:
                 change()
             except BaseException:
                 undo(self._overwritten)
+                if journal is not None and mark >= journal.start:
+                    journal.roll_back(mark)
                 raise
-            self.steps_taken += 1
             if journal is not None:
                 overwritten = list(self._overwritten)
                 self._marks.append(mark)
-                held = byte_size([old for _, _, old in overwritten]) + 100 * len(overwritten)
+                held = byte_size([old for _, _, old in overwritten]) + _STEP_BYTES
                 journal.record(functools.partial(undo, overwritten, True), held)
-                while self._marks and self._marks[0] < journal.start:
+                if self._marks[0] < journal.start:
                     self._marks.popleft()
 
     def _restore(
         self,
         position: Position,
-        steps_taken: int,
         overwritten: list[tuple[list[Any], int, Any]],
         marked: bool = False,
     ) -> None:
         for values, slot, old in reversed(overwritten):
             list.__setitem__(values, slot, old)
-        self.position, self.steps_taken = position, steps_taken
+        self.position = position
         if marked and self._marks:
             self._marks.pop()
 

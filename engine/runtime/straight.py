@@ -19,7 +19,7 @@ from engine.core.registry import Effect
 from engine.core.values import frozen
 from engine.ops import rules
 from engine.ops.state import byte_size
-from engine.runtime.failures import as_op_error
+from engine.runtime.failures import Place, as_op_error, mark_place
 from engine.runtime.plan import DEAD, Kind, Loop, Plan, Step, read
 from engine.runtime.schedule import ENTER
 
@@ -58,19 +58,28 @@ def compile_plan(plan: Plan, complete: Callable[[Any], Any]) -> Callable[..., li
     writer = _Writer(plan)
     source, lines = writer.source()
     scope = {**writer.constants, "DEAD": DEAD, "read": read, "complete": complete}
+    scope["count"] = itertools.count
     exec(compile(source, "<plan>", "exec"), scope)
     function = scope["run"]
 
     def run(*feeds: Any) -> list[Any]:
         try:
             return function(*feeds)  # type: ignore[no-any-return]
-        except Exception as error:
+        except BaseException as error:
             inner = error.__traceback__ and error.__traceback__.tb_next
-            line = lines.get(inner.tb_lineno) if inner else None
-            if inner is None or line is None or line.step is None:
+            if inner is None:
+                raise
+            reached = [line for number, line in lines.items() if number <= inner.tb_lineno]
+            line = next((line for line in reversed(reached) if line.step), None)
+            if line is None or line.step is None:
                 raise
             known = {**scope, **inner.tb_frame.f_locals}
+            place = Place(line.step.op, [known[f"i{depth}"] for depth in range(line.depth)])
+            if not isinstance(error, Exception) or line is not reached[-1]:
+                mark_place(error, place)
+                raise
             failure = as_op_error(error, line.step.op, [known[name] for name in line.uses])
+            mark_place(failure, place)
             raise failure from failure.__cause__
 
     return run
@@ -219,7 +228,7 @@ class _Writer:
             self.flags[slot] = self._new_flag(self._flag(slot))
         for slot in (*loop.exits, *(visible for _, visible in loop.carried)):
             self.names[slot], self.flags[slot] = f"v{slot}", self._new_flag("False")
-        self._emit(_ALWAYS, "while True:")
+        self._emit(_ALWAYS, f"for i{self.depth} in count():")
         self.depth += 1
 
     def _end_loop(self, loop: Loop) -> None:

@@ -1,0 +1,439 @@
+"""A run under the debugger's control: forwards, backwards, and with values replaced."""
+
+from __future__ import annotations
+
+import bisect
+import contextlib
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from engine.core import errors
+from engine.core.operation import Operation, Tensor
+from engine.core.values import Array, frozen
+from engine.ops.state import VariableCell
+from engine.runtime.arguments import feed_array
+from engine.runtime.failures import Place, mark_place
+from engine.runtime.plan import DEAD, Kind
+from engine.runtime.session import Run, Session
+from tfrepl.analysis.nodes import VARIABLE_TYPES, node_name, op_of
+from tfrepl.debugger.breakpoints import (
+    Breakpoint,
+    Breakpoints,
+    begins_non_finite,
+    computes,
+    is_non_finite,
+)
+from tfrepl.debugger.history import HistoryError, journal_of
+
+Reason = Literal["step", "breakpoint", "interrupt", "end", "start", "history"]
+_MAX_TRAIL = 2_000_000  # More steps than the journal can hold.
+
+
+class Executed(NamedTuple):
+    """An op that has just run, with its values. A variable stands as the value that it had."""
+
+    op: Operation
+    iteration: list[int]
+    operands: list[Any]
+    outputs: list[Any]  # None for a dead output, and for all of a call that has not returned.
+
+
+class Stop(NamedTuple):
+    """Why a motion ended. "history" means that the steps before this one have been dropped."""
+
+    reason: Reason
+    breakpoint: Breakpoint | None = None
+    stopped_by: Operation | None = None
+    executed: Executed | None = None  # For a breakpoint that is tested after its op.
+
+
+class _Replacement(NamedTuple):
+    tensor: Tensor
+    value: Array
+
+
+class PausedRun:
+    """A run that stands before one op. Every motion returns a Stop, and may be undone.
+
+    A failing op raises its error and stays the one about to run, so that an input can be `set`.
+    """
+
+    def __init__(self, run: Run, breakpoints: Breakpoints | None = None) -> None:
+        self.run = run
+        self.breakpoints = Breakpoints() if breakpoints is None else breakpoints
+        self._journal = journal_of(run.session)
+        self._start = self._journal.position
+        self._stepper = run.stepper()
+        self._trail: deque[Operation | _Replacement] = deque(maxlen=_MAX_TRAIL)
+        self._previous: tuple[Operation, list[int]] | None = None  # The last op that computed.
+        self._non_finite: dict[int, Any] = {}  # What ops of this run made so, by identity.
+        self._interrupted = False
+        steps = enumerate(run.plan.steps)
+        self._places = [index for index, step in steps if step.outputs and computes(step.op)]
+
+    # Looking
+
+    @property
+    def op(self) -> Operation | None:
+        """The op about to run, or None at the end."""
+        return self._stepper.op
+
+    @property
+    def iteration(self) -> list[int]:
+        """The iteration of each loop around the op, outermost first."""
+        return self._stepper.iteration
+
+    @property
+    def callers(self) -> list[Operation]:
+        """The ops whose functions the run is inside, innermost first."""
+        return [position.step.op for position in self._stepper.positions()][1:] if self.op else []
+
+    @property
+    def finished(self) -> bool:
+        return self._stepper.finished
+
+    @property
+    def label(self) -> str:
+        """Such as `3/14`: the op's place among those that compute. A loop comes round again."""
+        if self.finished:
+            return "end"
+        *_, outermost = self._stepper.positions()
+        total = len(self._places)
+        return f"{min(bisect.bisect_left(self._places, outermost.index) + 1, total)}/{total}"
+
+    @property
+    def fed(self) -> Sequence[Tensor]:
+        return self.run.plan.fed
+
+    def value(self, tensor: Any) -> Any:
+        """The latest value of a tensor or a variable, or None if it has none at this point."""
+        tensor = self._element(tensor)
+        if tensor.op.type in VARIABLE_TYPES and tensor not in self.fed:
+            return self.run.session.state.variable(tensor.op).value
+        return _plain(self._stepper.value_of(tensor))
+
+    def operands(self) -> list[Any]:
+        """The values that the op is about to be given."""
+        if self.finished:
+            return []
+        position = self._stepper.position
+        return [_plain(position.activation.values[slot]) for slot in position.step.inputs]
+
+    def fetched(self) -> list[Array]:
+        """The values of the plan's fetches. The run must have finished."""
+        if not self.finished:
+            raise LookupError("The run has not finished.")
+        return self._stepper.results()
+
+    @property
+    def result(self) -> Any:
+        """What `Session.run` would return."""
+        return self.run.results(self.fetched())
+
+    # Forwards
+
+    def begin(self) -> Stop:
+        """Go to the first op that computes something."""
+        while self.op is not None and not computes(self.op):
+            self._advance()
+        return Stop("end" if self.finished else "step")
+
+    def step(self, count: int = 1) -> Stop:
+        """Run `count` ops, not counting those that only pass a value on."""
+        left = count
+
+        def arrived(op: Operation) -> bool:
+            nonlocal left
+            left -= computes(op)
+            return left <= 0
+
+        return self._forward(arrived)
+
+    def next(self) -> Stop:
+        """Run to the end of the op's name scope, or of the function or loop that it begins."""
+        scope = self.op.name.rpartition("/")[0] if self.op else ""
+        depth, loops = len(self.callers), len(self.iteration)
+
+        def arrived(op: Operation) -> bool:
+            if not computes(op) or len(self.callers) != depth:
+                return computes(op) and len(self.callers) < depth
+            if scope:
+                return not f"{op.name}/".startswith(f"{scope}/")
+            return len(self.iteration) <= loops
+
+        return self._forward(arrived)
+
+    def until(self, *targets: Any) -> Stop:
+        """Run until one of these nodes is about to run."""
+        return self._forward(self._ops(targets).__contains__)
+
+    def resume(self, *, from_here: bool = False) -> Stop:
+        """Run to a breakpoint or the end. With `from_here`, one on the present op counts too."""
+        return (from_here and self._stop_before()) or self._forward(lambda op: False)
+
+    def finish(self) -> Any:
+        """Run to the end, past any breakpoint, and return the result."""
+        while not self.finished:
+            self._advance()
+        return self.result
+
+    def go_to(self, place: Place | None, seconds: float = float("inf")) -> bool:
+        """Run, past any breakpoint, to where a straight run stopped. False if time ran out."""
+        deadline = time.monotonic() + seconds
+        with self._interruptible():
+            while not self.finished and Place(self.op, self.iteration) != place:  # type: ignore[arg-type]
+                if self._interrupted or time.monotonic() > deadline:
+                    self.begin()
+                    return False
+                self._advance()
+        return True
+
+    def _forward(self, arrived: Callable[[Operation], bool]) -> Stop:
+        later = [each for each in self.breakpoints if each.after]
+        with self._interruptible():
+            while (op := self.op) is not None:
+                stop = self._advance_watched([each for each in later if each.matches(op)])
+                if stop is not None:
+                    self.begin()
+                    return stop
+                if (op := self.op) is None:
+                    break
+                if stop := self._stop_before():
+                    return stop
+                if arrived(op):
+                    return Stop("step")
+                if self._interrupted and computes(op):
+                    return Stop("interrupt")
+        return Stop("end")
+
+    def _advance(self) -> None:
+        op = self.op
+        assert op is not None
+        previous = (op, self.iteration) if self.breakpoints and computes(op) else self._previous
+        try:
+            self._stepper.step()
+        except errors.OpError as error:
+            error.run = self.run  # type: ignore[attr-defined]
+            *_, outermost = self._stepper.positions()
+            mark_place(error, Place(outermost.step.op, list(outermost.iterations)))
+            raise
+        self._trail.append(op)
+        self._previous = previous
+
+    def execute(self) -> Executed:
+        """Run exactly one op, whatever it is, with no regard to breakpoints."""
+        position, iteration, operands = self._stepper.position, self.iteration, self.operands()
+        self._advance()
+        step, values = position.step, position.activation.values
+        is_inside = step.kind is Kind.CALL and step.op in self.callers
+        slots = step.outputs[: len(step.op.outputs)]
+        outputs = [None if is_inside else _plain(values[slot]) for slot in slots]
+        return Executed(step.op, iteration, operands, outputs)
+
+    def _advance_watched(self, candidates: list[Breakpoint]) -> Stop | None:
+        if not candidates:
+            self._advance()
+            return None
+        # Holding the old value also keeps a sparse update from changing it in place.
+        watched = [each.variable and self.value(each.variable) for each in candidates]
+        executed = self.execute()
+        is_origin = begins_non_finite(executed, lambda value: id(value) in self._non_finite)
+        if any(each.is_nan for each in candidates):
+            self._non_finite.update((id(v), v) for v in executed.outputs if is_non_finite(v))
+            self._bound_non_finite()
+        for each, before in zip(candidates, watched):
+            if each.is_nan and not is_origin:
+                continue
+            if each.variable and self.value(each.variable) is before:
+                continue
+            if each.condition is None or each.condition(self, executed):
+                each.hits += 1
+                return Stop("breakpoint", each, executed.op, executed)
+        return None
+
+    def _bound_non_finite(self) -> None:
+        while len(self._non_finite) > len(self.run.plan.blank) + 1000:
+            del self._non_finite[next(iter(self._non_finite))]
+
+    def _stop_before(self) -> Stop | None:
+        op = self.op
+        for each in self.breakpoints:
+            if op is None or each.after or not each.matches(op):
+                continue
+            if each.first_of_a_row and self._previous is not None:
+                previous, iteration = self._previous
+                if each.matches(previous) and iteration == self.iteration:
+                    continue
+            if each.condition is None or each.condition(self, None):
+                each.hits += 1
+                return Stop("breakpoint", each, op)
+        return None
+
+    @contextlib.contextmanager
+    def _interruptible(self) -> Iterator[None]:
+        """The first Ctrl-C stops between two ops. A second one breaks into the op itself."""
+
+        def note(number: int, frame: object) -> None:
+            if self._interrupted:
+                raise KeyboardInterrupt
+            self._interrupted = True
+
+        self._interrupted = False
+        if threading.current_thread() is not threading.main_thread():
+            yield
+            return
+        outer = signal.signal(signal.SIGINT, note)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, outer)
+
+    # Backwards
+
+    def back(self, count: int = 1) -> Stop:
+        """Undo `count` ops, with their changes to variables, queues and random state."""
+        for _ in range(count):
+            if self._distance_back(computes) is None:
+                return Stop("start" if self._journal.start <= self._start else "history")
+            while not (isinstance(done := self._undo(), Operation) and computes(done)):
+                pass
+        return Stop("step")
+
+    def back_to(self, *targets: Any) -> Stop:
+        """Undo ops until one of these nodes is about to run again."""
+        wanted = self._ops(targets)
+        distance = self._distance_back(lambda op: op in wanted)
+        if distance is None:
+            name = node_name(next(iter(wanted)))
+            raise HistoryError(f"`{name}` has not run, as far back as the history reaches.")
+        for _ in range(distance):
+            self._undo()
+        return Stop("step")
+
+    def abort(self) -> bool:
+        """Give the run up. Returns whether all that it had changed could be put back."""
+        state = self.run.session.state
+        restorable = self._journal.start <= self._start <= self._journal.position
+        with state.lock:
+            if restorable:
+                self._journal.roll_back(self._start)
+            state.forget_undone_calls()
+        return restorable
+
+    def replay(self) -> Iterator[Executed]:
+        """Go back as far as the history reaches, then yield each op again up to the present."""
+        undone = [self._undo() for _ in range(self._stepper.undoable_steps)]
+        for entry in reversed(undone):
+            if isinstance(entry, Operation):
+                yield self.execute()
+            else:
+                self._replace(entry)
+
+    def _distance_back(self, wanted: Callable[[Operation], bool]) -> int | None:
+        reachable = range(1, self._stepper.undoable_steps + 1)
+        for distance, entry in zip(reachable, reversed(self._trail)):
+            if isinstance(entry, Operation) and wanted(entry):
+                return distance
+        return None
+
+    def _undo(self) -> Operation | _Replacement:
+        self._stepper.back()
+        self._previous = None
+        return self._trail.pop()
+
+    # Changing values
+
+    def set(self, tensor: Any, value: Any) -> int:
+        """Replace a computed or fed tensor, or assign a variable.
+
+        If ops have read the old value, the run goes back to the first of them. Returns how many
+        ops were undone for that.
+        """
+        tensor = self._element(tensor)
+        old = self.value(tensor)
+        if tensor.op.type in VARIABLE_TYPES and tensor not in self.fed:
+            cell = self.run.session.state.variable(tensor.op)
+            array = _fitted(value, old, tensor.op.attrs["dtype"].numpy)
+            tensor.op.attrs["shape"].assert_is_compatible_with(array.shape)
+            cell.assign(array)
+            return 0
+        if old is None:
+            raise LookupError(f"`{node_name(tensor.op)}` has not been computed at this point.")
+        array = frozen(feed_array(tensor, _fitted(value, old, old.dtype)))
+        undone = [self._undo() for _ in range(self._distance_to_first_reader(tensor))]
+        self._replace(_Replacement(tensor, array))
+        changed = {tensor}
+        while undone and (op := self.op) is not None:
+            entry, is_reader = undone[-1], not changed.isdisjoint(op.inputs)
+            if isinstance(entry, _Replacement):
+                if entry.tensor is not tensor:
+                    self._replace(entry)
+            elif op is not entry or (is_reader and computes(op)):
+                break
+            else:
+                changed.update(op.outputs if is_reader else ())
+                self._advance()
+            undone.pop()
+        for entry in reversed(undone):
+            if isinstance(entry, _Replacement) and entry.tensor is not tensor:
+                with contextlib.suppress(LookupError):  # Its op is now to run again.
+                    self.set(*entry)
+        self.begin()
+        return sum(isinstance(entry, Operation) and computes(entry) for entry in undone)
+
+    def _distance_to_first_reader(self, tensor: Tensor) -> int:
+        distance = 0
+        for steps, entry in enumerate(reversed(self._trail), 1):
+            if entry is tensor.op:
+                break
+            if isinstance(entry, Operation) and any(each is tensor for each in entry.inputs):
+                distance = steps
+        if distance > self._stepper.undoable_steps:
+            raise HistoryError(f"What read `{node_name(tensor.op)}` is no longer in the history.")
+        return distance
+
+    def _replace(self, replacement: _Replacement) -> None:
+        self._stepper.override(*replacement)
+        self._trail.append(replacement)
+
+    def _found(self, name: Any) -> Tensor | Operation:
+        # A node inside a function is no element of the session's graph.
+        is_node = isinstance(name, (Tensor, Operation))
+        return name if is_node else self.run.session.graph.as_graph_element(name)
+
+    def _element(self, name: Any) -> Tensor:
+        found = self._found(name)
+        return found.outputs[0] if isinstance(found, Operation) else found
+
+    def _ops(self, targets: Sequence[Any]) -> frozenset[Operation]:
+        return frozenset(op_of(self._found(target)) for target in targets)
+
+
+def _plain(value: Any) -> Any:
+    """What a slot holds, as users think of it: a variable is its value, and dead is nothing."""
+    if type(value) is np.ndarray and value.dtype == object and not value.ndim:
+        held = value[()]
+        return held.value if type(held) is VariableCell else value
+    if type(value) is VariableCell:
+        return value.value
+    return None if value is DEAD else value
+
+
+def _fitted(value: Any, old: Any, dtype: Any) -> Array:
+    """A single number stands for a whole tensor of it."""
+    if old is not None and np.ndim(value) == 0 and dtype != np.dtype(object):
+        return np.full(old.shape, value, dtype)
+    return np.asarray(value, dtype)
+
+
+def debug(session: Session, fetches: Any, feed_dict: Any = None) -> PausedRun:
+    """Start `session.run(fetches, feed_dict)`, paused before its first op that computes."""
+    paused = PausedRun(Run(session, fetches, feed_dict).checked())
+    paused.begin()
+    return paused
