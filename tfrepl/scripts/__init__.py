@@ -1,0 +1,1 @@
+"""Running other people's programs: scripts and notebooks that import TensorFlow."""

@@ -1,0 +1,73 @@
+"""Lets a project keep its own module named `engine`, which is a common name."""
+
+from __future__ import annotations
+
+import builtins
+import contextlib
+import importlib
+import importlib.machinery
+import importlib.util
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from types import ModuleType
+from typing import Any
+
+import engine
+from engine.core import provenance
+
+# Ours stays `engine` in sys.modules, since it loads lazily. The project's goes by this name.
+_STAND_IN = "_project_engine"
+
+
+@contextlib.contextmanager
+def project_engine_first() -> Iterator[None]:
+    """In the user's files, `import engine` gives the project's module if `sys.path` has one."""
+    plain_import, plain_import_module = builtins.__import__, importlib.import_module
+
+    def redirecting_import(
+        name: str,
+        globals: Mapping[str, Any] | None = None,
+        locals: Mapping[str, Any] | None = None,
+        fromlist: Sequence[str] | None = (),
+        level: int = 0,
+    ) -> ModuleType:
+        return plain_import(name if level else _redirected(name), globals, locals, fromlist, level)
+
+    def redirecting_import_module(name: str, package: str | None = None) -> ModuleType:
+        return plain_import_module(_redirected(name), package)
+
+    builtins.__import__, importlib.import_module = redirecting_import, redirecting_import_module
+    try:
+        yield
+    finally:
+        builtins.__import__, importlib.import_module = plain_import, plain_import_module
+
+
+def _redirected(name: str) -> str:
+    root, dot, rest = name.partition(".")
+    if root != "engine" or not provenance.is_users_file(sys._getframe(2).f_code.co_filename):
+        return name
+    return _STAND_IN + dot + rest if _STAND_IN in sys.modules or _load_projects() else name
+
+
+def _load_projects() -> bool:
+    ours = os.path.dirname(engine.__path__[0])
+    others = [folder for folder in sys.path if os.path.abspath(folder) != ours]
+    found = importlib.machinery.PathFinder.find_spec("engine", others)
+    if found is None:
+        return False
+    folders = found.submodule_search_locations
+    spec = importlib.machinery.ModuleSpec(_STAND_IN, None, is_package=True)  # A bare folder.
+    if found.origin is not None:
+        spec = importlib.util.spec_from_file_location(_STAND_IN, found.origin) or spec
+    if folders is not None:
+        spec.submodule_search_locations = list(folders)
+    module = sys.modules[_STAND_IN] = importlib.util.module_from_spec(spec)
+    try:
+        if found.origin is not None and spec.loader is not None:
+            spec.loader.exec_module(module)
+    except BaseException:
+        del sys.modules[_STAND_IN]
+        raise
+    return True
