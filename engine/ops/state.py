@@ -11,6 +11,7 @@ import functools
 import os
 import sys
 import threading
+import time
 import zlib
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -79,7 +80,7 @@ class State:
         self.journal: Journal | None = None  # Set by whoever wants to go back.
         # When this run gives up, by time.monotonic.
         self.guards: list[Callable[[Operation, Sequence[Any]], None]] = []
-        self.deadline: float | None = None  # When this run must give up, by time.monotonic.
+        self._deadlines: dict[int, float] = {}  # By thread.
         self.muted = False  # In a dry run, ops that print stay silent.
         self.closed = False
         # Held throughout a run. A kernel that must wait for another thread waits on `changed`.
@@ -88,6 +89,22 @@ class State:
         self._draws: dict[Operation, int] = {}
         self._entropy = int.from_bytes(os.urandom(8))
         self._undone_calls: dict[Operation, list[tuple[Sequence[Any], Any]]] = {}
+
+    @property
+    def deadline(self) -> float | None:
+        """When the calling thread's run must give up, by `time.monotonic`."""
+        return self._deadlines.get(threading.get_ident())
+
+    @contextlib.contextmanager
+    def time_limit(self, seconds: float) -> Iterator[float]:
+        """Set the deadline for a block, unless an outer run has set one. Yields the deadline."""
+        thread = threading.get_ident()
+        is_outermost = thread not in self._deadlines
+        try:
+            yield self._deadlines.setdefault(thread, time.monotonic() + seconds)
+        finally:
+            if is_outermost:
+                del self._deadlines[thread]
 
     def resource(self, op: Operation, make: Callable[[], R]) -> R:
         """The resource that a node stands for, made on first use."""
@@ -131,7 +148,8 @@ class State:
             for guard in self.guards:
                 guard(op, operands)
             outputs = kernel(*operands)
-        if self.journal is not None:
+        # One that also changes a resource, as a reader does, must really run again.
+        if self.journal is not None and Effect.WRITE not in op.definition.effects:
             kept = [outputs] if op.definition.single_output else list(outputs or ())
             self.journal.record(
                 lambda: self._undone_calls.setdefault(op, []).append((operands, outputs)),

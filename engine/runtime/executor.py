@@ -71,21 +71,16 @@ class Executor:
 
     def run_within(self, plan: Plan, feeds: Sequence[Array], seconds: float) -> list[Array]:
         """As `run`, but a loop or a wait on a queue gives up when the time is over."""
-        state = self.state
-        with state.lock:
-            deadline = state.deadline = time.monotonic() + seconds
-            try:
-                if not plan.loops and not any(step.kind is Kind.CALL for step in plan.steps):
-                    return self.run(plan, feeds)
-                stepper = self.stepper(plan, feeds)
-                while not stepper.finished:
-                    if time.monotonic() > deadline:
-                        message = "Timed out waiting for notification"
-                        raise errors.DeadlineExceededError(None, stepper.op, message)
-                    stepper.step()
-                return stepper.results()
-            finally:
-                state.deadline = None
+        with self.state.lock, self.state.time_limit(seconds) as deadline:
+            if not plan.loops and not any(step.kind is Kind.CALL for step in plan.steps):
+                return self.run(plan, feeds)
+            stepper = self.stepper(plan, feeds)
+            while not stepper.finished:
+                if time.monotonic() > deadline:
+                    message = "Timed out waiting for notification"
+                    raise errors.DeadlineExceededError(None, stepper.op, message)
+                stepper.step()
+            return stepper.results()
 
     def stepper(self, plan: Plan, feeds: Sequence[Array]) -> Stepper:
         return Stepper(plan, feeds, self)

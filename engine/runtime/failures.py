@@ -32,7 +32,7 @@ def place_of(error: BaseException) -> Place | None:
 
 
 def as_op_error(error: Exception, op: Operation, operands: Sequence[Any]) -> errors.OpError:
-    values = tuple(v.value if type(v) is VariableCell else v for v in operands)
+    values = tuple(v.value if isinstance(v, VariableCell) else v for v in operands)
     failure = error if isinstance(error, errors.OpError) else _converted(error, op, values)
     if failure.op is None:
         failure.op = op

@@ -85,7 +85,7 @@ class Step:
 
 def read(value: Any) -> Array:
     """A value, or the present value of the variable that it is an alias of."""
-    return value.read() if type(value) is VariableCell else value
+    return value.read() if isinstance(value, VariableCell) else value
 
 
 class Plan:

@@ -409,7 +409,11 @@ class PausedRun:
 
     def _element(self, name: Any) -> Tensor:
         found = self._found(name)
-        return found.outputs[0] if isinstance(found, Operation) else found
+        op = op_of(found)
+        # A resource variable is known by its own snapshot, `w/Read/ReadVariableOp`.
+        if op.type == "ReadVariableOp" and op.name.startswith(f"{op.inputs[0].op.name}/"):
+            return op.inputs[0]
+        return op.outputs[0] if isinstance(found, Operation) else found
 
     def _ops(self, targets: Sequence[Any]) -> frozenset[Operation]:
         return frozenset(op_of(self._found(target)) for target in targets)
@@ -419,8 +423,8 @@ def _plain(value: Any) -> Any:
     """What a slot holds, as users think of it: a variable is its value, and dead is nothing."""
     if type(value) is np.ndarray and value.dtype == object and not value.ndim:
         held = value[()]
-        return held.value if type(held) is VariableCell else value
-    if type(value) is VariableCell:
+        return held.value if isinstance(held, VariableCell) else value
+    if isinstance(value, VariableCell):
         return value.value
     return None if value is DEAD else value
 
