@@ -138,7 +138,7 @@ def write_bundle(prefix: str, pieces: Sequence[Piece]) -> None:
 def _write_piece(file: IO[bytes], piece: Piece, entries: dict[bytes, Message]) -> None:
     key = values.as_bytes(piece.name)
     if piece.extent is not None:
-        full = entries.setdefault(key, _new_entry(piece, piece.shape))
+        full: Message = entries.setdefault(key, _new_entry(piece, piece.shape))
         slices.write_extent(full.slices.add(), piece.extent)
         key = slices.table_key(piece.name, piece.extent)
     if key in entries or not key:

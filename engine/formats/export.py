@@ -13,6 +13,12 @@ from engine.formats.functions import LIBRARY_REST
 from engine.formats.nodes import CALL_ATTRS
 from engine.formats.protos import Message
 
+# TensorFlow 2 added these to older ops, and 1.15 refuses them. At their defaults they are left out.
+_NEWER_ATTRS = frozenset(
+    {"Tcomplex", "Tk", "Treal", "Tsegmentids", "index_type"}
+    | {"explicit_paddings", "exponential_avg_factor"}
+)
+
 
 def graph_def(graph: Graph, from_version: int | None = None, add_shapes: bool = False) -> Message:
     proto = protos.GraphDef()
@@ -56,6 +62,8 @@ def write_node(proto: Message, op: Operation, add_shapes: bool = False) -> None:
         if value is None or value is dtypes.unknown or key == opaque.WHY:
             continue
         if is_named_call and (key in CALL_ATTRS or key in declared):
+            continue
+        if key in _NEWER_ATTRS and value == op.definition.defaults.get(key):
             continue
         if key == "_class" and type(value) is list:
             # TensorFlow refuses a graph that names an absent node here.

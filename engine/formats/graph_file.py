@@ -55,7 +55,7 @@ def _from_text(path: str, kind: Kind) -> list[StoredGraph]:
     except limits.LimitError:
         raise
     except ValueError as error:
-        raise ModelError(path, str(error), "Mend that line, or get the file again.") from None
+        raise ModelError(path, str(error), "Get the file again, or mend it by hand.") from None
     return [StoredGraph(meta, {}) for meta in message.meta_graphs]
 
 

@@ -146,7 +146,7 @@ class _Import:
     def _make(self, name: str, sources: list[Source]) -> Operation:
         inputs: list[Tensor] = []
         controls: list[Operation] = []
-        open_edges = []
+        open_edges: list[tuple[int, Source]] = []
         for source in sources:
             producer = self.made.get(source[0])
             if self.mapped and source in self.mapped:

@@ -59,7 +59,7 @@ def _path_to_content(data: memoryview, node: Field) -> list[Field] | None:
         if (entry.number, entry.kind) != (5, DELIMITED) or entry.stop > node.stop:
             continue
         key = wire.find(data, (1,), entry.start, entry.stop)
-        if key is None or data[key.start : key.stop] != b"value":
+        if key is None or bytes(data[key.start : key.stop]) != b"value":
             continue
         chain = [node, entry]
         for number in (2, 8, 4):

@@ -13,7 +13,7 @@ UNPACKED_RATIO = 500  # Unpacked size over packed size, once that passes `UNPACK
 UNPACKED_FREELY = _GIB // 4
 ARCHIVE_MEMBERS = 20_000
 ARCHIVE_DEPTH = 3  # Archives within archives; .tar.gz counts as one.
-INIT_SECONDS = 20  # For the loops of a model's own restore or init op.
+INIT_MILLISECONDS = 20_000  # For the loops of a model's own restore or init op.
 
 
 class LimitError(ValueError):

@@ -74,6 +74,12 @@ class NodeReader:
     def _read_anew(self, node: Message, name: str, inputs: tuple[Tensor, ...]) -> Operation:
         attrs, unread, flaw = self._read_attrs(node)
         op_type = node.op
+        if (
+            op_type == "Const"
+            and "dtype" not in attrs
+            and isinstance(attrs.get("value"), np.ndarray)
+        ):
+            attrs["dtype"] = tensors.read_dtype(node.attr["value"].tensor.dtype)
         definition = self._definition(op_type, attrs)
         op = None
         if definition is not None and not flaw:
@@ -153,7 +159,7 @@ class NodeReader:
 
 def _is_large(constant: Message) -> bool:
     value = constant.attr.get("value")
-    sizes = value.tensor.tensor_shape.dim if value is not None else ()
+    sizes: Any = value.tensor.tensor_shape.dim if value is not None else ()
     return len(sizes) > 1 or (len(sizes) == 1 and sizes[0].size > _FEW_ELEMENTS)
 
 

@@ -49,7 +49,8 @@ def check_output_count(name: str, count: int) -> None:
 def complaints(ops: Iterable[Operation]) -> list[str]:
     """A few sentences on the opaque nodes among `ops`."""
     unknown: set[str] = set()
-    missing, broken = [], []
+    missing: list[str] = []
+    broken: list[str] = []
     for op in ops:
         if not is_opaque(op):
             continue
@@ -61,10 +62,10 @@ def complaints(ops: Iterable[Operation]) -> list[str]:
     if unknown:
         names = listing(sorted(unknown), 12)
         found.append(f"These ops are not supported, so their nodes cannot run: {names}.")
-    for sentences, kind in ((missing, "missing node"), (broken, "malformed node")):
+    for sentences, kind in ((missing, "missing"), (broken, "malformed")):
         found += sentences[:_SHOWN]
         if len(sentences) > _SHOWN:
-            found.append(f"There are {len(sentences) - _SHOWN} more {kind}s.")
+            found.append(f"In all, {len(sentences):,} nodes are {kind}.")
     return found
 
 

@@ -125,7 +125,7 @@ def _packed_strings(content: bytes, count: int) -> Array:
 def write_tensor(proto: Message, array: Array, dtype: DType | None = None) -> None:
     """Fill a TensorProto. `dtype` tells a quantized type from the integer type that stores it."""
     array = np.asarray(array)
-    if dtype is None or dtype.numpy != array.dtype:
+    if not isinstance(dtype, DType) or dtype.numpy != array.dtype:
         dtype = dtypes.as_dtype(array.dtype)
     proto.dtype = dtype.base_dtype.as_datatype_enum
     write_shape(proto.tensor_shape, array.shape)

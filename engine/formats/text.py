@@ -15,7 +15,8 @@ class _AnyTypes:
 
     def FindMessageTypeByName(self, name: str) -> Any:
         found = getattr(protos, name.removeprefix("tensorflow."), None)
-        return found.DESCRIPTOR if isinstance(found, type) else empty_pb2.Empty.DESCRIPTOR
+        known: Any = found if isinstance(found, type) else empty_pb2.Empty
+        return known.DESCRIPTOR
 
 
 def parse(data: bytes, message: Message) -> None:

@@ -127,7 +127,7 @@ def remove_training_nodes(
 
 
 def _through(spliced: dict[str, str], text: str) -> str:
-    passed = []
+    passed: list[str] = []
     while (name := parse_input(text)[0]) in spliced and len(passed) <= len(spliced):
         passed.append(name)
         text = spliced[name]

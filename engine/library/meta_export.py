@@ -27,7 +27,6 @@ VARIABLE_COLLECTIONS = (
 # These hold objects, each stored as a message of its own.
 _OBJECT_COLLECTIONS = (*VARIABLE_COLLECTIONS, GraphKeys.QUEUE_RUNNERS, GraphKeys.SAVERS)
 UNBOUND = "$unbound_inputs_"  # Marks an input from outside the exported scope.
-WRITER_VERSION = "1.15.5"
 
 
 def strip_scope(name: str, scope: str | None) -> str:
@@ -46,7 +45,6 @@ def meta_graph_def(
     strip_default_attrs: bool = False,
 ) -> Message:
     meta = protos.MetaGraphDef()
-    meta.meta_info_def.tensorflow_version = WRITER_VERSION
     scope = f"{export_scope.rstrip('/')}/" if export_scope else ""
     keys = graph.get_all_collection_keys() if collection_list is None else list(collection_list)
     left_out: tuple[str, ...] = ()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 import os
 import time
 from collections.abc import Iterable, Mapping
@@ -14,7 +13,7 @@ from engine.core import dtypes, errors, shapes
 from engine.core.faults import CheckpointNotFound
 from engine.core.graph import Graph, get_default_graph
 from engine.core.keys import GraphKeys
-from engine.core.operation import Operation, Tensor
+from engine.core.operation import Operation, Tensor, TensorLike
 from engine.formats import checkpoint_files, graph_file, protos
 from engine.formats.disk import PathLike
 from engine.formats.protos import Message
@@ -173,7 +172,7 @@ class Saver:
     def _numbered(self, sess: Any, path: str, step: Any) -> str:
         if step is None:
             return path
-        number = int(step if isinstance(step, numbers.Real) else sess.run(step))  # type: ignore[call-overload]
+        number = int(sess.run(step) if isinstance(step, (TensorLike, str)) else step)
         return f"{path}-{number:08d}" if self._pad_step_number else f"{path}-{number}"
 
     def _record(self, prefix: str, state_name: str, meta_graph_suffix: str) -> None:

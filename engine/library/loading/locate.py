@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 from typing import NamedTuple
@@ -104,24 +103,27 @@ def _in_tree(root: str, report: Report) -> Sources:
     folders, refusals = [root], list[ModelError]()
     for position, folder in enumerate(folders):
         if found := _in_folder(folder, report, refusals):
-            beside = [
-                f for f in folders[position + 1 :] if os.path.dirname(f) == os.path.dirname(folder)
-            ]
-            if folder != root:
-                others = listing([os.path.basename(other) for other in beside])
-                rest = f" Beside it: {others}. Give a folder's path to open it." if beside else ""
-                report.notes.append(f"The model was found in {folder}.{rest}")
+            if position:
+                report.notes.append(_found_below(folder, folders[position + 1 :]))
             return found
-        inner = [os.path.join(folder, name) for name in _names_in(folder)]
-        inner = [path for path in inner if os.path.isdir(path) and not os.path.islink(path)]
-        inner.sort(
-            key=lambda path: -int(name) if (name := os.path.basename(path)).isdecimal() else 1
-        )
-        folders += inner[: max(0, _MAX_FOLDERS - len(folders))]
+        folders += _subfolders(folder)[: max(0, _MAX_FOLDERS - len(folders))]
     if refusals:
         raise refusals[0]
     held = listing(_names_in(root), 6)
     raise ModelError(root, f"it holds no model, only {held}" if held else "it is empty", WHAT_OPENS)
+
+
+def _subfolders(folder: str) -> list[str]:
+    ordered = sorted(_names_in(folder), key=lambda name: -int(name) if name.isdecimal() else 1)
+    paths = (os.path.join(folder, name) for name in ordered)
+    return [path for path in paths if os.path.isdir(path) and not os.path.islink(path)]
+
+
+def _found_below(folder: str, unsearched: list[str]) -> str:
+    parent = os.path.dirname(folder)
+    beside = [os.path.basename(other) for other in unsearched if os.path.dirname(other) == parent]
+    rest = f" Beside it: {listing(beside)}. Give a folder's path to open it." if beside else ""
+    return f"The model was found in {folder}.{rest}"
 
 
 def _in_folder(folder: str, report: Report, refusals: list[ModelError]) -> Sources | None:
@@ -129,18 +131,23 @@ def _in_folder(folder: str, report: Report, refusals: list[ModelError]) -> Sourc
         if os.path.isfile(path := os.path.join(folder, name)):
             return locate(path, report)
     graphs = _graphs_in(folder, refusals)
-    prefix = latest_in(folder, report)
-    if prefix is not None:
-        found = _with_graph(prefix, report)
+    search = Report()
+    prefix = latest_in(folder, search)
+    found = None if prefix is None else _with_graph(prefix, search)
+    plain = [path for path, kind in graphs.items() if kind is not Kind.ARCHIVE]
+    if found is not None and (found.graph or not plain):
+        report.notes += search.notes
+        report.warnings += search.warnings
     elif graphs:
         found = locate(next(iter(graphs)), report)
+        if prefix is not None:
+            report.notes.append(f"To see the checkpoint beside it on its own, open {prefix}.")
     else:
         return None
     others = [
         os.path.basename(path)
-        for path, kind in graphs.items()
-        if path != found.graph and kind is not Kind.ARCHIVE
-        if prefix is None or not path.endswith(".meta")
+        for path in plain
+        if path != found.graph and (prefix is None or not path.endswith(".meta"))
     ]
     if others:
         report.notes.append(
@@ -226,7 +233,8 @@ def _with_graph(prefix: str, report: Report) -> Sources:
             continue
         if kind.binary in (Kind.META_GRAPH, Kind.GRAPH):
             return Sources(path, kind, prefix if has_checkpoint_files(prefix) else None)
-    with contextlib.suppress(StopIteration):
-        other = next(iter(_graphs_in(folder, [])))
-        report.notes.append(f"To use it with a graph: load {other} --checkpoint {prefix}")
+    if others := [
+        path for path, kind in _graphs_in(folder, []).items() if kind is not Kind.ARCHIVE
+    ]:
+        report.notes.append(f"To use it with a graph: load {others[0]} --checkpoint {prefix}")
     return Sources(None, Kind.TABLE, prefix)

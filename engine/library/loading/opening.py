@@ -78,8 +78,9 @@ class _Opening:
         self, tags: str | Iterable[str] | None, signature: str | None, chosen: PathLike | None
     ) -> Model:
         report = self.report
-        sources = locate(self.path, report)
+        sources = locate(os.path.normpath(self.path), report)
         given = None if chosen is None else self._given_checkpoint(chosen, sources)
+        checkpoint: Checkpoint | None
         if sources.graph is None:
             assert sources.checkpoint is not None
             self._choose_graph([], tags)
@@ -262,12 +263,15 @@ class _Opening:
             return []
         where = "no checkpoint that fits lies beside the graph"
         if sources.kind.binary is Kind.SAVED_MODEL:
-            where = "the SavedModel's variables folder is not beside it"
+            where = "the SavedModel's variables folder is missing"
         init = self.session.graph.by_name.get(f"{self.prefix}init")
         fresh = f", or run {init.name} for new values" if init else ""
-        return [
-            f"Its variables ({count:,}) have no values: {where}. Give one with --checkpoint{fresh}."
-        ]
+        which = (
+            "Its one variable has no value"
+            if count == 1
+            else f"Its {count:,} variables have no values"
+        )
+        return [f"{which}: {where}. Give a checkpoint with --checkpoint{fresh}."]
 
     def _initialize(self, meta: Message, folder: str) -> None:
         init_op = saved_model.init_op_name(meta)
@@ -292,8 +296,7 @@ class _Opening:
 
 
 def _no_values(refusal: ModelError) -> str:
-    cause = refusal.cause.rstrip(".")
-    return f"The variables have no values, because of {refusal.path}: {cause}. {refusal.advice}"
+    return f"The variables have no values. {refusal}"
 
 
 def _format(kind: Kind, checkpoint: Checkpoint | None) -> str:

@@ -50,7 +50,7 @@ def check_files(checkpoint: Checkpoint) -> None:
         checkpoint.check_files()
     except errors.NotFoundError:
         absent = listing([path for path in checkpoint.files if not os.path.exists(path)])
-        cause = f"its values are in {absent}, which is missing"
+        cause = f"its shard {absent} is missing"
         raise ModelError(checkpoint.prefix, cause, "Get that file too.") from None
     except errors.OpError as error:
         raise _explained(checkpoint.prefix, checkpoint.files, error) from None
@@ -189,7 +189,7 @@ def _variables(graph: Graph) -> list[Operation]:
 
 def run_confined(session: Session, target: str, feeds: Mapping[str, str]) -> str:
     """Run a model's own op, letting it read only the files in `feeds`. Return why it failed."""
-    options = protos.RunOptions(timeout_in_ms=limits.INIT_SECONDS * 1000)
+    options = protos.RunOptions(timeout_in_ms=limits.INIT_MILLISECONDS)
     try:
         with _confined(session.state, {os.fsencode(path) for path in feeds.values()}):
             session.run_unobserved(session.graph.as_operation(target), feeds, options)
