@@ -108,9 +108,8 @@ def _along_axis(op_type: str, logits: Operand, axis: Operand, name: str | None) 
     else:
         rank = arrays.rank(x)
         axis, last, axes = axis % rank, rank - 1, apply("Range", 0, rank, 1)
-        order = axes + (arrays.one_hot(axis, rank, 1, 0) - arrays.one_hot(last, rank, 1, 0)) * (
-            last - axis
-        )
+        swap = apply("OneHot", axis, rank, 1, 0) - apply("OneHot", last, rank, 1, 0)
+        order = axes + swap * (last - axis)
     result = arrays.transpose(apply(op_type, arrays.transpose(x, order)), order, name=name)
     result.set_shape(x.sizes)
     return result
