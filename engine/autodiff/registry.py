@@ -12,8 +12,10 @@ from __future__ import annotations
 import functools
 import importlib
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import Any, TypeVar
+
+from engine.core.operation import Operation
 
 Gradients = Any
 GradientFunction = Callable[..., Gradients]
@@ -25,9 +27,13 @@ _FUNCTIONS: dict[str, GradientFunction | None] = {}
 
 def _register(op_types: str, function: GradientFunction | None) -> None:
     for op_type in op_types.split():
-        if op_type in _FUNCTIONS:
-            raise KeyError(f"Registering two gradients with name {op_type!r}.")
-        _FUNCTIONS[op_type] = function
+        _register_one(op_type, function, _FUNCTIONS)
+
+
+def _register_one(name: str, function: GradientFunction | None, taken: Container[str]) -> None:
+    if name in taken:
+        raise KeyError(f"Registering two gradients with name {name!r}.")
+    _FUNCTIONS[name] = function
 
 
 def gradient(op_types: str) -> Callable[[F], F]:
@@ -59,3 +65,32 @@ def gradient_functions() -> Mapping[str, GradientFunction | None]:
         if file.endswith(".py") and not file.startswith("_"):
             importlib.import_module(f"{__package__}.{file.removesuffix('.py')}")
     return _FUNCTIONS
+
+
+def function_for(op: Operation) -> GradientFunction | None:
+    """The function that differentiates a node, or None if no gradient flows through it."""
+    own: GradientFunction | None = vars(op).get("gradient_function")  # From `custom_gradient`.
+    name = op.attrs.get("_gradient_op_type", op.type)
+    return own or gradient_functions().get(name, _undefined)
+
+
+def _undefined(op: Operation, *grads: Any) -> Gradients:
+    name = op.attrs.get("_gradient_op_type", op.type)
+    raise LookupError(f"No gradient defined for operation {op.name!r} (op type: {name})")
+
+
+class RegisterGradient:
+    """A decorator that names a gradient function, for use in `gradient_override_map`."""
+
+    def __init__(self, op_type: str) -> None:
+        if not isinstance(op_type, str):
+            raise TypeError("op_type must be a string")
+        self._op_type = op_type
+
+    def __call__(self, f: F) -> F:
+        _register_one(self._op_type, f, gradient_functions())
+        return f
+
+
+def NotDifferentiable(op_type: str) -> None:
+    _register_one(op_type, None, gradient_functions())
