@@ -70,6 +70,14 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     _add_allow_io(load)
     _add_batch_flags(load)
 
+    run = subcommand(_run)
+    run.add_argument("--report", type=Path, metavar="F", help="write the diagnoses here, as JSON")
+    run.add_argument("--stop-at-run", type=int, metavar="N", help="pause the Nth Session.run")
+    run.add_argument("--batch", action="store_true", help="never open the shell")
+    run.add_argument("--no-checks", action="store_true", help="do not look for silent faults")
+    run.add_argument("script", type=Path, metavar="SCRIPT", help="a Python file or a notebook")
+    run.add_argument("words", nargs=argparse.REMAINDER, metavar="ARGS", help="the script's own")
+
     diff = subcommand(_diff)
     diff.add_argument("first", type=Path, metavar="A")
     diff.add_argument("second", type=Path, metavar="B")
@@ -140,6 +148,21 @@ def _load(workspace: Workspace, arguments: argparse.Namespace) -> int:
         return _FAILURE
     run_shell(workspace, arguments.lines, first_screen="%summary")
     return 0
+
+
+def _run(workspace: Workspace, arguments: argparse.Namespace) -> int:
+    """Run a TensorFlow 1 script or notebook, and explain what goes wrong."""
+    from tfrepl.scripts.runner import run_script
+
+    return run_script(
+        workspace,
+        arguments.script,
+        arguments.words,
+        report=arguments.report,
+        stop_at_run=arguments.stop_at_run,
+        batch=arguments.batch,
+        checks=not arguments.no_checks,
+    )
 
 
 def _diff(workspace: Workspace, arguments: argparse.Namespace) -> int:

@@ -54,6 +54,8 @@ def statistics(array: Array) -> Statistics:
         return Statistics(nans=nans, infs=infs)
     with np.errstate(over="ignore", invalid="ignore"):
         mean = float(finite.mean(dtype=np.float64))
+    if not np.isfinite(mean):  # The sum overflowed.
+        mean = float((finite / finite.size).sum())
     return Statistics(finite.min().item(), finite.max().item(), mean, nans, infs)
 
 

@@ -51,12 +51,12 @@ class ValueView:
     picture: Picture | None = None
 
 
-def _lines(values: Sequence[Named], screen: Screen) -> Iterator[Block]:
+def _lines(values: Sequence[Named], screen: Screen, few: int = FEW) -> Iterator[Block]:
     widths = [cell_width(each.label) for each in values]
     column = max((size for size in widths if size <= _MAX_NAME_COLUMN), default=0)
     for each, size in zip(values, widths):
         label = [Span(each.label, "name"), " " * (2 + max(0, column - size))]
-        facts = value_line(each.value)
+        facts = value_line(each.value, few)
         if screen.width and size > _MAX_NAME_COLUMN:
             needed = size + 2 + sum(cell_width(span.text) for span in facts)
             if needed > screen.width:
@@ -86,7 +86,7 @@ def _list_json(result: ValueList) -> dict[str, object]:
 
 @renderer
 def _view(result: ValueView, screen: Screen) -> Iterator[Block]:
-    yield from _lines([result.subject], screen)
+    yield from _lines([result.subject], screen, few=1)
     array = as_array(result.subject.value)
     if array is None:
         return
@@ -94,7 +94,7 @@ def _view(result: ValueView, screen: Screen) -> Iterator[Block]:
         yield _histogram(array)
     if result.picture:
         yield from _picture(result.picture, screen)
-    if not result.histogram and not result.picture and array.size > FEW:
+    if not result.histogram and not result.picture and array.size > 1:
         yield from _elements(array, screen).splitlines()
 
 

@@ -88,14 +88,14 @@ def value_spec(value: object) -> str:
     return "" if array is None else spec_text(dtypes.as_dtype(array.dtype), array.shape)
 
 
-def value_line(value: object) -> list[Span]:
+def value_line(value: object, few: int = FEW) -> list[Span]:
     """The dtype and shape of any value, then `value_facts`."""
     spec = value_spec(value)
-    return ([Span(spec, "spec"), Span("  ")] if spec else []) + value_facts(value)
+    return ([Span(spec, "spec"), Span("  ")] if spec else []) + value_facts(value, few)
 
 
-def value_facts(value: object) -> list[Span]:
-    """The elements if they are few, else their range, mean and outline, and any NaN or Inf."""
+def value_facts(value: object, few: int = FEW) -> list[Span]:
+    """The elements if they are `few`, else their range, mean and outline, and any NaN or Inf."""
     array = as_array(value)
     if array is None:
         return [Span(_describe_object(value), "faint")]
@@ -104,7 +104,7 @@ def value_facts(value: object) -> list[Span]:
     if real_numbers(array) is None:
         return [Span(_strings_text(array))]
     facts = statistics(array)
-    if array.size <= FEW:
+    if array.size <= few:
         text = _elements_text(array.tolist(), 6 if array.size == 1 else 3)
         return [Span(text, "error" if facts.nans or facts.infs else "")]
     if array.dtype.kind == "b":
@@ -118,10 +118,19 @@ def value_facts(value: object) -> list[Span]:
         counts, _ = histogram(array, _SPARKLINE_BINS, exact=False)
         parts.append(Span(f"{magnitude}{number_text(facts.low)} … {number_text(facts.high)}"))
         parts += [Span(f"mean {number_text(facts.mean)}"), Span(sparkline(counts), "spec")]
+    if _is_distribution(array):
+        parts.append(Span(f"argmax {array.argmax()}"))
     for count, word in ((facts.nans, "NaN"), (facts.infs, "Inf")):
         if count:
             parts.append(Span(f"{count:,} {word}", "error"))
     return [piece for part in parts for piece in (Span("  "), part)][1:]
+
+
+def _is_distribution(array: Array) -> bool:
+    """Whether it is one row of probabilities, as a classifier gives."""
+    if array.dtype.kind != "f" or array.size != array.shape[-1]:
+        return False
+    return bool(0 <= array.min() < array.max() <= 1 and abs(array.sum(dtype=float) - 1) < 1e-3)
 
 
 def _elements_text(elements: Any, digits: int) -> str:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 import platformdirs
 from prompt_toolkit import PromptSession
 from prompt_toolkit.auto_suggest import AutoSuggestFromHistory
+from prompt_toolkit.buffer import CompletionState
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, ThreadedCompleter
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition, has_focus
@@ -38,10 +39,11 @@ class Prompt:
         self.workspace = workspace
         self.interpreter = Interpreter(workspace)
         workspace.output.paging = workspace.output.stream.isatty()
+        self._completer = _Completer(workspace)
         self._session = PromptSession[str](
             history=_history(),
             auto_suggest=AutoSuggestFromHistory(),
-            completer=ThreadedCompleter(_Completer(workspace)),
+            completer=ThreadedCompleter(self._completer),
             reserve_space_for_menu=_MENU_LINES,
             lexer=LineLexer(self.interpreter),
             style=STYLE,
@@ -121,6 +123,21 @@ class Prompt:
             else:
                 buffer.text = buffer.text.rstrip()
                 buffer.validate_and_handle()
+
+        @keys.add("tab", filter=typing & ~in_margin)
+        def complete_now(event: KeyPressEvent) -> None:
+            # The stock binding loses a Tab that comes while the menu is still being filled.
+            buffer = event.current_buffer
+            state = buffer.complete_state
+            if state is None or state.complete_index is None:
+                request = CompleteEvent(completion_requested=True)
+                found = list(self._completer.get_completions(buffer.document, request))
+                if len(found) == 1:
+                    buffer.complete_state = None
+                    buffer.apply_completion(found[0])
+                    return
+                buffer.complete_state = CompletionState(buffer.document, found) if found else None
+            buffer.complete_next()
 
         @keys.add("tab", filter=typing & in_margin)
         def indent(event: KeyPressEvent) -> None:

@@ -41,6 +41,9 @@ def run_shell(
 
     `first_screen` is a line to run in place of the banner, and in place of empty input.
     """
+    # Typed Python may import from the working folder. Being last, that cannot hide our modules.
+    if "" not in sys.path:
+        sys.path.append("")
     batch = connect(workspace, lines)
     if batch is not None:
         batch.interact()
