@@ -115,3 +115,47 @@ export("builders.ordering", "confusion_matrix", "contrib.metrics")
 export("builders.ordering", "in_top_k top_k", "nn", "math", "python.ops.nn", "python.ops.nn_ops")
 export("builders.ordering", "nth_element", "contrib.nn", "python.ops.nn_ops")
 export("builders.ordering", "bucketize _bucketize=bucketize", *MATH_OPS)
+
+export(
+    "builders.linalg",
+    """cholesky cholesky_solve eye matrix_determinant matrix_inverse matrix_solve matrix_solve_ls
+    matrix_square_root matrix_triangular_solve norm qr self_adjoint_eig self_adjoint_eigvals svd""",
+    TOP,
+    "python.ops.linalg_ops",
+)
+export(
+    "builders.linalg",
+    "diag diag_part matrix_band_part matrix_diag matrix_diag_part matrix_set_diag",
+    TOP,
+    "python.ops.array_ops",
+)
+export("builders.linalg", "einsum tensordot trace", TOP, "linalg", *MATH_OPS)
+export(
+    "builders.linalg",
+    """LinearOperatorLowerTriangular adjoint band_part=matrix_band_part cholesky cholesky_solve
+    det=matrix_determinant diag=matrix_diag diag_part=matrix_diag_part eigh=self_adjoint_eig
+    eigvalsh=self_adjoint_eigvals eye inv=matrix_inverse logdet lstsq=matrix_solve_ls matvec norm
+    qr set_diag=matrix_set_diag slogdet solve=matrix_solve sqrtm=matrix_square_root svd
+    tensor_diag=diag tensor_diag_part=diag_part triangular_solve=matrix_triangular_solve""",
+    "linalg",
+)
+export("builders.math", "cross matmul", "linalg")
+export("builders.clipping", "global_norm", "linalg")
+# In TensorFlow 0.x, only these spellings took batches.
+export(
+    "builders.linalg",
+    """batch_cholesky=cholesky batch_matrix_band_part=matrix_band_part
+    batch_matrix_determinant=matrix_determinant batch_matrix_diag=matrix_diag
+    batch_matrix_diag_part=matrix_diag_part batch_matrix_inverse=matrix_inverse
+    batch_matrix_solve=matrix_solve batch_matrix_triangular_solve=matrix_triangular_solve
+    batch_svd""",
+)
+
+export("builders.spectral", "fft fft2d fft3d ifft ifft2d ifft3d", TOP, "spectral", "signal")
+export("builders.spectral", "irfft irfft2d irfft3d rfft rfft2d rfft3d", "spectral", "signal")
+export(
+    "builders.spectral",
+    "frame hamming_window hann_window inverse_stft inverse_stft_window_fn overlap_and_add stft",
+    "signal",
+    "contrib.signal",
+)
