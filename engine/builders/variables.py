@@ -163,6 +163,8 @@ class Variable(TensorLike):
         if snapshot is None and self.is_resource:
             self.snapshot = apply("ReadVariableOp", self.handle, dtype=self.dtype)
         self.trainable = variable_def.trainable
+        if variable_def.HasField("save_slice_info_def"):
+            self._save_slice_info = copy.copy(variable_def.save_slice_info_def)
         self._settle()
 
     @staticmethod
@@ -188,7 +190,10 @@ class Variable(TensorLike):
             if part is not None
         }
         return protos.VariableDef(
-            **names, trainable=bool(self.trainable), is_resource=self.is_resource
+            **names,
+            save_slice_info_def=self._save_slice_info,
+            trainable=bool(self.trainable),
+            is_resource=self.is_resource,
         )
 
     # What it is

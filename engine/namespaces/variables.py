@@ -74,3 +74,6 @@ export(
     uniform_unit_scaling=UniformUnitScaling variance_scaling=VarianceScaling zeros=Zeros""",
     "initializers",
 )
+export("builders.templates", "make_template", TOP, "python.ops.template")
+export("builders.regularizers", "no_regularizer", TOP, SCOPES)
+export("library.kgraph", "KGraph")

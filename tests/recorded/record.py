@@ -19,6 +19,6 @@ def record(area):
 if __name__ == "__main__":
     if tf.__version__ != "1.15.5":
         sys.exit(f"Fixtures come from TensorFlow 1.15.5, and this is {tf.__version__}.")
-    tf.logging.set_verbosity(tf.logging.ERROR)
+    tf.get_logger().setLevel("ERROR")
     for name in sys.argv[1:] or recording.areas():
         record(name)

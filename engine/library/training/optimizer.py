@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from engine.autodiff.backprop import gradients
+from engine.autodiff.derivatives import gradients
 from engine.builders import arrays, indexing
 from engine.builders.assignments import assign_add, is_resource_variable
 from engine.builders.base import apply, convert_to_tensor, name_scope
