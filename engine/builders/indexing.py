@@ -64,7 +64,7 @@ def strided_slice(
     def assign(val: Operand, name: str | None = None) -> Tensor:
         name = name or f"{result.op.name}/_assign/"
         operands = (var, *result.op.inputs[1:], convert_to_tensor(val, result.dtype))
-        if var.as_graph_element().dtype.is_ref:
+        if not var.is_resource:
             return apply("StridedSliceAssign", *operands, name=name, **masks)
         write = add_op("ResourceStridedSliceAssign", *operands, name=name, **masks)
         with write.graph.control_dependencies([write]):
@@ -146,7 +146,7 @@ def getitem(tensor: Operand, key: Any) -> Tensor:
 
 
 def _is_resource_variable(params: Any) -> bool:
-    return hasattr(params, "sparse_read") and not params.as_graph_element().dtype.is_ref
+    return getattr(params, "is_resource", False) is True
 
 
 def gather(
