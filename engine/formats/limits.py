@@ -7,7 +7,6 @@ TEXT_BYTES = _GIB // 2  # A graph in text format, which is far slower to parse.
 CONSTANT_BYTES = 4 * _GIB  # The size that one constant declares.
 RANK = 32  # Of a constant or a saved tensor.
 NODE_OUTPUTS = 100_000
-MESSAGE_DEPTH = 100  # Messages within messages.
 UNPACKED_BYTES = 16 * _GIB  # All that is taken out of one archive.
 UNPACKED_RATIO = 500  # Unpacked size over packed size, once that passes `UNPACKED_FREELY`.
 UNPACKED_FREELY = _GIB // 4

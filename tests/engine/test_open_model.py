@@ -205,6 +205,21 @@ def test_large_weights_are_read_once_and_aligned():
         assert held.flags.aligned and not held.flags.writeable and (held == value).all()
 
 
+def test_long_constants_in_text_are_read_exactly_and_leanly():
+    value = np.random.default_rng(0).integers(0, 256, 200_000, np.uint8)
+    value[-1] = ord("\\")
+    tf.constant(value, name="c")
+    text = Path(tf.train.write_graph(tf.get_default_graph(), ".", "long.pbtxt")).read_text()
+    tracemalloc.start()
+    model = open_model("long.pbtxt")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * len(text)
+    Path("line.pbtxt").write_text(text.replace("\n", " ") + 'node { name: "n" op: "NoOp" }')
+    for opened in (model, open_model("line.pbtxt")):
+        np.testing.assert_array_equal(opened.session.run("c:0"), value)
+
+
 def with_init_op(make):
     builder = tf.saved_model.Builder("hostile")
     builder.add_meta_graph_and_variables(tf.Session(), ["serve"], main_op=make())
