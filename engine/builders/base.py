@@ -197,16 +197,26 @@ def _op_type(name: str) -> OpType:
 def _add(
     definition: OpType, inputs: Sequence[Any], name: str | None, given: dict[str, Any]
 ) -> Operation:
-    attrs = {
-        key: _attr(definition, key, value) for key, value in given.items() if value is not None
-    }
-    with name_scope(name or definition.name, None, inputs) as scope:
-        graph = get_default_graph()
-        operands = _Operands(definition, scope[:-1], attrs)
-        tensors = operands.convert(inputs)
-        if graph.capture:
-            tensors = tuple(map(graph.capture, tensors))
-        return graph.create(definition, tensors, {**definition.defaults, **attrs}, scope[:-1])
+    attrs = {}
+    for key, value in given.items():
+        if value is not None:
+            attrs[key] = _attr(definition, key, value)
+    graph = get_default_graph()
+    for value in inputs:
+        if type(value) is not Tensor or value.op.graph is not graph or graph.flow:
+            # Constants, reads and routing nodes are about to be made, and are named after this one.
+            with name_scope(name or definition.name, None, inputs) as scope:
+                return _create(get_default_graph(), definition, inputs, scope[:-1], attrs)
+    return _create(graph, definition, inputs, graph.claim_name(name or definition.name), attrs)
+
+
+def _create(
+    graph: Graph, definition: OpType, inputs: Sequence[Any], name: str, attrs: dict[str, Any]
+) -> Operation:
+    tensors = _Operands(definition, name, attrs).convert(inputs)
+    if graph.capture:
+        tensors = tuple(map(graph.capture, tensors))
+    return graph.create(definition, tensors, {**definition.defaults, **attrs}, name)
 
 
 def _attr(definition: OpType, key: str, value: Any) -> Any:

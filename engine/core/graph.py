@@ -72,7 +72,7 @@ class Graph:
             op.infer_shapes()
         except ShapeError as error:
             raise _misfit(op, error) from None
-        op.origin = provenance.capture(2)
+        op.origin = provenance.capture(3)
         if controls:
             op.control_inputs = list(controls)
         if self.flow is not None:

@@ -68,13 +68,10 @@ def capture(skip: int = 1) -> Origin:
     """Record the calls in progress, leaving out the `skip` innermost above this one."""
     origin = [epoch]
     frame: FrameType | None = sys._getframe(skip)
-    for _ in range(_MAX_FRAMES):
-        if frame is None:
-            break
-        origin.append(frame.f_code)
-        origin.append(frame.f_lasti)
+    while frame is not None:
+        origin += frame.f_code, frame.f_lasti
         frame = frame.f_back
-    return tuple(origin)
+    return tuple(origin[: 1 + 2 * _MAX_FRAMES])
 
 
 def epoch_of(origin: Origin) -> object:

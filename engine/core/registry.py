@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import importlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from engine.core.dtypes import DType, as_dtype
 from engine.core.shapes import Shape
@@ -32,15 +32,25 @@ class Effect(enum.Flag):
     EXTERNAL = PYTHON | FILES | PRINTS
 
 
-class Arg(NamedTuple):
+class Arg:
     """One input or output of an op type, which may stand for several tensors."""
 
-    name: str
-    dtype: DType | None  # When it is fixed.
-    type_attr: str  # Otherwise the attr that holds it.
-    count_attr: str  # For `N*T`: the attr that holds the number of tensors.
-    is_type_list: bool  # For `[T]`: the attr holds one dtype for each tensor.
-    is_ref: bool
+    def __init__(
+        self,
+        name: str,
+        dtype: DType | None,
+        type_attr: str,
+        count_attr: str,
+        is_type_list: bool,
+        is_ref: bool,
+    ) -> None:
+        self.name = name
+        self.dtype = dtype  # When it is fixed.
+        self.type_attr = type_attr  # Otherwise the attr that holds it.
+        self.count_attr = count_attr  # For `N*T`: the attr that holds the number of tensors.
+        self.is_type_list = is_type_list  # For `[T]`: the attr holds one dtype for each tensor.
+        self.is_ref = is_ref
+        self.is_list = is_type_list or bool(count_attr)
 
     @classmethod
     def parse(cls, text: str) -> Arg:
@@ -52,11 +62,7 @@ class Arg(NamedTuple):
         type_attr = "" if fixed else type_name
         return cls(name, fixed, type_attr, count_attr, kind[0] == "[", kind[0] == "&")
 
-    @property
-    def is_list(self) -> bool:
-        return self.is_type_list or bool(self.count_attr)
-
-    def count(self, attrs: Mapping[str, Any]) -> int:  # type: ignore[override]
+    def count(self, attrs: Mapping[str, Any]) -> int:
         if self.is_type_list:
             return len(attrs[self.type_attr])
         return int(attrs[self.count_attr]) if self.count_attr else 1
