@@ -1,4 +1,4 @@
-"""Gradients of the ops that pass values on, keep them in TensorArrays, or call functions."""
+"""Gradients of the ops that route values, keep them in TensorArrays, or call functions."""
 
 from __future__ import annotations
 
@@ -10,28 +10,12 @@ from engine.builders.base import add_op, apply
 from engine.builders.tensor_array import TensorArray
 from engine.core.operation import Operation, Tensor
 
-no_gradient("Const Placeholder PlaceholderV2 NoOp ControlTrigger StopGradient")
-no_gradient("Assert PrintV2 PyFunc PyFuncStateless LoopCond ToBool FakeParam Abort")
-
-
-@gradient("Identity RefIdentity Snapshot PlaceholderWithDefault GuaranteeConst")
-def _identity(op: Operation, grad: Tensor) -> Gradients:
-    return grad
-
-
-@gradient("IdentityN")
-def _identity_n(op: Operation, *grads: Tensor) -> Gradients:
-    return grads
+no_gradient("Assert PrintV2 PyFunc PyFuncStateless LoopCond ToBool FakeParam")
 
 
 @gradient("Print")
 def _print(op: Operation, grad: Tensor) -> Gradients:
     return [grad, *[None] * (len(op.inputs) - 1)]
-
-
-@gradient("PreventGradient")
-def _prevent_gradient(op: Operation, grad: Tensor) -> Gradients:
-    raise LookupError(f"Gradient explicitly disabled. Reason: {op.attrs['message']}")
 
 
 @gradient("Switch Merge Enter Exit NextIteration")

@@ -35,3 +35,7 @@ export(
 )
 export("builders.loops", "while_loop", TOP, CONTROL_FLOW)
 export("builders.tensor_array", "TensorArray", TOP, "python.ops.tensor_array_ops")
+export("builders.functional", "foldl foldr map_fn scan", TOP, "python.ops.functional_ops")
+export("builders.functional", "map_fn", "python.ops.map_fn")
+export("builders.side_effects", "numpy_function py_func", TOP, "python.ops.script_ops")
+export("builders.side_effects", "Print print=print_", TOP, "python.ops.logging_ops")

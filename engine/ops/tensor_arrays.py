@@ -1,0 +1,493 @@
+"""TensorArrays and stacks: what a loop keeps from one iteration for later.
+
+Each lives for one run. Its ops pass a meaningless scalar, the flow, that puts them in order.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from engine.core import errors, shapes
+from engine.core.dtypes import DType
+from engine.core.faults import IndexOutOfRange
+from engine.core.operation import Operation
+from engine.core.registry import Effect, Kernel, ShapeRule
+from engine.core.shapes import Shape
+from engine.core.tensor_shape import TensorShape
+from engine.core.values import Array
+from engine.ops import rules
+from engine.ops.declare import op
+from engine.ops.state import Resource, State
+from engine.ops.tensor_lists import blank, split_rows, stacked
+
+_FLOW = np.float32(0)
+_ANY_SHAPE = TensorShape(None)
+
+
+class TensorArray(Resource):
+    closed = False
+
+    def __init__(self, state: State, op: Operation, size: int) -> None:
+        super().__init__(state, op)
+        self.size = size
+        self.dtype: DType = op.attrs["dtype"]
+        self.element: Shape = op.attrs["element_shape"].sizes
+        self.is_uniform = op.attrs.get("identical_element_shapes", False)
+        self.clears = op.attrs["clear_after_read"]
+        self.cells: dict[int, Array] = {}  # A cell that has been cleared holds its shape.
+        self.gradients: Mapping[str, TensorArray] = {}
+
+    def check(self, dtype: DType, verb: str) -> None:
+        if self.closed:
+            raise errors.invalid(f"TensorArray {self.op.name} has already been closed.")
+        if dtype is not self.dtype:
+            raise errors.invalid(
+                f"TensorArray dtype is {self.dtype.proto_name} but Op {verb} dtype "
+                f"{dtype.proto_name}."
+            )
+
+    def _put(self, index: int, content: Any) -> None:
+        cells = self.cells
+        if self.state.journal is not None:
+            old = cells.get(index)
+            if old is None:
+                self.state.on_undo(functools.partial(cells.pop, index), content.nbytes)
+            else:
+                self.state.on_undo(functools.partial(cells.__setitem__, index, old))
+        cells[index] = content
+
+    def _out_of_range(self, index: int, message: str) -> errors.OpError:
+        return IndexOutOfRange(1, (), index, self.size).attach(errors.invalid(message))
+
+    def _cannot_write(self, index: int, why: str) -> errors.OpError:
+        return errors.invalid(
+            f"TensorArray {self.op.name}: Could not write to TensorArray index {index} "
+            f"because {why}"
+        )
+
+    def write(self, index: int, value: Array) -> None:
+        if not 0 <= index < self.size:
+            if index < 0 or not self.op.attrs["dynamic_size"]:
+                raise self._out_of_range(
+                    index,
+                    f"Tried to write to index {index} but array is not resizeable and size is: "
+                    f"{self.size}",
+                )
+            self.set(size=index + 1)
+        if value.shape != self.element:
+            if not shapes.compatible(value.shape, self.element):
+                raise self._cannot_write(
+                    index,
+                    f"the value shape is {shapes.as_brackets(value.shape)} which is incompatible "
+                    "with the TensorArray's inferred element shape: "
+                    f"{shapes.as_brackets(self.element)} (consider setting infer_shape=False).",
+                )
+            if self.is_uniform:
+                self.set(element=value.shape)
+        if index in self.cells:
+            was = "read" if type(self.cells[index]) is tuple else "written to"
+            raise self._cannot_write(index, f"it has already been {was}.")
+        self._put(index, value)
+
+    def read(self, index: int) -> Array:
+        value = self.cells.get(index)
+        if value is None:
+            value = self._unwritten(index)
+        elif type(value) is tuple:
+            raise errors.invalid(
+                f"TensorArray {self.op.name}: Could not read index {index} twice because it was "
+                "cleared after a previous read (perhaps try setting clear_after_read = false?)."
+            )
+        elif self.clears:
+            self._put(index, value.shape)
+        return value
+
+    def shape_at(self, index: int) -> Shape:
+        content = self.cells.get(index)
+        if content is None:
+            return self.element
+        return content if type(content) is tuple else content.shape  # type: ignore[no-any-return]
+
+    def _unwritten(self, index: int) -> Array:
+        if not 0 <= index < self.size:
+            message = f"Tried to read from index {index} but array size is: {self.size}"
+            raise self._out_of_range(index, message)
+        shape = self.shape_at(index)
+        if not shapes.is_known(shape):
+            raise errors.invalid(
+                f"TensorArray {self.op.name}: Could not read from TensorArray index {index}.  "
+                "Furthermore, the element shape is not fully defined: "
+                f"{shapes.as_brackets(shape)}.  The index was never written to, and a full "
+                "element_shape is needed to read it as zeros."
+            )
+        return blank(shape, self.dtype)
+
+    def narrow(self, element: Shape) -> None:
+        """Take in what an op's attr says of the shape of every element."""
+        if not shapes.compatible(self.element, element):
+            raise errors.invalid(
+                f"Inconsistent shapes: saw {shapes.as_brackets(element)} but expected "
+                f"{shapes.as_brackets(self.element)}"
+            )
+        if element is not None and element != self.element:
+            self.set(element=shapes.merge(self.element, element))
+
+
+class _GradientArray(TensorArray):
+    """Writes to one index add up, and an index that has none reads as zeros."""
+
+    def __init__(self, forward: TensorArray, leading: tuple[int, ...]) -> None:
+        super().__init__(forward.state, forward.op, forward.size)
+        self.forward = forward
+        self.leading = leading
+        self.element = None if forward.element is None else leading + forward.element
+        # Shapes outlive values here too, for a gradient of the gradient.
+        self.clears = False
+
+    def shape_at(self, index: int) -> Shape:
+        shape = self.forward.shape_at(index)
+        return None if shape is None else self.leading + shape
+
+    def _unwritten(self, index: int) -> Array:
+        self.size = self.forward.size
+        return super()._unwritten(index)
+
+    def write(self, index: int, value: Array) -> None:
+        self.size = self.forward.size  # The forward array may have grown since.
+        if not 0 <= index < self.size:
+            message = f"Tried to write to index {index} but array size is: {self.size}"
+            raise self._out_of_range(index, message)
+        earlier = self.cells.get(index)
+        if earlier is not None and earlier.shape != value.shape:
+            raise errors.invalid(
+                f"Could not aggregate to TensorArray index {index} because the existing shape is "
+                f"{shapes.as_brackets(earlier.shape)} but the new input shape is "
+                f"{shapes.as_brackets(value.shape)}."
+            )
+        self._put(index, value if earlier is None else earlier + value)
+
+
+def _spellings(
+    names: Mapping[str, str],
+    inputs: str,
+    outputs: str,
+    shape: ShapeRule | None,
+    effects: Effect = Effect.WRITE,
+    **attrs: Any,
+) -> Callable[[Kernel], Kernel]:
+    """Declare an op once for each type that its handle has had: `names` maps name to type."""
+
+    def declare(kernel: Kernel) -> Kernel:
+        def through_string(handle: Array, *operands: Any, op: Operation) -> Any:
+            return kernel(handle[()], *operands, op=op)
+
+        for name, handle in names.items():
+            op(
+                name,
+                f"handle:{handle} {inputs}",
+                outputs,
+                shape=shape,
+                attrs=attrs,
+                effects=effects,
+            )(kernel if handle == "resource" else through_string)
+        return kernel
+
+    return declare
+
+
+def _versions(stem: str) -> dict[str, str]:
+    name = f"TensorArray{stem}"
+    return {name: "&string", f"{name}V2": "string", f"{name}V3": "resource"}
+
+
+def _handle_shapes(op: Operation) -> list[Shape]:
+    return [(2,), ()][: len(op.outputs)]
+
+
+def _new_array(size: Array, *, op: Operation, state: State) -> Any:
+    if size.ndim:
+        shape = shapes.as_brackets(size.shape)
+        raise errors.invalid(f"TensorArray size must be scalar, but had shape: {shape}")
+    if size < 0:
+        raise errors.invalid("Size should be >= 0.")
+    array = TensorArray(state, op, int(size))
+    return (array, _FLOW) if len(op.outputs) > 1 else array
+
+
+for _name, _handle in _versions("").items():
+    _is_v3 = _handle == "resource"
+    op(
+        _name,
+        "size:int32",
+        f"handle:{_handle}" + " flow:float32" * _is_v3,
+        shape=_handle_shapes,
+        attrs={
+            "dtype": DType,
+            "element_shape": _ANY_SHAPE,
+            "dynamic_size": False,
+            "clear_after_read": True,
+            "tensor_array_name": "",
+            **({"identical_element_shapes": False} if _is_v3 else {}),
+        },
+        effects=Effect.READ,
+    )(_new_array)
+
+
+def _gradient_array(handle: Any, flow: Array, leading: Any = (), *, op: Operation) -> Any:
+    array = handle if isinstance(handle, TensorArray) else handle[()]
+    array.check(array.dtype, "requested")
+    source = op.attrs["source"]
+    if source not in array.gradients:
+        made = _GradientArray(array, tuple(map(int, leading)))
+        array.set(gradients={**array.gradients, source: made})
+    return (array.gradients[source], flow) if len(op.outputs) > 1 else array.gradients[source]
+
+
+for _name, _inputs, _outputs in (
+    ("Grad", "string flow_in:float32", "&string"),
+    ("GradV2", "string flow_in:float32", "string"),
+    ("GradV3", "resource flow_in:float32", "resource flow_out:float32"),
+    (
+        "GradWithShape",
+        "resource flow_in:float32 shape_to_prepend:int32",
+        "resource flow_out:float32",
+    ),
+):
+    op(
+        f"TensorArray{_name}",
+        f"handle:{_inputs}",
+        f"grad_handle:{_outputs}",
+        shape=_handle_shapes,
+        attrs={"source": str},
+        effects=Effect.WRITE,
+    )(_gradient_array)
+
+
+def _index_is_scalar(op: Operation) -> Shape:
+    rules.with_rank(op.inputs[1], 0)
+    return ()
+
+
+def _read_shape(op: Operation) -> Shape:
+    _index_is_scalar(op)
+    source = rules.source_of(op.inputs[0])
+    element: Shape = source.attrs.get("element_shape", _ANY_SHAPE).sizes
+    return element
+
+
+@_spellings(
+    _versions("Write"), "index:int32 value:T flow_in:float32", "flow_out:float32", _index_is_scalar
+)
+def write(array: TensorArray, index: Array, value: Array, flow: Array, *, op: Operation) -> Array:
+    if array.closed or op.attrs["T"] is not array.dtype:
+        array.check(op.attrs["T"], "is trying to write")
+    array.write(index.__index__(), value)
+    return flow
+
+
+@_spellings(
+    _versions("Read"), "index:int32 flow_in:float32", "value:dtype", _read_shape, dtype=DType
+)
+def read(array: TensorArray, index: Array, flow: Array, *, op: Operation) -> Array:
+    if array.closed or op.attrs["dtype"] is not array.dtype:
+        array.check(op.attrs["dtype"], "requested")
+    return array.read(index.__index__())
+
+
+def _gather_shape(op: Operation) -> Shape:
+    count = rules.with_rank(op.inputs[1], 1) if len(op.inputs) > 2 else (None,)
+    element = op.attrs["element_shape"].sizes
+    return None if element is None else (*count, *element)
+
+
+def _as_indices(indices: Array) -> list[int]:
+    if indices.ndim != 1:
+        shape = shapes.as_brackets(indices.shape)
+        raise errors.invalid(f"Expected indices to be a vector, but received shape: {shape}")
+    return indices.tolist()  # type: ignore[no-any-return]
+
+
+def _require_known(element: Shape) -> tuple[int, ...]:
+    if not shapes.is_known(element):
+        raise errors.UnimplementedError(
+            message=f"TensorArray has size zero, but element shape {shapes.as_brackets(element)} "
+            "is not fully defined. An empty TensorArray needs a static shape to be stacked."
+        )
+    return element
+
+
+def _require_alike(found: Sequence[tuple[int, ...]], what: str) -> None:
+    for index, shape in enumerate(found):
+        if shape != found[0]:
+            raise errors.invalid(
+                f"TensorArray has inconsistent shapes.  Index 0 has {what}: "
+                f"{shapes.as_brackets(found[0])} but index {index} has {what}: "
+                f"{shapes.as_brackets(shape)}"
+            )
+
+
+_GATHER_ATTRS: dict[str, Any] = {"dtype": DType, "element_shape": _ANY_SHAPE}
+
+
+@_spellings(
+    _versions("Gather"),
+    "indices:int32 flow_in:float32",
+    "value:dtype",
+    _gather_shape,
+    **_GATHER_ATTRS,
+)
+def gather(array: TensorArray, indices: Array, flow: Array, *, op: Operation) -> Array:
+    array.check(op.attrs["dtype"], "requested")
+    array.narrow(op.attrs["element_shape"].sizes)
+    rows = [array.read(index) for index in _as_indices(indices)]
+    if not rows:
+        return blank((0, *_require_known(array.element)), array.dtype)
+    _require_alike([row.shape for row in rows], "shape")
+    return stacked(rows, array.dtype)
+
+
+@_spellings(
+    {"TensorArrayPack": "&string"}, "flow_in:float32", "value:dtype", _gather_shape, **_GATHER_ATTRS
+)
+def pack(array: TensorArray, flow: Array, *, op: Operation) -> Array:
+    return gather(array, np.arange(array.size), flow, op=op)
+
+
+@_spellings(
+    _versions("Scatter"), "indices:int32 value:T flow_in:float32", "flow_out:float32", rules.scalar
+)
+def scatter(array: TensorArray, indices: Array, value: Array, flow: Array, *, op: Operation) -> Any:
+    array.check(op.attrs["T"], "is trying to write")
+    positions = _as_indices(indices)
+    if not value.ndim or len(positions) != len(value):
+        raise errors.invalid(
+            f"Expected len(indices) == values.shape[0], but saw: {len(positions)} vs. "
+            f"{shapes.as_brackets(value.shape)}"
+        )
+    for row, index in enumerate(positions):
+        array.write(index, value[row, ...])
+    return flow
+
+
+@_spellings(
+    {"TensorArrayUnpack": "&string"}, "value:T flow_in:float32", "flow_out:float32", rules.scalar
+)
+def unpack(array: TensorArray, value: Array, flow: Array, *, op: Operation) -> Array:
+    return scatter(array, np.arange(len(value)), value, flow, op=op)
+
+
+def _concat_shape(op: Operation) -> list[Shape]:
+    rest = op.attrs["element_shape_except0"].sizes
+    return [None if rest is None else (None, *rest), (None,)]
+
+
+@_spellings(
+    _versions("Concat"),
+    "flow_in:float32",
+    "value:dtype lengths:int64",
+    _concat_shape,
+    dtype=DType,
+    element_shape_except0=_ANY_SHAPE,
+)
+def concat(array: TensorArray, flow: Array, *, op: Operation) -> tuple[Array, Array]:
+    array.check(op.attrs["dtype"], "requested")
+    parts = [array.read(index) for index in range(array.size)]
+    if not parts:
+        rest = _require_known(op.attrs["element_shape_except0"].sizes)
+        return blank((0, *rest), array.dtype), np.zeros(0, np.int64)
+    for index, part in enumerate(parts):
+        if not part.ndim:
+            raise errors.invalid(
+                f"Concat saw a scalar shape at index {index} but requires at least vectors."
+            )
+    _require_alike([part.shape[1:] for part in parts], "(excepting dimension 0) shape")
+    return np.concatenate(parts), np.array([len(part) for part in parts], np.int64)
+
+
+@_spellings(
+    _versions("Split"), "value:T lengths:int64 flow_in:float32", "flow_out:float32", rules.scalar
+)
+def split(array: TensorArray, value: Array, lengths: Array, flow: Array, *, op: Operation) -> Array:
+    array.check(op.attrs["T"], "is trying to write")
+    parts = split_rows(value, lengths)
+    if len(parts) < array.size or (len(parts) > array.size and not array.op.attrs["dynamic_size"]):
+        raise errors.invalid(
+            f"TensorArray's size is not equal to the size of lengths ({array.size} vs. "
+            f"{len(parts)}), and the TensorArray is not marked as dynamically resizeable"
+        )
+    for index, part in enumerate(parts):
+        array.write(index, part)
+    return flow
+
+
+@_spellings(_versions("Size"), "flow_in:float32", "size:int32", rules.scalar, Effect.READ)
+def size(array: TensorArray, flow: Array, *, op: Operation) -> Array:
+    array.check(array.dtype, "requested")
+    return np.int32(array.size)
+
+
+@_spellings(_versions("Close"), "", "", None)
+@_spellings({"StackClose": "&string", "StackCloseV2": "resource"}, "", "", None)
+def close(resource: Resource, *, op: Operation) -> None:
+    resource.set(closed=True)
+
+
+class Stack(Resource):
+    closed = False
+
+    def __init__(self, state: State, op: Operation, limit: int) -> None:
+        super().__init__(state, op)
+        self.limit = limit  # Negative for none.
+        self.items: list[Array] = []
+
+    def refusal(self, why: str) -> errors.OpError:
+        why = "has already been closed." if self.closed else why
+        return errors.invalid(f"Stack[{self.op.name}] {why}")
+
+
+_STACK: dict[str, Any] = {
+    "shape": _handle_shapes,
+    "attrs": {"elem_type": DType, "stack_name": ""},
+    "effects": Effect.READ,
+}
+
+
+@op("Stack", "", "handle:&string", **_STACK)
+@op("StackV2", "max_size:int32", "handle:resource", **_STACK)
+def new_stack(max_size: Array = -1, *, op: Operation, state: State) -> Stack:
+    return Stack(state, op, int(max_size))
+
+
+@_spellings(
+    {"StackPush": "&string", "StackPushV2": "resource"},
+    "elem:T",
+    "output:T",
+    rules.like_input(1),
+    swap_memory=False,
+)
+def push(stack: Stack, value: Array, *, op: Operation) -> Array:
+    items = stack.items
+    if stack.closed or len(items) == stack.limit:
+        raise stack.refusal(f"overflowed its max_size ({stack.limit})")
+    if op.attrs["T"] is not stack.op.attrs["elem_type"]:
+        raise stack.refusal(f"holds {stack.op.attrs['elem_type'].name}, not {op.attrs['T'].name}.")
+    items.append(value)
+    if stack.state.journal is not None:
+        stack.state.on_undo(items.pop, value.nbytes)
+    return value
+
+
+@_spellings(
+    {"StackPop": "&string", "StackPopV2": "resource"}, "", "elem:elem_type", None, elem_type=DType
+)
+def pop(stack: Stack, *, op: Operation) -> Array:
+    if stack.closed or not stack.items:
+        raise stack.refusal("is empty when calling Pop().")
+    value = stack.items.pop()
+    if stack.state.journal is not None:
+        stack.state.on_undo(functools.partial(stack.items.append, value))
+    return value
