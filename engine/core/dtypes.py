@@ -109,7 +109,8 @@ class DType:
         if self.base_dtype is bfloat16:
             import ml_dtypes
 
-            return ml_dtypes.finfo(self.numpy)
+            finfo: Any = ml_dtypes.finfo
+            return finfo(self.numpy)
         if self.is_floating:
             return np.finfo(self.numpy)
         if self.is_integer or self.is_quantized:

@@ -40,6 +40,10 @@ class TensorLike:
         """The tensor that this object means as a fetch, a feed key or a control input."""
         return self.as_tensor()
 
+    @property
+    def graph(self) -> Graph:
+        return self.as_graph_element().op.graph
+
     __add__, __radd__ = _operator("add"), _operator("radd")
     __sub__, __rsub__ = _operator("sub"), _operator("rsub")
     __mul__, __rmul__ = _operator("mul"), _operator("rmul")

@@ -122,7 +122,7 @@ def _computed(tensor: Tensor, operands: list[Any]) -> Array | None:
             source = op.inputs[position]
             count = shapes.element_count(source.sizes)
             if operands[position] is None and count is not None and count <= _MAX_ELEMENTS:
-                operands[position] = np.full(source.sizes, None)  # type: ignore[arg-type]
+                operands[position] = np.full(source.shape.as_list(), None)  # type: ignore[type-var]
         if op.type == "Cast" and op.inputs[0].dtype.is_integer and operands[0] is not None:
             return operands[0].astype(object if operands[0].dtype == object else tensor.dtype.numpy)
     movable = range(len(operands))[_MOVES.get(op.type, slice(0))]

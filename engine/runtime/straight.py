@@ -272,7 +272,7 @@ class _Writer:
     def _finish_calls(self) -> None:
         makers: dict[str, _Line] = {}
         last_use: dict[str, _Line] = {}
-        shared = set()  # Names of values that something else may still point into.
+        shared: set[str] = set()  # Values that something else may still point into.
         for line in self.lines:
             for name in line.made:
                 makers[name] = last_use[name] = line

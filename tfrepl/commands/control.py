@@ -16,7 +16,7 @@ from engine.runtime.failures import place_of
 from engine.runtime.session import Run, interceptors, run_of
 from tfrepl.analysis.nodes import VARIABLE_TYPES, node_name
 from tfrepl.commands.errors import CommandError
-from tfrepl.commands.resolve import lookup
+from tfrepl.commands.resolve import as_tensor, lookup, resolve_one
 from tfrepl.commands.running import named
 from tfrepl.commands.workspace import Workspace
 from tfrepl.debugger.breakpoints import Breakpoints
@@ -99,10 +99,10 @@ class Control:
         if not self.is_awaited:
             self._ended = (paused, history.count)
             workspace.namespace["_"] = run.results(values)
-        by_tensor = dict(zip(run.plan.fetches, values))
-        workspace.last_run, workspace.latest = run, dict(by_tensor)
+        workspace.last_run, workspace.latest = run, dict(zip(run.plan.fetches, values))
+        by_tensor: dict[object, Array] = dict(zip(run.plan.fetches, values))
         names = workspace.names()
-        return ValueList([named(workspace, names, e, by_tensor.get(e)) for e in run.wanted])  # type: ignore[call-overload]
+        return ValueList([named(workspace, names, e, by_tensor.get(e)) for e in run.wanted])
 
     # Runs that Python code makes
 
@@ -197,7 +197,7 @@ def stop_at_run(workspace: Workspace, number: int) -> None:
 def open_post_mortem(workspace: Workspace, error: BaseException) -> Position | None:
     """Pause before the op that raised `error`, with the values computed so far, if possible."""
     run, place = run_of(error), place_of(error)
-    record = run and history.record_of(run)
+    record = history.record_of(run) if run else None
     if run is None or record is None or place is None or not history.can_replay(record):
         return None
     run.session.state.closed = False  # A `with` block has closed it on the error's way out.
@@ -237,7 +237,7 @@ def evaluate_on_values(
     """Evaluate Python in which each tensor's name stands for its value at this point of the run."""
 
     def value(name: Any) -> Any:
-        (tensor,) = lookup(workspace, name) if isinstance(name, str) else (name,)
+        tensor = as_tensor(resolve_one(workspace, name)) if isinstance(name, str) else name
         found = paused.value(tensor)
         if found is None and tensor.op.type == "Const":
             return tensor.op.attrs["value"]

@@ -46,7 +46,7 @@ def profile(session: Session, fetches: Any, feed_dict: Any) -> dict[Operation, C
 
 
 class Probe(NamedTuple):
-    index: tuple[int, ...]
+    element: tuple[int, ...]
     built: float
     numeric: float
     agrees: bool
@@ -67,8 +67,7 @@ def check_gradient(
     Every evaluation starts from the same state, so dropout and queues give the same values. The
     gradient's nodes stay in the graph.
     """
-    from engine.autodiff.backprop import gradients
-
+    from engine.autodiff.derivatives import gradients
     from engine.builders.base import constant, convert_to_tensor
 
     is_variable = x.op.type in VARIABLE_TYPES and x not in feed_dict

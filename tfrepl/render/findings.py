@@ -93,7 +93,7 @@ def _gradient_report(result: GradientReport, screen: Screen) -> Iterator[Block]:
         wrong.sort(key=lambda probe: -abs(probe.built - probe.numeric))
         columns = [Column("element"), Column("built", right=True), Column("numeric", right=True)]
         rows = [
-            (str(list(probe.index)), number_text(probe.built, 5), number_text(probe.numeric, 5))
+            (str(list(probe.element)), number_text(probe.built, 5), number_text(probe.numeric, 5))
             for probe in wrong[:_MAX_ROWS]
         ]
         yield Table(columns, rows, indent=2)

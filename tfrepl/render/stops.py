@@ -98,7 +98,7 @@ def _element(operand: Operand, at: tuple[int, ...], shape: tuple[int, ...]) -> s
         return ""
     index = tuple(min(i, size - 1) for i, size in zip(at[len(at) - value.ndim :], value.shape))
     subscript = f"[{','.join(map(str, index))}]" if index else ""
-    return f"{operand.label}{subscript} = {number_text(value[index].item())}"
+    return f"{operand.label}{subscript} = {number_text(np.asarray(value)[index].item())}"
 
 
 def op_heading(start: Sequence[Span], op: Operation, screen: Screen) -> Iterator[Block]:
