@@ -129,6 +129,18 @@ def test_opaque_nodes_can_be_fed_and_survive_export():
     assert list(session.graph.as_graph_def().node) == list(graph_def.node)
 
 
+def test_the_files_own_list_of_ops_types_an_opaque_node():
+    ops = """op { name: 'Custom' output_arg { name: 'a' type: DT_BOOL }
+        output_arg { name: 'b' type_attr: 'T' number_attr: 'N' }
+        attr { name: 'N' type: 'int' default_value { i: 2 } } }"""
+    op_list = text_format.Parse(ops, protos.OpList())
+    with pytest.warns(opaque.OpaqueNodesWarning):
+        (op,) = tf.import_graph_def(
+            parsed(node("c", "Custom")), None, ["c"], producer_op_list=op_list
+        )
+    assert [tensor.dtype.name for tensor in op.outputs] == ["bool", "float32", "float32"]
+
+
 @pytest.mark.parametrize(
     ("text", "flaw"),
     [
