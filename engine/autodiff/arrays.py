@@ -26,7 +26,7 @@ def _first_only(op: Operation, grad: Any) -> Gradients:
     return [grad, *[None] * (len(op.inputs) - 1)]
 
 
-def _filled(op: Operation, grads: tuple[Any, ...]) -> list[Tensor]:
+def or_zeros(op: Operation, grads: tuple[Any, ...]) -> list[Tensor]:
     """One dense gradient for each output."""
     return [
         zeros_like(output) if grad is None else convert_to_tensor(grad)
@@ -82,7 +82,7 @@ def _pack(op: Operation, grad: Tensor) -> Gradients:
 
 @gradient("Unpack")
 def _unpack(op: Operation, *grads: Tensor) -> Gradients:
-    return arrays.stack(_filled(op, grads), op.attrs["axis"])
+    return arrays.stack(or_zeros(op, grads), op.attrs["axis"])
 
 
 @gradient("ConcatV2")
@@ -112,12 +112,12 @@ def _cut_like(parts: tuple[Tensor, ...], axis: Tensor, grad: Tensor) -> list[Ten
 
 @gradient("Split")
 def _split(op: Operation, *grads: Tensor) -> Gradients:
-    return None, arrays.concat(_filled(op, grads), op.inputs[0])
+    return None, arrays.concat(or_zeros(op, grads), op.inputs[0])
 
 
 @gradient("SplitV")
 def _split_v(op: Operation, *grads: Tensor) -> Gradients:
-    return _first_only(op, arrays.concat(_filled(op, grads), op.inputs[2]))
+    return _first_only(op, arrays.concat(or_zeros(op, grads), op.inputs[2]))
 
 
 @gradient("Tile")
@@ -288,7 +288,7 @@ def _dynamic_partition(op: Operation, *grads: Tensor) -> Gradients:
     data, partitions = op.inputs
     numbers = reshape(apply("Range", 0, arrays.size(partitions), 1), shape(partitions))
     origins = indexing.dynamic_partition(numbers, partitions, len(grads))
-    return reshape(indexing.dynamic_stitch(origins, _filled(op, grads)), shape(data)), None
+    return reshape(indexing.dynamic_stitch(origins, or_zeros(op, grads)), shape(data)), None
 
 
 @gradient("DynamicStitch ParallelDynamicStitch")

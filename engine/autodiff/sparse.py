@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from engine.autodiff.arrays import or_zeros
 from engine.autodiff.registry import Gradients, gradient, gradient_not_supported, no_gradient
 from engine.builders import arrays, indexing
 from engine.builders.arrays import reshape, shape
@@ -138,8 +139,9 @@ def _fill_empty_rows(op: Operation, _indices: Tensor, grad: Tensor, *_: Tensor) 
 
 
 @gradient("SparseFillEmptyRowsGrad")
-def _fill_empty_rows_grad(op: Operation, to_values: Tensor, to_default: Tensor) -> Gradients:
+def _fill_empty_rows_grad(op: Operation, *grads: Tensor | None) -> Gradients:
     places, original = op.inputs
+    to_values, to_default = or_zeros(op, grads)
     filled = arrays.fill(shape(original), to_default)
     return None, indexing.tensor_scatter_nd_update(filled, arrays.expand_dims(places, 1), to_values)
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import builtins
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine.builders import arrays
+from engine.builders import arrays, assignments
 from engine.builders.base import Operand, add_op, apply, convert_to_tensor, name_scope
 from engine.core import dtypes, shapes
 from engine.core.dtypes import as_dtype, int32
@@ -60,18 +61,8 @@ def strided_slice(
     if strides is None:
         strides = arrays.ones_like(begin)
     result = apply("StridedSlice", input_, begin, end, strides, name=name, **masks)
-
-    def assign(val: Operand, name: str | None = None) -> Tensor:
-        name = name or f"{result.op.name}/_assign/"
-        operands = (var, *result.op.inputs[1:], convert_to_tensor(val, result.dtype))
-        if not var.is_resource:
-            return apply("StridedSliceAssign", *operands, name=name, **masks)
-        write = add_op("ResourceStridedSliceAssign", *operands, name=name, **masks)
-        with write.graph.control_dependencies([write]):
-            return convert_to_tensor(var.read_value())
-
     if var is not None:
-        result.assign = assign  # type: ignore[attr-defined]
+        result.assign = functools.partial(assignments.assign_slice, var, result.op)  # type: ignore[attr-defined]
     return result
 
 
@@ -145,10 +136,6 @@ def getitem(tensor: Operand, key: Any) -> Tensor:
         return strided_slice(tensor, starts, stops, steps, *masks, var=var, name=scope)
 
 
-def _is_resource_variable(params: Any) -> bool:
-    return getattr(params, "is_resource", False) is True
-
-
 def gather(
     params: Operand,
     indices: Operand,
@@ -163,7 +150,8 @@ def gather(
         axis = batch_dims + len(indices.shape)
     elif axis is None:
         axis = batch_dims
-    if type(axis) is int and not axis and not batch_dims and _is_resource_variable(params):
+    is_plain = type(axis) is int and not axis and not batch_dims
+    if is_plain and assignments.is_resource_variable(params):
         return convert_to_tensor(params.sparse_read(indices, name=name))
     return apply("GatherV2", params, indices, axis, batch_dims=batch_dims, name=name)
 

@@ -58,7 +58,10 @@ def string_join(*parts: Array, separator: str) -> Array:
 
 
 def _joined_axes(axes: Iterable[int], rank: int) -> list[int]:
-    found = [rules.axis_in(axis, rank) for axis in axes]
+    try:
+        found = [rules.axis_in(axis, rank) for axis in axes]
+    except ShapeError as error:  # Other reductions give InvalidArgumentError.
+        raise errors.OutOfRangeError(message=f"Invalid reduction dimension. {error}") from None
     if len(set(found)) < len(found):
         raise ShapeError("Duplicate reduction dimension")
     return found
