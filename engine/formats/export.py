@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Any
 
 from engine.core import dtypes
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
 from engine.formats import opaque, protos, tensors
 from engine.formats.attrs import write_attr
-from engine.formats.functions import LIBRARY_REST
 from engine.formats.nodes import CALL_ATTRS
 from engine.formats.protos import Message
 
+LIBRARY_REST = "function library"  # The key in `Graph.stores` of all but the library's functions.
 # TensorFlow 2 added these to older ops, and 1.15 refuses them. At their defaults they are left out.
 _NEWER_ATTRS = frozenset(
     {"Tcomplex", "Tk", "Treal", "Tsegmentids", "index_type"}
     | {"explicit_paddings", "exponential_avg_factor"}
 )
+_HAD_THEM_BEFORE = ("Fill", "Conv2D")
 
 
 def graph_def(graph: Graph, from_version: int | None = None, add_shapes: bool = False) -> Message:
@@ -57,13 +59,8 @@ def write_node(proto: Message, op: Operation, add_shapes: bool = False) -> None:
     proto.input.extend(map(input_name, op.inputs))
     proto.input.extend(f"^{control.name}" for control in op.control_inputs)
     declared = op.definition.attrs
-    is_named_call = op.type in op.graph.functions
     for key, value in op.attrs.items():
-        if value is None or value is dtypes.unknown or key == opaque.WHY:
-            continue
-        if is_named_call and (key in CALL_ATTRS or key in declared):
-            continue
-        if key in _NEWER_ATTRS and value == op.definition.defaults.get(key):
+        if _is_left_out(op, key, value):
             continue
         if key == "_class" and type(value) is list:
             # TensorFlow refuses a graph that names an absent node here.
@@ -76,3 +73,14 @@ def write_node(proto: Message, op: Operation, add_shapes: bool = False) -> None:
         hints = proto.attr["_output_shapes"].list.shape
         for tensor in op.outputs:
             tensors.write_shape(hints.add(), tensor.sizes)
+
+
+def _is_left_out(op: Operation, key: str, value: Any) -> bool:
+    if value is None or value is dtypes.unknown or key == opaque.WHY:
+        return True
+    if op.unparsed is not None and key in op.unparsed.attr:
+        return True
+    if op.type in op.graph.functions:  # These attrs only let it run as a call.
+        return key in CALL_ATTRS or key in op.definition.attrs
+    is_newer = key in _NEWER_ATTRS and not op.type.startswith(_HAD_THEM_BEFORE)
+    return is_newer and value == op.definition.defaults.get(key)

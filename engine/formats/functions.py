@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from engine.core import errors, registry
 from engine.core.functions import Body, Function, called_by
@@ -12,11 +12,11 @@ from engine.core.operation import Operation
 from engine.core.registry import Arg, Effect
 from engine.formats import opaque, protos
 from engine.formats.attrs import read_attr
+from engine.formats.export import LIBRARY_REST
 from engine.formats.importer import import_nodes, parse_input
 from engine.formats.nodes import NodeReader, default_attrs
 from engine.formats.protos import Message
 
-LIBRARY_REST = "function library"  # The key in `Graph.stores` of all but the library's functions.
 _MUST_RUN = Effect.WRITE | Effect.EXTERNAL
 
 
@@ -38,6 +38,33 @@ def add_library(graph: Graph, library: Message, op_defs: Mapping[str, Message]) 
     rest = graph.stores.setdefault(LIBRARY_REST, protos.FunctionDefLibrary())
     rest.gradient.extend(entry for entry in library.gradient if entry not in rest.gradient)
     rest.registered_gradients.extend(library.registered_gradients)
+
+
+def used_functions(graph_def: Message) -> dict[str, Message]:
+    """The functions of the library that the nodes call, directly or not, and their gradients."""
+    library = graph_def.library
+    functions = {function.signature.name: function for function in library.function}
+    gradients = {entry.function_name: entry.gradient_func for entry in library.gradient}
+    used: dict[str, Message] = {}
+    stack = list(_names_in(graph_def.node)) if functions else []
+    while stack:
+        name = stack.pop()
+        if name in functions and name not in used:
+            used[name] = functions[name]
+            stack += [*_names_in(functions[name].node_def), gradients.get(name, "")]
+    return used
+
+
+def _names_in(nodes: Iterable[Message]) -> Iterator[str]:
+    """Whatever in these nodes could be the name of a function."""
+    for node in nodes:
+        yield node.op
+        for value in node.attr.values():
+            kind = value.WhichOneof("value")
+            if kind == "func":
+                yield value.func.name
+            elif kind == "list":
+                yield from (function.name for function in value.list.func)
 
 
 def _body(source: Message, functions: dict[str, Function], op_defs: Mapping[str, Message]) -> Body:

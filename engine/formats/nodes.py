@@ -95,8 +95,11 @@ class NodeReader:
             if definition is not None:
                 attrs[opaque.WHY] = f"The {op_type} node {name!r} is malformed: {flaw}."
             op = self._opaque(op_type, name, inputs, attrs, definition)
+            # An array does not say how it was stored, and whoever knows this op may care.
+            if node.name not in self._contents:
+                unread += [key for key, value in attrs.items() if isinstance(value, np.ndarray)]
         elif op_type == "Placeholder" and self._is_legacy and op.attrs["shape"].sizes == ():
-            op.attrs["shape"] = TensorShape(None)
+            op.attrs["shape"] = _legacy_shape(attrs)
         op.type = sys.intern(op_type)
         op.device = node.device
         if unread or _has_extras(node):
@@ -155,6 +158,14 @@ class NodeReader:
         if isinstance(hints := attrs.get("_output_shapes"), list):
             opaque.widen(op, len(hints))
         return op
+
+
+def _legacy_shape(attrs: Mapping[str, Any]) -> TensorShape:
+    """An old Placeholder's attr could not hold a partly known shape, but a meta graph notes it."""
+    match attrs.get("_output_shapes"):
+        case [TensorShape() as noted]:
+            return noted
+    return TensorShape(None)
 
 
 def _is_large(constant: Message) -> bool:

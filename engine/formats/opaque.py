@@ -30,9 +30,7 @@ def read_arg(arg: Message) -> Arg:
     except ValueError:
         fixed = dtypes.unknown
     type_attr = arg.type_list_attr or arg.type_attr
-    is_type_list = bool(arg.type_list_attr)
-    is_list = is_type_list or bool(arg.number_attr)
-    return Arg(arg.name, fixed, type_attr, arg.number_attr, is_type_list, arg.is_ref, is_list)
+    return Arg(arg.name, fixed, type_attr, arg.number_attr, bool(arg.type_list_attr), arg.is_ref)
 
 
 def widen(op: Operation, count: int) -> None:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from engine.core.tensor_shape import TensorShape
 from engine.core.values import as_str
 from engine.formats import protos, tensors
+from engine.formats.functions import used_functions
 from engine.formats.importer import CONTROL, parse_input
 from engine.formats.protos import Message
 from engine.library import stored_variables as stored
@@ -44,35 +45,18 @@ def _with_nodes(source: Message, nodes: Iterable[Message]) -> Message:
     result = protos.GraphDef(node=nodes, versions=source.versions)
     if source.library.function:
         result.library.CopyFrom(source.library)
-        drop_unused_functions(result)
+        _drop_unused_functions(result)
     return result
 
 
-def drop_unused_functions(graph_def: Message) -> None:
-    library = graph_def.library
-    functions = {function.signature.name: function for function in library.function}
-    gradients = {entry.function_name: entry.gradient_func for entry in library.gradient}
-    used, stack = set(), list(_function_names(graph_def.node))
-    while stack:
-        name = stack.pop()
-        if name in functions and name not in used:
-            used.add(name)
-            stack += [*_function_names(functions[name].node_def), gradients.get(name, "")]
+def _drop_unused_functions(graph_def: Message) -> None:
+    library, used = graph_def.library, set(used_functions(graph_def))
     for position in reversed(range(len(library.function))):
         if library.function[position].signature.name not in used:
             del library.function[position]
     for position in reversed(range(len(library.gradient))):
         if library.gradient[position].function_name not in used:
             del library.gradient[position]
-
-
-def _function_names(nodes: Iterable[Message]) -> Iterator[str]:
-    """Whatever in these nodes could be the name of a function."""
-    for node in nodes:
-        yield node.op
-        for value in node.attr.values():
-            yield value.func.name
-            yield from (function.name for function in value.list.func)
 
 
 def convert_variables_to_constants(
@@ -102,7 +86,7 @@ def convert_variables_to_constants(
         node.attr["dtype"].type = int(dtype)
         tensors.write_tensor(node.attr["value"].tensor, sess.state.variable(variable).read(), dtype)
     Freezer(graph_def).convert(refs, handles)
-    drop_unused_functions(graph_def)
+    _drop_unused_functions(graph_def)
     return graph_def
 
 

@@ -114,7 +114,7 @@ def _narrow(graph_def: Message, scope: str) -> list[str]:
 
 
 def _add_collection(meta: Message, key: str, items: list[Any], scope: str) -> None:
-    if not items:
+    if not items or key == GraphKeys.SAVEABLE_OBJECTS:  # The saver's nodes stand for these.
         return
     collection = protos.CollectionDef()
     first = items[0]

@@ -80,26 +80,35 @@ class Saver:
     def build(self) -> None:
         if self._is_built:
             return
-        if self._var_list is None:
-            self._var_list = get_default_graph().get_collection(GraphKeys.GLOBAL_VARIABLES)
-        entries = _entries(self._var_list)
-        if not entries and not self._allow_empty:
+        graph, var_list = get_default_graph(), self._var_list
+        if var_list is None:
+            keys = (GraphKeys.GLOBAL_VARIABLES, GraphKeys.SAVEABLE_OBJECTS)
+            var_list = [item for key in keys for item in graph.get_collection(key)]
+        entries, tables = _entries(var_list)
+        if not (entries or tables or self._allow_empty):
             raise ValueError("No variables to save")
-        if entries:
+        if entries or tables:
             storages = [entry.storage for entry in entries]
             with (
                 name_scope(self._name, "save", storages),
                 graph_of(storages).control_dependencies(None),
             ):
-                self._add_nodes(entries)
+                self._add_nodes(entries, tables)
             self.saver_def = self._settings
         self._is_built = True
 
-    def _add_nodes(self, entries: list[_Entry]) -> None:
+    def _add_nodes(self, entries: list[_Entry], tables: list[Any]) -> None:
         default = placeholder_with_default(self._filename, (), name="filename")
         filename = placeholder_with_default(default, (), name="Const")
         keys, specs = [entry.key for entry in entries], [entry.spec for entry in entries]
         values = [stored.value_of(entry.storage) for entry in entries]
+        contents = [table.saved_tensors() for table in tables]
+        for named in contents:
+            keys, specs, values = (
+                [*keys, *named],
+                specs + [""] * len(named),
+                [*values, *named.values()],
+            )
         target = result = filename
         if self._settings.version == protos.SaverDef.V2:
             save = add_op("SaveV2", target, keys, specs, values)
@@ -113,6 +122,9 @@ class Saver:
         types = [value.dtype.base_dtype for value in values]
         restored = add_op("RestoreV2", filename, keys, specs, dtypes=types).outputs
         assignments = [self._assignment(e.storage, value) for e, value in zip(entries, restored)]
+        by_key = dict(zip(keys, restored))
+        for table, named in zip(tables, contents):
+            assignments.append(table.restore([by_key[key] for key in named]))
         self._settings.filename_tensor_name = filename.name
         self._settings.save_tensor_name = saved.name
         self._settings.restore_op_name = group(assignments, name="restore_all").name
@@ -291,16 +303,18 @@ def _prefixed(saver_def: Message, scope: str | None) -> Message:
     return proto
 
 
-def _entries(var_list: Any) -> list[_Entry]:
-    """What to save, in order of the keys. A key has several entries if it is saved in slices."""
-    if isinstance(var_list, Mapping):
-        named = [(key, part) for key, value in var_list.items() for part in stored.parts(value)]
-    elif isinstance(var_list, (list, tuple, set)):
-        named = [
-            (stored.default_key(part), part) for value in var_list for part in stored.parts(value)
-        ]
-    else:
+def _entries(var_list: Any) -> tuple[list[_Entry], list[Any]]:
+    """The variables to save, in order of their keys, and the mutable tables."""
+    if not isinstance(var_list, (Mapping, list, tuple, set)):
         raise TypeError(f"Variables to save should be passed in a dict or a list: {var_list}")
+    is_named = isinstance(var_list, Mapping)
+    named, tables = [], []
+    for key, value in var_list.items() if is_named else enumerate(var_list):  # type: ignore[union-attr]
+        for part in stored.parts(value):
+            if hasattr(part, "saved_tensors"):
+                tables.append(part)
+            else:
+                named.append((key if is_named else stored.default_key(part), part))
     entries: dict[tuple[str, str], _Entry] = {}
     for key, variable in named:
         if not isinstance(key, str):
@@ -312,4 +326,4 @@ def _entries(var_list: Any) -> list[_Entry]:
     for entry in entries.values():
         if keys.setdefault(entry.storage, entry.key) != entry.key:
             raise ValueError(f"The same saveable will be restored with two names: {entry.key}")
-    return sorted(entries.values(), key=lambda entry: entry.key)
+    return sorted(entries.values(), key=lambda entry: entry.key), tables

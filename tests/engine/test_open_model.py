@@ -227,6 +227,27 @@ def with_init_op(make):
     return open_model("hostile")
 
 
+def test_an_init_op_fills_a_table_from_an_asset_inside_an_archive():
+    Path("words.txt").write_text("zero\none\n")
+    table = tf.contrib.lookup.index_table_from_file("words.txt")
+    found = table.lookup(tf.constant("one"))
+    tf.saved_model.simple_save(
+        tf.Session(), "lookup", {"a": found}, {"b": found}, tf.tables_initializer()
+    )
+    os.remove("words.txt")
+    model = open_model(shutil.make_archive("packed", "zip", ".", "lookup"))
+    assert (model.warnings, model.session.run(found.name)) == ((), 1)
+
+
+def test_a_checkpoint_whose_prefix_is_a_folder():
+    tf.Variable(3.0, name="w")
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        tf.train.Saver().save(session, "hidden/")
+    for path in ("hidden", "hidden/.meta", "hidden/.index"):
+        assert open_model(path).session.run("w:0") == 3
+
+
 def test_an_init_op_cannot_write_a_file():
     model = with_init_op(lambda: add_op("SaveV2", "written", ["a"], [""], [1.0]))
     assert "reaches outside" in model.warnings[0]

@@ -204,6 +204,22 @@ def test_a_meta_graph_brings_back_collections_and_its_saver(as_text, scope):
     assert tf.global_variables()[0].name == ("copy/w:0" if scope else "w:0")
 
 
+def test_tables_datasets_and_queue_runners_come_back_from_a_meta_graph():
+    with tf.Graph().as_default():
+        table = tf.contrib.lookup.MutableHashTable(tf.string, tf.int64, -1)
+        tf.identity(table.lookup(tf.constant("a")), name="found")
+        numbers = tf.data.Dataset.range(1, 3).map(lambda number: number * 5)
+        tf.identity(numbers.make_one_shot_iterator().get_next(), name="number")
+        tf.identity(tf.train.range_input_producer(3, shuffle=False).dequeue(), name="index")
+        session = tf.Session()
+        session.run(table.insert("a", 7))
+        tf.train.Saver().save(session, "model")
+    session = tf.Session()
+    tf.train.import_meta_graph("model.meta").restore(session, "model")
+    tf.train.start_queue_runners(session)
+    assert session.run(["found:0", "number:0", "index:0"]) == [7, 5, 0]
+
+
 def test_an_exported_scope_takes_its_outer_inputs_from_a_map():
     with tf.Graph().as_default():
         x = tf.placeholder(tf.float32, name="x")

@@ -12,6 +12,7 @@ from engine.core.graph import Graph
 from engine.formats import checkpoint_files, graph_def, graph_file, limits, opaque
 from engine.formats.checkpoint import Checkpoint
 from engine.formats.disk import PathLike
+from engine.formats.functions import used_functions
 from engine.formats.graph_file import StoredGraph
 from engine.formats.opaque import listing
 from engine.formats.protos import Message
@@ -181,7 +182,7 @@ class _Opening:
         with graph.as_default():
             self.report.warnings += import_collections(meta, self.prefix)
         self.report.warnings += opaque.complaints(graph.operations)
-        inner = {node.op for f in graph.functions.values() for node in f.source.node_def}
+        inner = {node.op for f in used_functions(meta.graph_def).values() for node in f.node_def}
         if unknown := sorted(op for op in inner - set(graph.functions) if not registry.lookup(op)):
             self.report.warnings.append(
                 f"Its functions use ops that are not supported: {listing(unknown, 12)}."
