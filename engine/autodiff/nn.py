@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from engine.autodiff.registry import Gradients, gradient, gradient_not_supported
+from engine.autodiff.registry import Gradients, gradient, gradient_not_supported, no_gradient
 from engine.builders import arrays, math
 from engine.builders.base import add_op, apply
 from engine.builders.nn import dimensions
@@ -14,7 +14,14 @@ from engine.core.operation import Operation, Tensor
 
 gradient_not_supported(
     """LRNGrad Dilation2DBackpropInput Dilation2DBackpropFilter Conv3DBackpropInput
-    Conv3DBackpropFilter BatchNormWithGlobalNormalizationGrad MaxPoolGradGradWithArgmax"""
+    Conv3DBackpropFilter BatchNormWithGlobalNormalizationGrad MaxPoolGradGradWithArgmax
+    _FusedConv2D _FusedDepthwiseConv2dNative _FusedMatMul FusedPadConv2D FusedResizeAndPadConv2D
+    LSTMBlockCell BlockLSTM BlockLSTMV2 GRUBlockCell"""
+)
+no_gradient(
+    """UniformCandidateSampler LogUniformCandidateSampler FixedUnigramCandidateSampler
+    LearnedUnigramCandidateSampler ThreadUnsafeUnigramCandidateSampler AllCandidateSampler
+    ComputeAccidentalHits CTCGreedyDecoder CTCBeamSearchDecoder"""
 )
 
 
@@ -106,6 +113,13 @@ def _cross_entropy(op: Operation, grad: Tensor | None, backprop_grad: Tensor | N
         to_logits += _through_softmax(backprop_grad, apply("Softmax", logits))
         to_labels = None if to_labels is None else to_labels - backprop_grad
     return to_logits, to_labels
+
+
+@gradient("CTCLoss")
+def _ctc_loss(op: Operation, grad: Tensor, unused: Tensor | None) -> Gradients:
+    message = "The second derivative of CTCLoss is not supported."
+    slope = apply("PreventGradient", op.outputs[1], message=message)
+    return arrays.expand_dims(grad, -1) * slope, None, None, None
 
 
 @gradient("L2Loss")

@@ -46,3 +46,24 @@ export(
     weighted_cross_entropy_with_logits""",
     NN,
 )
+export(
+    "builders.nn_sampled",
+    """all_candidate_sampler fixed_unigram_candidate_sampler learned_unigram_candidate_sampler
+    log_uniform_candidate_sampler uniform_candidate_sampler""",
+    NN,
+    "random",
+)
+export("builders.nn_sampled", "compute_accidental_hits nce_loss sampled_softmax_loss", NN)
+export(
+    "builders.nn_ctc",
+    "ctc_beam_search_decoder ctc_beam_search_decoder_v2 ctc_greedy_decoder ctc_loss",
+    NN,
+    "python.ops.ctc_ops",
+)
+export(
+    "builders.quantization",
+    """dequantize fake_quant_with_min_max_args fake_quant_with_min_max_vars
+    fake_quant_with_min_max_vars_per_channel quantize""",
+    TOP,
+    "quantization",
+)
