@@ -14,12 +14,24 @@ from engine.formats.nodes import CALL_ATTRS
 from engine.formats.protos import Message
 
 LIBRARY_REST = "function library"  # The key in `Graph.stores` of all but the library's functions.
-# TensorFlow 2 added these to older ops, and 1.15 refuses them. At their defaults they are left out.
-_NEWER_ATTRS = frozenset(
-    {"Tcomplex", "Tk", "Treal", "Tsegmentids", "index_type"}
-    | {"explicit_paddings", "exponential_avg_factor"}
-)
-_HAD_THEM_BEFORE = ("Fill", "Conv2D")
+# TensorFlow 2 added these attrs to the ops whose names start so, and 1.15 refuses them.
+# At their defaults they are left out.
+_NEWER_ATTRS = {
+    "axis": ("Dequantize", "QuantizeV2", "QuantizeAndDequantize"),
+    "blank_index": ("CTCGreedyDecoder",),
+    "dtype": ("Dequantize",),
+    "ensure_minimum_range": ("QuantizeV2",),
+    "explicit_paddings": ("DepthwiseConv2d", "MaxPool", "_FusedDepthwiseConv2d"),
+    "exponential_avg_factor": ("FusedBatchNorm",),
+    "index_type": ("TopKV2",),
+    "leakyrelu_alpha": ("_Fused",),
+    "narrow_range": ("Dequantize", "QuantizeV2"),
+    "resize_if_index_out_of_bounds": ("TensorListSetItem",),
+    "Tcomplex": ("RFFT", "IRFFT"),
+    "Tk": ("TopKV2",),
+    "Treal": ("RFFT", "IRFFT"),
+    "Tsegmentids": ("SparseSegment",),
+}
 
 
 def graph_def(graph: Graph, from_version: int | None = None, add_shapes: bool = False) -> Message:
@@ -82,5 +94,5 @@ def _is_left_out(op: Operation, key: str, value: Any) -> bool:
         return True
     if op.type in op.graph.functions:  # These attrs only let it run as a call.
         return key in CALL_ATTRS or key in op.definition.attrs
-    is_newer = key in _NEWER_ATTRS and not op.type.startswith(_HAD_THEM_BEFORE)
+    is_newer = key in _NEWER_ATTRS and op.type.startswith(_NEWER_ATTRS[key])
     return is_newer and value == op.definition.defaults.get(key)

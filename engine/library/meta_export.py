@@ -26,6 +26,7 @@ VARIABLE_COLLECTIONS = (
 )
 # These hold objects, each stored as a message of its own.
 _OBJECT_COLLECTIONS = (*VARIABLE_COLLECTIONS, GraphKeys.QUEUE_RUNNERS, GraphKeys.SAVERS)
+_ALWAYS_WRITTEN = ("container", "shared_name")  # TensorFlow gives an iterator no default for these.
 UNBOUND = "$unbound_inputs_"  # Marks an input from outside the exported scope.
 
 
@@ -83,7 +84,7 @@ def _strip_defaults(graph_def: Message, graph: Graph) -> None:
     for node in graph_def.node:
         op = graph.by_name.get(node.name)
         for key, default in op.definition.defaults.items() if op else ():
-            if key in node.attr and default is not None:
+            if key in node.attr and default is not None and key not in _ALWAYS_WRITTEN:
                 expected = protos.AttrValue()
                 write_attr(expected, default, default)
                 if node.attr[key] == expected:

@@ -223,7 +223,8 @@ def test_our_ops_export_only_attrs_that_tensorflow_has():
 
     foreign = []
     for name, ours in registry.all_types().items():
-        if (theirs := op_def_registry.get(name)) is not None:
+        # Ops that start with `_` are an optimizer's, and change from one release to the next.
+        if name[0] != "_" and (theirs := op_def_registry.get(name)) is not None:
             implied = {a.type_attr for a in (*ours.inputs, *ours.outputs)}
             implied |= {a.count_attr for a in (*ours.inputs, *ours.outputs)}
             declared = {key for key in (*implied, *ours.attrs) if key and key[0] != "_"}

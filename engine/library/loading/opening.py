@@ -148,7 +148,7 @@ class _Opening:
         if len(graphs) > 1 and chosen is not None:
             own = ",".join(chosen.meta.meta_info_def.tags)
             others = "; ".join(tags for tags in offered if tags != own)
-            self.report.notes.append(f"This is the graph tagged {own}. --tags chooses: {others}.")
+            self.report.notes.append(f"This is the graph tagged {own!r}. --tags chooses: {others}.")
         return chosen
 
     def _choose_signature(self, offered: list[str], wanted: str | None) -> str | None:
