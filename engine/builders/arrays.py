@@ -8,7 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from engine.builders.base import Operand, add_op, apply, constant, convert_to_tensor, name_scope
+from engine.builders.base import (
+    Operand,
+    add_op,
+    apply,
+    constant,
+    convert_to_tensor,
+    graph_of,
+    name_scope,
+)
 from engine.core import dtypes, shapes
 from engine.core.composite import Composite
 from engine.core.dtypes import DType, as_dtype, float32, int32
@@ -258,21 +266,22 @@ def split(
     elif _is_int(value) and not _is_int(axis):  # A scalar cannot be split, so this is the axis.
         value, axis = axis, value
     name = name or "split"
+    # 1.15 makes this constant even for a plain count, so later constants are numbered after it.
+    with graph_of([value]).as_default():
+        lengths = convert_to_tensor(splits)
     if _is_int(splits):
         if splits < 1:
             raise ValueError(f"Attr 'num_split' of 'Split' Op passed {splits} less than minimum 1.")
         return list(add_op("Split", axis, value, num_split=splits, name=name).outputs)
-    is_tensor = isinstance(splits, TensorLike)
-    sizes = splits.as_graph_element().sizes if is_tensor else (len(splits),)
-    if sizes == ():
+    if lengths.rank == 0:
         raise ValueError(
             "Rank-0 tensors are not supported as the num_or_size_splits argument to split. "
             f"Argument provided: {splits}"
         )
-    num = sizes[0] if num is None and sizes else num
+    num = lengths.shape[0].value if num is None else num
     if num is None:
         raise ValueError(f"Cannot infer num from shape {splits}")
-    return list(add_op("SplitV", value, splits, axis, num_split=num, name=name).outputs)
+    return list(add_op("SplitV", value, lengths, axis, num_split=num, name=name).outputs)
 
 
 def tile(input: Operand, multiples: Operand, name: str | None = None) -> Tensor:

@@ -19,8 +19,7 @@ _COMBINERS = {"sum": "SparseSegmentSum", "mean": "SparseSegmentMean", "sqrtn": "
 def _shards(params: Any) -> list[Any]:
     if params is None or (isinstance(params, (list, tuple)) and not params):
         raise ValueError("Need at least one param")
-    is_partitioned = hasattr(params, "_get_variable_list")
-    shards = list(params) if is_partitioned or isinstance(params, list) else [params]
+    shards = params if isinstance(params, list) else [params]
     return [
         shard if isinstance(shard, TensorLike) else convert_to_tensor(shard, name="params")
         for shard in shards

@@ -55,7 +55,10 @@ def take(params: Array, indices: Array, axis: int = 0, batch_dims: int = 0) -> A
     limit = params.shape[axis]
     if not indices.ndim and 0 <= (index := int(indices)) < limit:
         return params[(*[slice(None)] * axis, index, ...)].copy()
-    rules.check_indices(indices, limit, 1, 0)
+    # A few indices are checked more quickly in Python than by NumPy's reductions.
+    few = indices.ravel().tolist() if indices.size <= 32 else None
+    if not few or min(few) < 0 or max(few) >= limit:
+        rules.check_indices(indices, limit, 1, 0)
     if not batch_dims:
         return params.take(indices, axis)
     batch = params.shape[:batch_dims]

@@ -311,14 +311,16 @@ def _tile_shape(op: Operation) -> Shape:
 def tile(value: Array, multiples: Array) -> Array:
     if multiples.shape != (value.ndim,):
         raise ShapeError(f"Expected multiples argument to be a vector of length {value.ndim}")
-    pairs = list(zip(multiples.tolist(), value.shape))
-    # One broadcast copy, where np.tile makes one for each axis.
-    tiled = np.empty([count * size for count, size in pairs], value.dtype)
-    if multiples.size and multiples.min() < 0:
-        raise errors.invalid(f"Expected multiples >= 0, but got {multiples.tolist()}")
-    spread = value.reshape([n for size in value.shape for n in (1, size)])
-    tiled.reshape([n for pair in pairs for n in pair])[...] = spread
-    return tiled
+    tiled = value
+    # From the last axis, so that each step copies the longest runs.
+    for axis, count in reversed(list(enumerate(multiples.tolist()))):
+        if count < 0:
+            raise errors.invalid(f"Expected multiples[{axis}] >= 0, but got {count}")
+        if count != 1:
+            sizes = tiled.shape
+            runs = tiled.reshape(math.prod(sizes[:axis]), math.prod(sizes[axis:]))
+            tiled = runs.repeat(count, 0).reshape(replaced(sizes, axis, sizes[axis] * count))
+    return value.copy() if tiled is value else tiled
 
 
 def _broadcast_to_shape(op: Operation) -> Shape:

@@ -26,7 +26,7 @@ from engine.ops.sparse_layout import (
 )
 
 _NUMBERS = {"T": NUMBER}
-_BLOCK = 1 << 18  # Products are made this many at a time, so that they stay in the cache.
+_BLOCK = 1 << 16  # This many values are gathered at a time, so that they stay in the cache.
 
 
 def _values_like(*positions: int) -> ShapeRule:
@@ -86,9 +86,9 @@ def sparse_dense_matmul(
     if b.ndim != 2 or len(b) != inner:
         raise ShapeError(f"Cannot multiply A and B: inner dimensions {inner} and {len(b)} differ")
     width = b.shape[1]
-    # A dense product does about 100 times as many multiplications in the same time. It must
+    # A dense product does about 40 times as many multiplications in the same time. It must
     # not be used where a missing element would meet an infinity.
-    is_dense = height * inner * (40 + width) < 100 * values.size * width
+    is_dense = height * inner * (40 + width) < 40 * values.size * width
     if is_dense and b.dtype.char in "fd" and np.isfinite(b).all():
         a = np.zeros(height * inner, b.dtype)
         np.add.at(a, rows * np.intp(inner) + columns, values)
@@ -97,22 +97,25 @@ def sparse_dense_matmul(
 
 
 def _sum_products(rows: Array, columns: Array, values: Array, b: Array, height: int) -> Array:
-    # Everything is transposed, since `reduceat` is quick only along the last axis.
-    product = np.zeros((b.shape[1], height), b.dtype)
-    if not values.size:
-        return product.T
+    """Rows with equally many elements make one batched matmul, and there are few such counts."""
+    width = b.shape[1]
+    product = np.zeros((height, width), b.dtype)
+    if not values.size or not width:
+        return product
     if (rows[1:] < rows[:-1]).any():
         # NumPy sorts 16-bit keys by radix, in linear time.
         order = (rows.astype(np.uint16) if height <= 1 << 16 else rows).argsort(kind="stable")
-        rows, columns, values = rows[order], columns[order], values[order]
-    starts = np.flatnonzero(np.concatenate([[True], rows[1:] != rows[:-1]]))
-    filled = slice(None) if len(starts) == height else rows[starts]
-    step = max(_BLOCK // values.size, 1)
-    for first in range(0, len(product), step):
-        terms = np.ascontiguousarray(b.T[first : first + step]).take(columns, 1, mode="wrap")
-        terms *= values
-        product[first : first + step, filled] = np.add.reduceat(terms, starts, 1, b.dtype)
-    return np.ascontiguousarray(product.T)
+        columns, values = columns[order], values[order]
+    b, lengths = np.ascontiguousarray(b), np.bincount(rows)
+    starts = lengths.cumsum() - lengths
+    for length in np.flatnonzero(np.bincount(lengths)[1:]) + 1:
+        alike = np.flatnonzero(lengths == length)
+        step = max(_BLOCK // (length * width), 1)
+        for first in range(0, len(alike), step):
+            block = alike[first : first + step]
+            elements = starts[block, None] + np.arange(length)
+            product[block] = (values[elements][:, None] @ b.take(columns[elements], 0))[:, 0]
+    return product
 
 
 @op(

@@ -57,10 +57,15 @@ def as_string(values: Array, *, op: Operation) -> Array:
     return collected((form % item for item in items), values.shape)
 
 
-def _element_text(item: Any, is_quoted: bool) -> str:
+_ESCAPES = {
+    **{code: f"\\{code:03o}" for code in (*range(32), *range(127, 256))},
+    **{ord(raw): f"\\{letter}" for raw, letter in zip("\n\r\t\"'\\", "nrt\"'\\")},
+}
+
+
+def _element_text(item: Any) -> str:
     if isinstance(item, bytes):
-        escaped = item.decode("latin-1").encode("unicode_escape").decode().replace('"', '\\"')
-        return f'"{escaped}"' if is_quoted else text_of(item)
+        return f'"{item.decode("latin-1").translate(_ESCAPES)}"'
     if not isinstance(item, (float, np.floating)):
         return str(int(item)) if isinstance(item, (np.bool_, np.integer)) else str(item)
     # The short form, unless it would read back as another number.
@@ -72,7 +77,7 @@ def _element_text(item: Any, is_quoted: bool) -> str:
 def _summary(value: Array, edge: int, depth: int = 0) -> str:
     """Nested brackets, with only the first and last `edge` entries of each axis."""
     if not value.ndim:
-        return _element_text(value[()], is_quoted=depth > 0)
+        return _element_text(value[()])
     is_cut = 0 <= 2 * edge < len(value)
     shown = [*range(edge), *range(len(value) - edge, len(value))] if is_cut else range(len(value))
     parts = [_summary(value[at, ...], edge, depth + 1) for at in shown]

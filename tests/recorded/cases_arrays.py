@@ -1,0 +1,253 @@
+"""Array, sparse and string builders: node names, static shapes, values and errors."""
+
+import numpy as np
+from recording import numbers, raised, run, static_shape
+
+CUBE = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
+
+
+def results(tf, tensors, feed=None):
+    """The dtype, static shape and value of each entry."""
+    flat = {key: tf.nest.flatten(item) for key, item in tensors.items()}
+    values = run(tf, flat, feed)
+    return {
+        key: [[t.dtype.name, static_shape(t), value] for t, value in zip(flat[key], values[key])]
+        for key in flat
+    }
+
+
+def failures(tf, makers, feed=None):
+    return {key: raised(lambda make=make: run(tf, make(), feed)) for key, make in makers.items()}
+
+
+def batch_of_cubes(tf):
+    x = tf.placeholder(tf.float32, [None, 3, 4], name="x")
+    return x, {x: CUBE}
+
+
+def case_node_names(tf):
+    x, _ = batch_of_cubes(tf)
+    tf.zeros([2, 3]), tf.zeros([100, 100]), tf.ones([2]), tf.zeros(tf.shape(x))
+    tf.zeros_like(x), tf.ones_like(x), tf.size(x), tf.rank(x), tf.reshape(x, [-1, 12])
+    tf.concat([x, x], 1), tf.stack([x, x]), tf.stack([x, x], 1), tf.unstack(x, axis=1)
+    tf.transpose(x, [1, 0, 2]), tf.expand_dims(x, 0), tf.squeeze(x), tf.tile(x, [1, 2, 1])
+    x[1:, 0], tf.slice(x, [0, 0, 0], [1, 1, 1]), tf.gather(x, [0]), tf.one_hot([1], 3)
+    tf.pad(x, [[0, 0]] * 3), tf.fill([2], 1.0), tf.reverse(x, [0]), tf.gather_nd(x, [[0]])
+    tf.nn.embedding_lookup(x, [0]), tf.split(x, 2, 2), tf.split(x, [1, 3], 2), tf.constant(1)
+    tf.shape(tf.zeros([2])), tf.zeros_like(tf.ones([2])), tf.sparse_placeholder(tf.float32)
+    return [f"{op.name} {op.type}" for op in tf.get_default_graph().get_operations()]
+
+
+def case_layout(tf):
+    x, feed = batch_of_cubes(tf)
+    batch = tf.shape(x)[0]
+    tensors = {
+        "sizes": [tf.shape(x), tf.size(x), tf.rank(x), tf.shape_n([x, x[0]])],
+        "filled": [tf.zeros([batch, 2]), tf.ones(3, tf.int64), tf.fill([batch, 1], "a")],
+        "like": [tf.zeros_like(x, tf.int32), tf.ones_like(x), tf.zeros([2], tf.string)],
+        "reshape": [tf.reshape(x, [batch, 12]), tf.reshape(x[0], [-1, 2])],
+        "axes": [tf.squeeze(x[:1], [0]), tf.expand_dims(x, dim=-1), tf.transpose(x)],
+        "matrix_transpose": tf.matrix_transpose(x),
+        "joined": [tf.concat([x, x[:, :1]], -2), tf.stack([x, x], -1), tf.stack(["a", "b"])],
+        "parallel_stack": tf.parallel_stack([CUBE, CUBE]),
+        "parted": [tf.unstack(x, axis=1), tf.split(x, 2, 2), tf.split(x, [1, -1], 1)],
+        "repeated": [tf.tile(x, [1, 2, 1]), tf.repeat([1, 2, 3], [2, 0, 1])],
+        "broadcast": [tf.broadcast_to([1, 2], [batch, 2]), tf.broadcast_dynamic_shape([2, 1], [3])],
+        "meshgrid": [tf.meshgrid([1, 2], [3, 4, 5]), tf.meshgrid([1, 2], [3], indexing="ij")],
+        "ensured": tf.ensure_shape(x, [2, None, 4]),
+        "inverted": tf.invert_permutation([2, 0, 1]),
+        "masks": [tf.sequence_mask([1, 3]), tf.sequence_mask([[1], [0]], 2, tf.float32)],
+        "where": [tf.where(x > 20), tf.where(x > 3, x, -x), tf.where_v2(x > 3, x, 0.0)],
+    }
+    static = tf.broadcast_static_shape(tf.TensorShape([None, 1]), tf.TensorShape([3])).as_list()
+    return results(tf, tensors, feed), static
+
+
+def case_rearranging(tf):
+    x, feed = batch_of_cubes(tf)
+    image, margins = tf.reshape(x, [-1, 2, 2, 3]), [[0, 0], [1, 2], [2, 0]]
+    blocks = tf.space_to_batch(image, [[0, 2], [1, 1]], 2)
+    tensors = {
+        "pad": [tf.pad(x, margins, mode) for mode in ("constant", "REFLECT", "SYMMETRIC")],
+        "pad_with": tf.pad(x, margins, constant_values=7),
+        "reverse": [tf.reverse(x, [0, -1]), tf.reverse_sequence(x, [2, 3], 1)],
+        "roll": tf.roll(x, [1, -2], [1, 2]),
+        "batch": [blocks, tf.batch_to_space(blocks, [[0, 2], [1, 0]], 2)],
+        "batch_nd": tf.batch_to_space_nd(tf.space_to_batch_nd(x, [2], [[1, 0]]), [2], [[0, 1]]),
+        "paddings": tf.required_space_to_batch_paddings([5, 4], [2, 3]),
+        "depth": [tf.space_to_depth(image, 2), tf.depth_to_space(CUBE[None], 2)],
+        "bitcast": [tf.bitcast(x[0, 0], tf.uint8), tf.bitcast(x[0, :, :2], tf.int64)],
+    }
+    return results(tf, tensors, feed)
+
+
+def case_indexing(tf):
+    x, feed = batch_of_cubes(tf)
+    one, rows = tf.shape(x)[0] - 1, np.int32([[2, 0], [1, 1]])
+    tensors = {
+        "getitem": [x[0], x[-1, ::-1], x[..., None, 1:3], x[:, one], x[one:, 5:], x[x > 20]],
+        "slice": [tf.slice(x, [0, 1, 0], [1, -1, 2]), tf.strided_slice(x, [0, 1], [1, 3])],
+        "gather": [tf.gather(x, 1), tf.gather(x, rows, axis=-1), tf.gather(["a", "b"], 1)],
+        "batch_gather": [tf.batch_gather(CUBE, rows), tf.gather(CUBE, rows, axis=2, batch_dims=1)],
+        "gather_nd": [tf.gather_nd(x, [[1, 2]]), tf.gather_nd(CUBE, rows, batch_dims=1)],
+        "mask": [
+            tf.boolean_mask(x, [False, True]),
+            tf.boolean_mask(x, [True, False, True], axis=1),
+        ],
+        "one_hot": [tf.one_hot([0, -1, 2], 3), tf.one_hot([1], 2, 5, -5, axis=0)],
+        "scatter": tf.scatter_nd([[1], [1], [3]], [1, 2, 3], [4]),
+        "tensor_scatter": [
+            update(x[0], [[2, 0], [1, 1]], [-1.0, 9.0])
+            for update in (tf.tensor_scatter_add, tf.tensor_scatter_sub, tf.tensor_scatter_update)
+        ],
+        "partition": tf.dynamic_partition(x, [1, 0], 3),
+        "stitch": tf.dynamic_stitch([[2, 0], 1], [[5, 6], 7]),
+        "unique": [tf.unique([3, 1, 3]), tf.unique_with_counts(["b", "a", "b"])],
+        "setdiff": tf.setdiff1d([1, 2, 3], [2]),
+    }
+    return results(tf, tensors, feed)
+
+
+def case_errors(tf):
+    x, feed = batch_of_cubes(tf)
+    makers = {
+        "reshape_static": lambda: tf.reshape(CUBE, [5, -1]),
+        "reshape": lambda: tf.reshape(x, [5, -1]),
+        "concat_static": lambda: tf.concat([x, x[:, :1]], 0),
+        "concat": lambda: tf.concat([x, x[:1]], 1),
+        "split": lambda: tf.split(x, 3),
+        "squeeze": lambda: tf.squeeze(x, 0),
+        "unstack": lambda: tf.unstack(x),
+        "index_static": lambda: x[0, 3],
+        "index": lambda: x[2],
+        "float_index": lambda: x[0.5],
+        "list_index": lambda: x[np.array([0, 1])],
+        "negative_gather": lambda: tf.gather(x, [-1]),
+        "gather_nd": lambda: tf.gather_nd(x, [[0, 3]]),
+        "slice": lambda: tf.slice(x, [1, 0, 0], [2, 1, 1]),
+        "unknown_zeros": lambda: tf.zeros(x.shape),
+        "ensure_shape": lambda: tf.ensure_shape(x, [3, 3, 4]),
+        "where": lambda: tf.where([True], [1]),
+        "one_hot": lambda: tf.one_hot([1], 2, 1.0, 0),
+        "number": lambda: tf.string_to_number("1_0"),
+        "unordered": lambda: tf.sparse_to_dense([2, 1], [3], 1),
+    }
+    return failures(tf, makers, feed)
+
+
+def case_checks(tf):
+    x, feed = batch_of_cubes(tf)
+    free = tf.placeholder_with_default(x, None)
+    checks = {}
+    for name in ("equal", "none_equal", "less", "less_equal", "greater", "greater_equal", "near"):
+        for shift in (-1, 0, 1):
+            check = getattr(tf, f"assert_{name}")
+            checks[f"{name} {shift}"] = lambda c=check, s=shift: c(x, x + s, message="m")
+    for name in ("positive", "negative", "non_positive", "non_negative"):
+        checks[name] = lambda name=name: getattr(tf, f"assert_{name}")(x)
+    for label, tensor in (("static", x), ("free", free)):
+        for rank in (2, 3, 4):
+            checks[f"rank {label} {rank}"] = lambda t=tensor, r=rank: tf.assert_rank(t, r)
+            checks[f"least {label} {rank}"] = lambda t=tensor, r=rank: tf.assert_rank_at_least(t, r)
+            checks[f"in {label} {rank}"] = lambda t=tensor, r=rank: tf.assert_rank_in(t, [1, r])
+    checks.update(
+        constant=lambda: tf.assert_equal(1, 2),
+        type=lambda: tf.assert_type(x, tf.int32),
+        integer=lambda: tf.assert_integer(x),
+        scalar=lambda: tf.assert_scalar(x),
+        floats=lambda: tf.assert_same_float_dtype([x, tf.shape(x)]),
+        iterable=lambda: tf.assert_proper_iterable(x),
+    )
+    orders = [tf.is_non_decreasing([1, 1, 2]), tf.is_strictly_increasing([1, 1, 2])]
+    return failures(tf, checks, feed), run(tf, orders), tf.is_numeric_tensor(x)
+
+
+def case_embeddings(tf):
+    table, ids = numbers(7, 3), [[6, 0], [3, 4]]
+    shards = [table[:3], table[3:5], table[5:]]
+    bags = tf.SparseTensor([[0, 0], [0, 1], [2, 0]], np.int64([1, 4, 6]), [4, 2])
+    weights = tf.SparseTensor(bags.indices, [2.0, 0.5, 1.0], [4, 2])
+    tensors = {
+        "plain": tf.nn.embedding_lookup(tf.Variable(table), ids),
+        "resource": tf.nn.embedding_lookup(tf.Variable(table, use_resource=True), ids),
+        "clipped": tf.nn.embedding_lookup(table, ids, max_norm=0.8),
+        "sharded": [tf.nn.embedding_lookup(shards, ids, way) for way in ("mod", "div")],
+    }
+    for way in ("sum", "mean", "sqrtn"):
+        tensors[way] = [
+            tf.nn.embedding_lookup_sparse(table, bags, None, combiner=way),
+            tf.nn.embedding_lookup_sparse(table, bags, weights, combiner=way)[::2],
+            tf.nn.safe_embedding_lookup_sparse([tf.constant(table)], bags, weights, way),
+        ]
+    return results(tf, tensors)
+
+
+def case_sparse(tf):
+    a = tf.SparseTensor([[0, 0], [0, 2], [2, 1]], [1.0, -2.0, 3.0], [3, 4])
+    b = tf.SparseTensor([[0, 2], [1, 1]], [2.0, 5.0], [3, 4])
+    ids = tf.SparseTensor(a.indices, [4, 1, 0], [3, 4])
+    fed = tf.sparse_placeholder(tf.float32, [None, 4])
+    feed = {fed: tf.SparseTensorValue([[1, 3], [0, 1]], [7.0, 8.0], [2, 4])}
+    made = {
+        "fed": [tf.sparse_reorder(fed), tf.shape(fed), tf.size(fed), tf.rank(fed)],
+        "dense": [tf.sparse_tensor_to_dense(a), tf.sparse_to_dense([1, 2], [4], 5, -1)],
+        "from_dense": [tf.sparse.from_dense([[0, 1], [2, 0]]), tf.sparse.eye(2, 3)],
+        "matmul": tf.sparse_tensor_dense_matmul(a, CUBE[0], adjoint_a=True),
+        "add": [tf.sparse_add(a, b, 0.1), tf.sparse_add(CUBE[0], a)],
+        "operators": [a * CUBE[0, 1], a / 2.0],
+        "extremes": [tf.sparse_maximum(a, b), tf.sparse_minimum(a, b), tf.sparse_softmax(a)],
+        "reduce": [tf.sparse_reduce_sum(a, 1), tf.sparse_reduce_max(a), tf.sparse_reduce_sum(a)],
+        "reduce_sparse": [tf.sparse_reduce_sum_sparse(a, 0), tf.sparse_reduce_max_sparse(a, 1)],
+        "reshape": [
+            tf.sparse_reshape(a, [-1, 2]),
+            tf.sparse_transpose(a),
+            tf.sparse.expand_dims(a),
+        ],
+        "concat": [tf.sparse_concat(1, [a, b]), tf.sparse_split(sp_input=a, num_split=3, axis=1)],
+        "part": [tf.sparse_slice(a, [0, 1], [3, 9]), tf.sparse_retain(a, [True, False, True])],
+        "reset": [tf.sparse_reset_shape(a), tf.sparse_reset_shape(a, [4, 4])],
+        "filled": tf.sparse_fill_empty_rows(a, 9.0),
+        "merged": [tf.sparse_merge(ids, a, 5), tf.sparse_to_indicator(ids, 5)],
+        "masked": tf.sparse_mask(
+            tf.IndexedSlices(tf.constant(CUBE), tf.constant([3, 5])), [3]
+        ).values,
+        "distance": tf.edit_distance(a, b),
+        "sets": [
+            tf.sets.size(ids),
+            tf.sets.union(ids, ids),
+            tf.sets.intersection([[1, 4], [2, 2], [3, 0]], ids),
+            tf.sets.difference([[1, 2, 3]], [[2, 5]]),
+        ],
+    }
+    shapes = [static_shape(x) for x in (a, fed.indices, made["matmul"], made["reshape"][0])]
+    return run(tf, made, feed), shapes
+
+
+def case_strings(tf):
+    words, values = tf.constant([["a b", " Cd  e"], ["", "é,f"]]), tf.constant(CUBE / 7)
+    texts = [bytes(range(40, 40 + size)) for size in (0, 1, 3, 5, 8, 16, 17, 33, 64, 65, 128, 200)]
+    made = {
+        "as_string": [tf.as_string([1.5, 1e9], 2, width=7, fill="0"), tf.as_string([True])],
+        "joined": [tf.string_join([words, "x"], "-"), tf.reduce_join(words, separator="|")],
+        "split": [tf.string_split(words[0]), tf.strings.split(words[1], ",")],
+        "cut": [tf.substr(words, 0, 2), tf.string_strip(words)],
+        "length": [tf.strings.length(words), tf.strings.length(words, unit="UTF8_CHAR")],
+        "case": [tf.strings.lower(words), tf.strings.upper(words)],
+        "match": tf.strings.regex_full_match(words, r"[[:alpha:]\s]+"),
+        "replace": [tf.regex_replace(words, r"(\pL)", r"<\1>"), tf.regex_replace(words, "b*", "-")],
+        "format": [
+            tf.strings.format("{} and {}", [values, words], summarize=1),
+            tf.strings.format("{} {} {}", [tf.constant(0.1), words[0, 0], values[0, 0] > 0.2]),
+        ],
+        "numbers": [tf.string_to_number([" 1e3", "-inf"]), tf.string_to_number("7", tf.int64)],
+        "base64": [tf.encode_base64(words), tf.decode_base64(["YQ", "YQ==", "-_8"])],
+        "raw": tf.decode_raw([b"\1\0\2\0"], tf.int16, little_endian=False),
+        "csv": tf.decode_csv(['1, 2.5,"a,""b"', ",,"], [[7], [0.5], ["z"]]),
+        "columns": tf.decode_csv("1;NA;3", [[0], [9]], ";", na_value="NA", select_cols=[0, 1]),
+        "hashes": [
+            tf.string_to_hash_bucket(texts, 2**40 + 1),
+            tf.string_to_hash_bucket_fast(texts, 2**40 + 1),
+            tf.string_to_hash_bucket_strong(texts, 2**40 + 1, [12345, 678]),
+        ],
+    }
+    return run(tf, made)
