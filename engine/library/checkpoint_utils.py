@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from engine.builders.base import add_op, name_scope
@@ -16,6 +17,7 @@ from engine.formats.checkpoint import Checkpoint
 from engine.formats.checkpoint_files import latest_checkpoint, open_checkpoint
 from engine.formats.disk import PathLike
 from engine.library import stored_variables as stored
+from engine.library.saver import Saver
 
 
 def load_checkpoint(ckpt_dir_or_file: PathLike) -> Checkpoint:
@@ -92,3 +94,27 @@ def _initialize_from(prefix: str, key: str, variable: Any) -> None:
         value.set_shape(stored.value_shape(storage.op))
     # Rewiring, rather than a new initializer, also serves an `init` op that was built earlier.
     variable.initializer.replace_input(1, value)
+
+
+def assign_from_checkpoint_fn(
+    model_path: PathLike,
+    var_list: Any,
+    ignore_missing_vars: bool = False,
+    reshape_variables: bool = False,
+) -> Callable[[Any], None] | None:
+    """A function that restores these variables in a session, or None if none is saved there."""
+    if not var_list:
+        raise ValueError("var_list cannot be empty")
+    if ignore_missing_vars:
+        saved = open_checkpoint(model_path).saved
+        if isinstance(var_list, Mapping):
+            var_list = {key: variable for key, variable in var_list.items() if key in saved}
+        else:
+            var_list = [
+                part for part in stored.parts(var_list) if stored.default_key(part) in saved
+            ]
+        if not var_list:
+            return None
+    return functools.partial(
+        Saver(var_list, reshape=reshape_variables).restore, save_path=model_path
+    )

@@ -100,6 +100,7 @@ export(
     "contrib.framework",
     "python.training.checkpoint_utils",
 )
+export("library.checkpoint_utils", "assign_from_checkpoint_fn", "contrib.framework", "contrib.slim")
 
 # SavedModels
 

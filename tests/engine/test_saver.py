@@ -177,6 +177,14 @@ def test_a_full_disk_leaves_the_last_checkpoint_and_no_litter(monkeypatch, versi
         assert (sorted(os.listdir()), tf.train.load_variable(".", "w")) == (files, 1)
 
 
+def test_assign_from_checkpoint_fn_can_ignore_missing_variables():
+    prefix = saved(old=1.0)
+    old, new = tf.Variable(0.0, name="old"), tf.Variable(0.0, name="new")
+    session = started()
+    tf.contrib.slim.assign_from_checkpoint_fn(prefix, [old, new], ignore_missing_vars=True)(session)
+    assert session.run([old, new]) == [1, 0]
+
+
 def test_init_from_checkpoint_by_scope_and_by_variable():
     saved(**{"old/w": [1.0], "other": [2.0]})
     w, b = tf.Variable([0.0], name="new/w"), tf.Variable([0.0], use_resource=True)
