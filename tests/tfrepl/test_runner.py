@@ -1,0 +1,119 @@
+"""`tfrepl run` behaves as `python` does."""
+
+import json
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(files, *arguments, stdin=""):
+        for name, text in files.items():
+            (tmp_path / name).parent.mkdir(exist_ok=True)
+            (tmp_path / name).write_text(textwrap.dedent(text))
+        command = [sys.executable, "-m", "tfrepl", "run", *(arguments or files)]
+        return subprocess.run(command, cwd=tmp_path, input=stdin, text=True, capture_output=True)
+
+    return run
+
+
+def test_arguments_main_siblings_streams_and_status(run):
+    script = """
+        import pickle, sys, helper
+        class Mine: pass
+        if __name__ == "__main__":
+            print(sys.argv, helper.NAME, input(), type(pickle.loads(pickle.dumps(Mine()))) is Mine)
+            sys.exit(3)
+    """
+    files = {"src/train.py": script, "src/helper.py": "NAME = 'sibling'"}
+    done = run(files, "src/train.py", "--report", "-h", stdin="typed\n")
+    assert done.stdout == "['src/train.py', '--report', '-h'] sibling typed True\n"
+    assert done.returncode == 3
+
+
+def test_import_spellings_and_removed_numpy_names(run):
+    script = """
+        import numpy as np
+        import tensorflow as tf
+        import tensorflow.compat.v1 as v1
+        import tensorflow.contrib.slim as slim
+        import tensorflow.examples.tutorials.mnist.input_data
+        from tensorflow.contrib import rnn, layers, learn, legacy_seq2seq
+        from tensorflow.contrib.tensorboard.plugins import projector
+        from tensorflow.python import pywrap_tensorflow
+        from tensorflow.python.framework import ops, dtypes, tensor_shape, tensor_util, graph_util
+        from tensorflow.python.ops import array_ops, control_flow_ops, math_ops, variable_scope
+        from tensorflow.python.platform import flags, gfile
+        ops.reset_default_graph()
+        ones = np.fromstring(np.ones(2, np.float).astype(np.int).tostring(), np.int)
+        print(v1.Session().run(math_ops.add(ones, 1)), tf.__version__)
+    """
+    done = run({"train.py": script})
+    assert (done.stdout, done.stderr) == ("[2 2] 1.15.5\n", "")
+
+
+@pytest.mark.parametrize(
+    "project",
+    [
+        {"engine.py": "import tensorflow as tf\ndef train(): return tf.nn.relu(-1.0)"},
+        {
+            "engine/__init__.py": "from engine.core import train",
+            "engine/core.py": "import tensorflow as tf\ndef train(): return tf.nn.relu(-1.0)",
+        },
+    ],
+)
+def test_a_projects_own_engine_module(run, project):
+    script = "import engine, tensorflow as tf\nprint(tf.Session().run(tf.sin(engine.train())))"
+    assert run({"main.py": script, **project}, "main.py").stdout == "0.0\n"
+
+
+def test_a_notebook_runs_cell_by_cell_and_passes_over_magics(run):
+    cells = [
+        "%matplotlib inline\nimport tensorflow as tf\n!pip install it's\nodd = (7\n% 2)",
+        "%%bash\nexit 1",
+        "%%time\nfor _ in range(1):\n    %time print(tf.Session().run(tf.constant(odd)))",
+        "1 / 0",
+    ]
+    notebook = {"cells": [{"cell_type": "code", "source": cell} for cell in cells]}
+    done = run({"book.ipynb": json.dumps(notebook)})
+    assert (done.stdout, done.returncode) == ("1\n", 1)
+    assert done.stderr.count("passed over") == 3
+    assert 'book.ipynb[cell 4]", line 1' in done.stderr
+
+
+def test_an_ordinary_error_is_an_ordinary_traceback_without_our_frames(run):
+    done = run({"train.py": "import tensorflow as tf\ntf.cond(tf.constant(True), {}.popitem, int)"})
+    assert done.stderr.count('File "') == 1
+    assert done.stderr.splitlines()[-1].startswith("KeyError")
+
+
+@pytest.mark.parametrize("source", ["print 'hello'", "xrange(3)", "import cPickle"])
+def test_python_2_is_named(run, source):
+    done = run({"old.py": source})
+    assert "Python 2" in done.stderr
+    assert done.returncode == 1
+
+
+def test_stop_at_run_then_carry_on(run):
+    script = """
+        import tensorflow as tf
+        def main():
+            x = tf.placeholder(tf.float32, [])
+            y = x * 2.0
+            with tf.Session() as sess:
+                print("results", [float(sess.run(y, {x: n})) for n in (1, 2, 3)])
+        main()
+    """
+    done = run({"t.py": script}, "--stop-at-run", "2", "t.py", stdin="set x = 10\ncontinue\n")
+    assert "t.py:5   y = x * 2.0" in done.stdout
+    assert "results [2.0, 20.0, 6.0]" in done.stdout
+
+
+@pytest.mark.parametrize(("name", "cause"), [("no.py", "No such file"), ("cut.ipynb", "JSON")])
+def test_a_bad_file_is_named(run, name, cause):
+    done = run({"cut.ipynb": '{"cells": ['}, name)
+    assert cause in done.stderr
+    assert "Traceback" not in done.stderr
