@@ -87,22 +87,30 @@ def _sign(op: Operation, grad: Tensor) -> Gradients:
     return zeros_like(op.inputs[0])
 
 
-@gradient("Sigmoid Tanh Sqrt Rsqrt Reciprocal Inv")
-def _by_own_op(op: Operation, grad: Tensor) -> Gradients:
+@gradient("Sigmoid Tanh")
+def _squashing(op: Operation, grad: Tensor) -> Gradients:
+    return apply(f"{op.type}Grad", conj(op.outputs[0]), grad)
+
+
+@gradient("Sqrt Rsqrt Reciprocal Inv")
+def _by_conjugating_op(op: Operation, grad: Tensor) -> Gradients:
     return apply(f"{op.type}Grad", op.outputs[0], grad)
 
 
-def _second_order(op_types: str, curvature: Callable[[Tensor], Tensor]) -> None:
+def _second_order(
+    op_types: str, curvature: Callable[[Tensor], Tensor], conjugates: bool = True
+) -> None:
     """For an op that gives `dy * f(y)`: `curvature` is the derivative of `f`."""
 
     @gradient(op_types)
     def both(op: Operation, grad: Tensor) -> Gradients:
         y, dy = op.inputs
-        return grad * conj(dy * curvature(y)), apply(op.type, y, grad)
+        to_y = grad * conj(dy * curvature(conj(y) if conjugates else y))
+        return conj(to_y) if conjugates else to_y, apply(op.type, conj(y), grad)
 
 
-_second_order("SigmoidGrad", lambda y: 1 - 2 * y)
-_second_order("TanhGrad", lambda y: -2 * y)
+_second_order("SigmoidGrad", lambda y: 1 - 2 * y, conjugates=False)
+_second_order("TanhGrad", lambda y: -2 * y, conjugates=False)
 _second_order("SqrtGrad", lambda y: -0.5 / square(y))
 _second_order("RsqrtGrad", lambda y: -1.5 * square(y))
 _second_order("ReciprocalGrad InvGrad", lambda y: -2 * y)
@@ -155,7 +163,7 @@ def _div(op: Operation, grad: Tensor) -> Gradients:
 
 @gradient("FloorMod")
 def _floor_mod(op: Operation, grad: Tensor) -> Gradients:
-    return unbroadcast(op, grad, -math.floor_div(*op.inputs) * grad)
+    return unbroadcast(op, grad, -math.floor_div(op.inputs[0], op.inputs[1]) * grad)
 
 
 @gradient("Pow")

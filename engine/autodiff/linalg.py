@@ -66,7 +66,7 @@ def _matrix_set_diag(op: Operation, grad: Tensor) -> Gradients:
 
 @gradient("MatrixBandPart")
 def _matrix_band_part(op: Operation, grad: Tensor) -> Gradients:
-    return matrix_band_part(grad, *op.inputs[1:]), None, None
+    return matrix_band_part(grad, op.inputs[1], op.inputs[2]), None, None
 
 
 # Systems

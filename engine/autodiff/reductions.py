@@ -30,7 +30,7 @@ def _static_axes(op: Operation) -> list[int] | None:
 
 def _axes(op: Operation) -> Tensor:
     """The reduced axes as a vector, counted from the front."""
-    return reshape(cast(op.inputs[1], dtypes.int32), [-1]) % rank(op.inputs[0])
+    return math.floormod(reshape(cast(op.inputs[1], dtypes.int32), [-1]), rank(op.inputs[0]))
 
 
 def _aligned(op: Operation, reduced: Tensor) -> Tensor:

@@ -248,17 +248,19 @@ _equality("NotEqual", np.not_equal, True)
 # Gradients, from an op's output `y` and that output's gradient `dy`
 
 
-def _backward(name: str, formula: Kernel) -> None:
+def _backward(name: str, formula: Kernel, conjugates: bool = True) -> None:
+    """TensorFlow conjugates a complex `y` inside some of these ops, and before the others."""
+
     def kernel(y: Array, dy: Array) -> Array:
         if y.shape != dy.shape:
             raise ShapeError("Both inputs must have the same shape")
-        return formula(np.conj(y) if y.dtype.kind == "c" else y, dy, y.dtype.type)
+        return formula(np.conj(y) if conjugates and y.dtype.kind == "c" else y, dy, y.dtype.type)
 
     op(name, "y:T dy:T", "z:T", types={"T": INEXACT}, shape=rules.all_alike, fresh=True)(kernel)
 
 
-_backward("SigmoidGrad", lambda y, dy, number: (number(1) - y) * y * dy)
-_backward("TanhGrad", lambda y, dy, number: (number(1) - y * y) * dy)
+_backward("SigmoidGrad", lambda y, dy, number: (number(1) - y) * y * dy, conjugates=False)
+_backward("TanhGrad", lambda y, dy, number: (number(1) - y * y) * dy, conjugates=False)
 _backward("SqrtGrad", lambda y, dy, number: number(0.5) * dy / y)
 _backward("RsqrtGrad", lambda y, dy, number: number(-0.5) * (dy * y) * (y * y))
 _backward("ReciprocalGrad InvGrad", lambda y, dy, number: -dy * y * y)

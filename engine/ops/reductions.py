@@ -96,14 +96,14 @@ def _sum(x: Array, axes: Axes, keep: bool) -> Array:
                 1 if at in axes else n for at, n in enumerate(x.shape) if keep or at not in axes
             ]
             return total.reshape(sizes)
-    return np.add.reduce(x, axes, x.dtype, None, keep)
+    return np.add.reduce(x, axes, x.dtype, keepdims=keep)
 
 
 def _mean(x: Array, axes: Axes, keep: bool) -> Array:
     if _is_half(x):
         return _mean(x.astype(np.float32), axes, keep).astype(x.dtype)
     if x.dtype.kind in "iu":
-        total = np.add.reduce(x, axes, None, None, keep)
+        total = np.add.reduce(x, axes, keepdims=keep)
         count = total.dtype.type(x.size // total.size if x.size else 1)
         return truncated_quotient(total, count).astype(x.dtype)
     total = _sum(x, axes, keep)
@@ -113,15 +113,15 @@ def _mean(x: Array, axes: Axes, keep: bool) -> Array:
 def _extreme(pick: np.ufunc, start: Callable[[Any], Any]) -> Reducer:
     def reducer(x: Array, axes: Axes, keep: bool) -> Array:
         if x.size:
-            return pick.reduce(x, axes, None, None, keep)
+            return pick.reduce(x, axes, keepdims=keep)
         ends = (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max) if x.dtype.kind in "iu" else None
-        return pick.reduce(x, axes, None, None, keep, start(ends or (-np.inf, np.inf)))
+        return pick.reduce(x, axes, keepdims=keep, initial=start(ends or (-np.inf, np.inf)))
 
     return reducer
 
 
 def _by(ufunc: np.ufunc) -> Reducer:
-    return lambda x, axes, keep: ufunc.reduce(x, axes, x.dtype, None, keep)
+    return lambda x, axes, keep: ufunc.reduce(x, axes, x.dtype, keepdims=keep)
 
 
 def _euclidean_norm(x: Array, axes: Axes, keep: bool) -> Array:
@@ -182,7 +182,8 @@ def _scan(name: str, ufunc: np.ufunc, types: tuple[DType, ...]) -> None:
         order = slice(None, None, -1 if reverse else 1)
         source, target = x.swapaxes(along, 0)[order], result.swapaxes(along, 0)[order]
         if exclusive:
-            target[:1] = ufunc.identity
+            # For the logarithm of an empty sum, TensorFlow gives the lowest finite number.
+            target[:1] = np.finfo(x.dtype).min if ufunc is np.logaddexp else ufunc.identity
             source, target = source[:-1], target[1:]
         ufunc.accumulate(source, 0, x.dtype, target)
         return result

@@ -1,0 +1,397 @@
+"""`tf.distributions`: batches of probability distributions, as graph builders."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from engine.builders import checks, math, nn, nn_losses, random
+from engine.builders.arrays import concat, ones_like, reshape, shape, transpose, zeros_like
+from engine.builders.base import Operand, apply, convert_to_tensor, name_scope
+from engine.builders.basic import with_dependencies
+from engine.builders.math import cast, log, square
+from engine.builders.reductions import argmax, reduce_prod, reduce_sum
+from engine.core import dtypes
+from engine.core.dtypes import as_dtype
+from engine.core.operation import Tensor, TensorLike
+from engine.core.tensor_shape import TensorShape
+
+_HALF_LOG_TWO_PI = float(0.5 * np.log(2 * np.pi))
+
+
+def _parameters(**given: Operand) -> list[Tensor]:
+    """The parameters as tensors of one dtype: that of any tensor or array among them."""
+    typed = [value for value in given.values() if isinstance(value, (TensorLike, np.ndarray))]
+    dtype = convert_to_tensor(typed[0]).dtype if typed else dtypes.float32
+    return [convert_to_tensor(value, dtype, name) for name, value in given.items()]
+
+
+class Distribution:
+    """A subclass defines `_sample`, `_log_prob`, and whichever other `_methods` it has."""
+
+    def __init__(
+        self, template: Tensor, dtype: Any, validate_args: bool, allow_nan_stats: bool, name: str
+    ) -> None:
+        self._zeros = zeros_like(template)  # Has the batch's shape, then an event's.
+        self._event_rank = 0
+        self.dtype = as_dtype(dtype).base_dtype
+        self.validate_args, self.allow_nan_stats, self.name = validate_args, allow_nan_stats, name
+
+    def _built(self, what: str, name: str, *arguments: Any) -> Any:
+        method = getattr(self, f"_{what}", None)
+        if method is None:
+            raise NotImplementedError(f"{what} is not supported for {type(self).__name__}.")
+        with name_scope(self.name, values=[self._zeros]), name_scope(name):
+            return method(*arguments)
+
+    def _value(self, value: Operand) -> Tensor:
+        return convert_to_tensor(value, name="value", dtype_hint=self.dtype)
+
+    @property
+    def batch_shape(self) -> TensorShape:
+        sizes = self._zeros.sizes
+        return TensorShape(sizes and sizes[: len(sizes) - self._event_rank])
+
+    @property
+    def event_shape(self) -> TensorShape:
+        sizes = self._zeros.sizes or (None,)
+        return TensorShape(sizes[len(sizes) - self._event_rank :])
+
+    def batch_shape_tensor(self, name: str = "batch_shape_tensor") -> Tensor:
+        return apply("Identity", shape(self._zeros)[: -self._event_rank or None], name=name)
+
+    def sample(
+        self, sample_shape: Operand = (), seed: int | None = None, name: str = "sample"
+    ) -> Any:
+        counts = reshape(convert_to_tensor(sample_shape, dtypes.int32, "sample_shape"), [-1])
+        sizes = concat([counts, shape(self._zeros)], 0)
+        return self._built("sample", name, sizes, seed)
+
+    def log_prob(self, value: Operand, name: str = "log_prob") -> Any:
+        return self._built("log_prob", name, self._value(value))
+
+    def prob(self, value: Operand, name: str = "prob") -> Any:
+        return math.exp(self.log_prob(value, name))
+
+    def cdf(self, value: Operand, name: str = "cdf") -> Any:
+        return self._built("cdf", name, self._value(value))
+
+    def quantile(self, value: Operand, name: str = "quantile") -> Any:
+        return self._built("quantile", name, self._value(value))
+
+    def entropy(self, name: str = "entropy") -> Any:
+        return self._built("entropy", name)
+
+    def mean(self, name: str = "mean") -> Any:
+        return self._built("mean", name)
+
+    def mode(self, name: str = "mode") -> Any:
+        return self._built("mode", name)
+
+    def variance(self, name: str = "variance") -> Any:
+        return self._built("variance", name)
+
+    def stddev(self, name: str = "stddev") -> Any:
+        return math.sqrt(self.variance(name))
+
+    def kl_divergence(self, other: Distribution, name: str = "kl_divergence") -> Any:
+        if type(other) is not type(self):
+            pair = f"{type(self).__name__} and {type(other).__name__}"
+            raise NotImplementedError(f"The KL divergence between {pair} is not supported.")
+        return self._built("kl_divergence", name, other)
+
+    def cross_entropy(self, other: Distribution, name: str = "cross_entropy") -> Any:
+        return self.entropy(name) + self.kl_divergence(other, name)
+
+
+def kl_divergence(
+    distribution_a: Distribution,
+    distribution_b: Distribution,
+    allow_nan_stats: bool = True,
+    name: str | None = None,
+) -> Any:
+    result = distribution_a.kl_divergence(distribution_b, name or "KullbackLeibler")
+    if allow_nan_stats:
+        return result
+    check = checks.assert_equal(math.is_nan(result), False, message="KL calculation returned NaN")
+    return with_dependencies([check], result)
+
+
+def _positive(parameter: Tensor, validate: bool) -> Tensor:
+    return (
+        with_dependencies([checks.assert_positive(parameter)], parameter) if validate else parameter
+    )
+
+
+class Normal(Distribution):
+    def __init__(
+        self,
+        loc: Operand,
+        scale: Operand,
+        validate_args: bool = False,
+        allow_nan_stats: bool = True,
+        name: str = "Normal",
+    ) -> None:
+        with name_scope(name, values=[loc, scale]) as scope:
+            self.loc, scale = _parameters(loc=loc, scale=scale)
+            self.scale = _positive(scale, validate_args)
+            template = self.loc + scale
+            super().__init__(template, template.dtype, validate_args, allow_nan_stats, scope)
+
+    def _sample(self, sizes: Tensor, seed: int | None) -> Any:
+        return random.random_normal(sizes, dtype=self.dtype, seed=seed) * self.scale + self.loc
+
+    def _log_prob(self, x: Tensor) -> Any:
+        return -0.5 * square((x - self.loc) / self.scale) - (_HALF_LOG_TWO_PI + log(self.scale))
+
+    def _cdf(self, x: Tensor) -> Any:
+        return 0.5 * math.erfc((self.loc - x) / (self.scale * 2**0.5))
+
+    def _quantile(self, p: Tensor) -> Any:
+        return math.ndtri(p) * self.scale + self.loc
+
+    def _entropy(self) -> Any:
+        return 0.5 + _HALF_LOG_TWO_PI + log(self.scale) + self._zeros
+
+    def _mean(self) -> Any:
+        return self.loc + self._zeros
+
+    _mode = _mean
+
+    def _variance(self) -> Any:
+        return square(self.scale) + self._zeros
+
+    def _kl_divergence(self, other: Normal) -> Any:
+        ratio = square(self.scale / other.scale)
+        return 0.5 * (square((self.loc - other.loc) / other.scale) + ratio - 1 - log(ratio))
+
+
+class MultivariateNormalDiag(Distribution):
+    """Independent normals, whose last axis makes up one event."""
+
+    def __init__(
+        self,
+        loc: Operand = None,
+        scale_diag: Operand = None,
+        scale_identity_multiplier: Operand = None,
+        validate_args: bool = False,
+        allow_nan_stats: bool = True,
+        name: str = "MultivariateNormalDiag",
+    ) -> None:
+        if loc is None and scale_diag is None:
+            raise ValueError("Cannot infer `event_shape` without `loc` or `scale_diag`.")
+        with name_scope(name, values=[loc, scale_diag, scale_identity_multiplier]) as scope:
+            unscaled = scale_diag is None and scale_identity_multiplier is None
+            self.loc, diagonal, multiplier = _parameters(
+                loc=0.0 if loc is None else loc,
+                scale_diag=float(unscaled) if scale_diag is None else scale_diag,
+                multiplier=0.0 if scale_identity_multiplier is None else scale_identity_multiplier,
+            )
+            scale = math.abs(diagonal + apply("ExpandDims", multiplier, -1))
+            self._parts = parts = Normal(self.loc, scale, validate_args)
+            super().__init__(parts._zeros, parts.dtype, validate_args, allow_nan_stats, scope)
+            self._event_rank = 1
+        self._sample, self._variance = parts._sample, parts._variance
+        self._mean = self._mode = parts._mean
+
+    def _log_prob(self, x: Tensor) -> Any:
+        return reduce_sum(self._parts._log_prob(x), -1)
+
+    def _entropy(self) -> Any:
+        return reduce_sum(self._parts._entropy(), -1)
+
+    def _kl_divergence(self, other: MultivariateNormalDiag) -> Any:
+        return reduce_sum(self._parts._kl_divergence(other._parts), -1)
+
+
+class Uniform(Distribution):
+    def __init__(
+        self,
+        low: Operand = 0.0,
+        high: Operand = 1.0,
+        validate_args: bool = False,
+        allow_nan_stats: bool = True,
+        name: str = "Uniform",
+    ) -> None:
+        with name_scope(name, values=[low, high]) as scope:
+            self.low, self.high = _parameters(low=low, high=high)
+            self._width = width = _positive(self.high - self.low, validate_args)
+            super().__init__(width, width.dtype, validate_args, allow_nan_stats, scope)
+
+    def range(self, name: str = "range") -> Tensor:
+        return apply("Identity", self._width, name=name)
+
+    def _sample(self, sizes: Tensor, seed: int | None) -> Any:
+        return self._quantile(random.random_uniform(sizes, dtype=self.dtype, seed=seed))
+
+    def _log_prob(self, x: Tensor) -> Any:
+        inside = cast((x >= self.low) & (x < self.high), self.dtype)
+        return apply("SelectV2", math.is_nan(x), x, log(inside) - log(self._width))
+
+    def _cdf(self, x: Tensor) -> Any:
+        return math.maximum(math.minimum((x - self.low) / self._width, 1), 0)
+
+    def _quantile(self, p: Tensor) -> Any:
+        return self.low + self._width * p
+
+    def _entropy(self) -> Any:
+        return log(self._width)
+
+    def _mean(self) -> Any:
+        return self.low + self._width / 2
+
+    def _variance(self) -> Any:
+        return square(self._width) / 12
+
+
+class Beta(Distribution):
+    def __init__(
+        self,
+        concentration1: Operand = None,
+        concentration0: Operand = None,
+        validate_args: bool = False,
+        allow_nan_stats: bool = True,
+        name: str = "Beta",
+    ) -> None:
+        with name_scope(name, values=[concentration1, concentration0]) as scope:
+            given = _parameters(concentration1=concentration1, concentration0=concentration0)
+            a, b = (_positive(parameter, validate_args) for parameter in given)
+            self.concentration1, self.concentration0, self.total_concentration = a, b, a + b
+            super().__init__(a + b, a.dtype, validate_args, allow_nan_stats, scope)
+
+    def _log_normalizer(self) -> Any:
+        apart = math.lgamma(self.concentration1) + math.lgamma(self.concentration0)
+        return apart - math.lgamma(self.total_concentration)
+
+    def _sample(self, sizes: Tensor, seed: int | None) -> Any:
+        def gamma(concentration: Tensor, offset: int) -> Tensor:
+            each = apply("BroadcastTo", concentration, sizes)
+            return random.random_gamma(
+                [], each, None, self.dtype, None if seed is None else seed + offset
+            )
+
+        ones = gamma(self.concentration1, 0)
+        return ones / (ones + gamma(self.concentration0, 1))
+
+    def _log_prob(self, x: Tensor) -> Any:
+        density = math.xlogy(self.concentration1 - 1, x) + math.xlogy(
+            self.concentration0 - 1, 1 - x
+        )
+        return density - self._log_normalizer()
+
+    def _entropy(self) -> Any:
+        a, b, total = self.concentration1, self.concentration0, self.total_concentration
+        spread = (a - 1) * math.digamma(a) + (b - 1) * math.digamma(b)
+        return self._log_normalizer() - spread + (total - 2) * math.digamma(total)
+
+    def _mean(self) -> Any:
+        return self.concentration1 / self.total_concentration
+
+    def _variance(self) -> Any:
+        return self._mean() * (1 - self._mean()) / (1 + self.total_concentration)
+
+
+def _logits_and_probs(
+    logits: Operand,
+    probs: Operand,
+    validate: bool,
+    to_probs: Callable[[Tensor], Tensor],
+    to_logits: Callable[[Tensor], Tensor],
+) -> tuple[Tensor, Tensor]:
+    if (logits is None) == (probs is None):
+        raise ValueError("Must pass probs or logits, but not both.")
+    if probs is None:
+        logits = convert_to_tensor(logits, name="logits")
+        return logits, to_probs(logits)
+    probs = convert_to_tensor(probs, name="probs")
+    if validate:
+        limits = [
+            checks.assert_non_negative(probs),
+            checks.assert_less_equal(probs, ones_like(probs)),
+        ]
+        probs = with_dependencies(limits, probs)
+    return to_logits(probs), probs
+
+
+class Bernoulli(Distribution):
+    def __init__(
+        self,
+        logits: Operand = None,
+        probs: Operand = None,
+        dtype: Any = dtypes.int32,
+        validate_args: bool = False,
+        allow_nan_stats: bool = True,
+        name: str = "Bernoulli",
+    ) -> None:
+        with name_scope(name, values=[logits, probs]) as scope:
+            self.logits, self.probs = _logits_and_probs(
+                logits, probs, validate_args, math.sigmoid, lambda p: log(p) - math.log1p(-p)
+            )
+            super().__init__(self.logits, dtype, validate_args, allow_nan_stats, scope)
+
+    def _sample(self, sizes: Tensor, seed: int | None) -> Any:
+        draws = random.random_uniform(sizes, dtype=self.probs.dtype, seed=seed)
+        return cast(draws < self.probs, self.dtype)
+
+    def _log_prob(self, x: Tensor) -> Any:
+        events = cast(x, self.logits.dtype) + self._zeros
+        logits = self.logits + zeros_like(events)
+        return -nn_losses.sigmoid_cross_entropy_with_logits(labels=events, logits=logits)
+
+    def _entropy(self) -> Any:
+        return self.logits * (1 - self.probs) + nn.softplus(-self.logits)
+
+    def _mean(self) -> Any:
+        return apply("Identity", self.probs)
+
+    def _mode(self) -> Any:
+        return cast(self.probs > 0.5, self.dtype)
+
+    def _variance(self) -> Any:
+        return self.probs * (1 - self.probs)
+
+    def _kl_divergence(self, other: Bernoulli) -> Any:
+        if_one = nn.softplus(-other.logits) - nn.softplus(-self.logits)
+        if_zero = nn.softplus(other.logits) - nn.softplus(self.logits)
+        return self.probs * if_one + (1 - self.probs) * if_zero
+
+
+class Categorical(Distribution):
+    def __init__(
+        self,
+        logits: Operand = None,
+        probs: Operand = None,
+        dtype: Any = dtypes.int32,
+        validate_args: bool = False,
+        allow_nan_stats: bool = True,
+        name: str = "Categorical",
+    ) -> None:
+        with name_scope(name, values=[logits, probs]) as scope:
+            self.logits, self.probs = _logits_and_probs(
+                logits, probs, validate_args, nn.softmax, log
+            )
+            self.event_size = shape(self.logits)[-1]
+            template = reduce_sum(self.logits, -1)
+            super().__init__(template, dtype, validate_args, allow_nan_stats, scope)
+
+    def _sample(self, sizes: Tensor, seed: int | None) -> Any:
+        rows = reshape(self.logits, [-1, self.event_size])
+        each = reduce_prod(sizes) // math.maximum(shape(rows)[0], 1)
+        return cast(reshape(transpose(random.multinomial(rows, each, seed)), sizes), self.dtype)
+
+    def _log_prob(self, x: Tensor) -> Any:
+        events = cast(x, dtypes.int32) + cast(self._zeros, dtypes.int32)
+        logits = self.logits + apply("ExpandDims", zeros_like(events, self.logits.dtype), -1)
+        return -nn_losses.sparse_softmax_cross_entropy_with_logits(labels=events, logits=logits)
+
+    def _entropy(self) -> Any:
+        return -reduce_sum(nn.log_softmax(self.logits) * self.probs, -1)
+
+    def _mode(self) -> Any:
+        return cast(argmax(self.logits, -1), self.dtype)
+
+    def _kl_divergence(self, other: Categorical) -> Any:
+        gaps = nn.log_softmax(self.logits) - nn.log_softmax(other.logits)
+        return reduce_sum(nn.softmax(self.logits) * gaps, -1)

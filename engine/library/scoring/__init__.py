@@ -1,0 +1,1 @@
+"""Losses, which a model trains on, and metrics, which add up over many runs."""
