@@ -15,7 +15,7 @@ from engine.core.dtypes import DType
 from engine.core.functions import FunctionRef
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
-from engine.core.registry import OpType
+from engine.core.registry import Arg, OpType
 from engine.core.tensor_shape import TensorShape
 from engine.formats import limits, opaque, protos, tensors
 from engine.formats.attrs import read_attr
@@ -191,29 +191,12 @@ def _fit(
     Hand-written files leave out type attrs, so those that the inputs imply are added to `attrs`.
     """
     position = 0
+    spare = len(inputs) - len(definition.inputs) + 1  # A list's length, if it is the only list.
     for arg in definition.inputs:
-        if arg.is_type_list or arg.count_attr:
-            rest = len(inputs) - len(definition.inputs) + 1  # If this is the only list.
-            if arg.is_type_list:
-                given = [tensor.dtype.base_dtype for tensor in inputs[position : position + rest]]
-                expected = attrs.setdefault(arg.type_attr, given)
-            else:
-                count = attrs.setdefault(arg.count_attr, rest)
-                if not 0 <= count <= len(inputs):
-                    raise ValueError(f"{arg.count_attr} is {count}, with {len(inputs)} inputs")
-                expected = None
-        else:
-            count, expected = 1, None
-        stop = position + (count if expected is None else len(expected))
-        for offset, tensor in enumerate(inputs[position:stop]):
-            dtype = tensor.dtype.base_dtype
-            if expected is not None:
-                wanted = expected[offset]
-            else:
-                wanted = arg.dtype or attrs.setdefault(arg.type_attr, dtype)
-            if wanted is not dtype:
-                _reconcile(tensor, wanted, position + offset, arg.dtype is None)
-        position = stop
+        for wanted in _input_dtypes(arg, inputs[position:], spare, attrs):
+            if position < len(inputs) and wanted is not inputs[position].dtype.base_dtype:
+                _reconcile(inputs[position], wanted, position, arg.dtype is None)
+            position += 1
     if position != len(inputs):
         raise ValueError(f"it has {len(inputs)} inputs, and {definition.name} takes {position}")
     for key, declared in definition.attrs.items():
@@ -226,6 +209,18 @@ def _fit(
         return _output_dtypes(definition, name, attrs)
     except KeyError as error:
         raise ValueError(f"it lacks the attr {error.args[0]}") from None
+
+
+def _input_dtypes(arg: Arg, rest: tuple[Tensor, ...], spare: int, attrs: dict[str, Any]) -> Any:
+    """The dtype of each tensor that an argument takes from `rest`, the inputs not yet taken."""
+    if arg.is_type_list:
+        return attrs.setdefault(arg.type_attr, [tensor.dtype.base_dtype for tensor in rest[:spare]])
+    count = attrs.setdefault(arg.count_attr, spare) if arg.count_attr else 1
+    if arg.count_attr and not 0 <= count <= len(rest):
+        raise ValueError(f"{arg.count_attr} is {count}, with {len(rest)} inputs to take")
+    if arg.dtype is None and count and rest:
+        attrs.setdefault(arg.type_attr, rest[0].dtype.base_dtype)
+    return [arg.dtype or attrs.get(arg.type_attr)] * count
 
 
 def _reconcile(tensor: Tensor, wanted: Any, position: int, strict: bool) -> None:

@@ -127,10 +127,13 @@ def _wanted(assign: Operation) -> Wanted | None:
     reader = value.op
     if reader.type not in RESTORE_OPS or opaque.is_opaque(reader) or not is_variable(variable):
         return None
-    texts = [constant_value(tensor) for tensor in reader.inputs[1:]]
-    if any(t is None or t.dtype != object or t.size != len(reader.outputs) for t in texts):
-        return None
-    key, *spec = (t.flat[value.value_index].decode(errors="surrogateescape") for t in texts)  # type: ignore[union-attr]
+    texts = []  # The tensor's name and, for most restore ops, its slice.
+    for tensor in reader.inputs[1:]:
+        known = constant_value(tensor)
+        if known is None or known.dtype != object or known.size != len(reader.outputs):
+            return None
+        texts.append(known.flat[value.value_index].decode(errors="surrogateescape"))
+    key, *spec = texts
     if any(spec) or (not assign.attrs.get("validate_shape", True) and assign.type == "Assign"):
         shape = None  # The restore op checks a slice against the saved shape.
     return Wanted(key, "".join(spec), shape, variable, reader, assign)
