@@ -86,6 +86,12 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     _add_allow_io(diff)
     _add_json(diff)
 
+    demo = subcommand(_demo)
+    demo.add_argument(
+        "story", nargs="?", type=int, choices=range(1, 6), metavar="STORY", help="1 to 5"
+    )
+    _add_batch_flags(demo)
+
     if argv and argv[0] not in subparsers.choices and os.path.exists(argv[0]):
         verb = "run" if argv[0].endswith((".py", ".ipynb")) else "load"
         parser.error(f"{argv[0]!r} needs a subcommand: tfrepl {verb} {argv[0]}")
@@ -183,3 +189,10 @@ def _diff(workspace: Workspace, arguments: argparse.Namespace) -> int:
             raise SystemExit(_FAILURE)
 
     return 0 if Interpreter(workspace).attempt(compare) else _FAILURE
+
+
+def _demo(workspace: Workspace, arguments: argparse.Namespace) -> int:
+    """Play a built-in story; no file is needed."""
+    from tfrepl.shell.demo import run_demo
+
+    return run_demo(workspace, arguments.story, arguments.lines)

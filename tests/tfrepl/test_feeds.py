@@ -115,6 +115,8 @@ def test_tables_as_people_save_them(tmp_path, text):
         ("a,b\n", "no rows of numbers"),
         ("1,2,oops\n4,5,6\n", "line 1, column 3, holds `oops`"),
         ("a,b,c\n1,,3\n", "line 2, column `b`, is empty"),
+        ("n/a\n2\n", "line 1, column 1, holds `n/a`"),
+        ("weight\nabout 1.5\n2\n", "line 2, column `weight`, holds `about 1.5`"),
         ("1,2,3\n4,5,6\n7,8\n", "line 3 has 2 values"),
         ("1,234;2;3\n", "could mean 1.234 or 1234"),
         ("1\0,\x002\0", "UTF-16"),

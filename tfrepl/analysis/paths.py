@@ -37,10 +37,7 @@ def input_edges(op: Operation) -> list[Edge]:
 
 def consumer_edges(op: Operation) -> list[Edge]:
     """What reads `op` or waits for it."""
-    return [
-        Edge(consumer, control=all(tensor.op is not op for tensor in consumer.inputs))
-        for consumer in op.graph.consumers_of(op)
-    ]
+    return [Edge(each, control=op in each.control_inputs) for each in op.graph.consumers_of(op)]
 
 
 def tree(root: Operation, edges_of: Callable[[Operation], list[Edge]], depth: int) -> list[Branch]:

@@ -8,13 +8,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from engine.core.functions import called_by
 from engine.core.graph import Graph
-from engine.core.keys import GraphKeys
 from engine.core.operation import Operation
-from tfrepl.analysis.names import node_of
 from tfrepl.analysis.nodes import (
     PLACEHOLDER_TYPES,
     VARIABLE_TYPES,
@@ -22,6 +20,9 @@ from tfrepl.analysis.nodes import (
     reach,
     with_function_nodes,
 )
+
+if TYPE_CHECKING:
+    from engine.library.variable_survey import Finding
 
 Role = Literal[
     "input",  # A placeholder.
@@ -55,7 +56,6 @@ _SLOT_NAME = re.compile(
     r"(^|/)(Adam\w*|Nadam|RMSProp|RMSprop|Momentum|Adagrad|Adadelta|Ftrl|SGD|beta\d_power)"
     r"(_\d+)?(/|$)"
 )
-_ASSIGN_TYPES = ("Assign", "AssignVariableOp")
 
 
 def role(op: Operation) -> Role:
@@ -79,25 +79,16 @@ def variable_behind(op: Operation) -> Operation | None:
     return None
 
 
-def variable_node(variable: object) -> Operation | None:
-    """The node that stores a Variable's value."""
-    op = node_of(variable)
-    return op and variable_behind(op)
-
-
 def initializer_of(variable: Operation) -> Operation | None:
     """The assignment that gives a variable its first value."""
-    for suffix in _ASSIGN_TYPES:
-        op = variable.graph.by_name.get(f"{variable.name}/{suffix}")
-        if op is not None and op.type in _ASSIGN_TYPES and op.inputs[0].op is variable:
-            return op
-    return cached(variable.graph, _declared_initializers).get(variable)
+    return variable_survey(variable.graph)[variable].initializer
 
 
-def _declared_initializers(graph: Graph) -> dict[Operation | None, Operation | None]:
-    keys = (GraphKeys.GLOBAL_VARIABLES, GraphKeys.LOCAL_VARIABLES)
-    variables = [variable for key in keys for variable in graph.get_collection(key)]
-    return {variable_node(each): node_of(getattr(each, "initializer", None)) for each in variables}
+def variable_survey(graph: Graph) -> dict[Operation, Finding]:
+    """What the engine knows of each variable, which is also what KGraph goes by."""
+    from engine.library.variable_survey import survey  # A frozen graph never needs it.
+
+    return cached(graph, survey)
 
 
 def _assign_roles(graph: Graph) -> dict[Operation, Role]:
@@ -163,20 +154,23 @@ def _spread_forwards(
     queue = [op for op, role in found.items() if role in passed_on]
     for source in queue:
         for op in readers[source]:
-            if op in found or op.type in PLACEHOLDER_TYPES:
-                continue
-            groups = op.type == "NoOp" and (
-                found[source] != "summary" or len(op.control_inputs) < 2
-            )
-            if groups or all(
-                found.get(each) in MACHINERY or each.type == "Const" or variable_behind(each)
-                for each in (tensor.op for tensor in op.inputs)
-            ):
-                # Reading a variable after its update or its initializer is the model's business.
-                if op.control_inputs and variable_behind(op):
-                    continue
+            if op not in found and _carries_on(op, source, found):
                 found[op] = found[source]
                 queue.append(op)
+
+
+def _carries_on(op: Operation, source: Operation, found: dict[Operation, Role]) -> bool:
+    # Reading a variable after its update or its initializer is the model's business.
+    if op.type in PLACEHOLDER_TYPES or variable_behind(op):
+        return False
+    if op.type == "NoOp":
+        return found[source] != "summary" or len(op.control_inputs) == 1
+    if found[source] == "saver" and source in op.control_inputs:
+        return True
+    return all(
+        found.get(each) in MACHINERY or each.type == "Const" or variable_behind(each)
+        for each in (tensor.op for tensor in op.inputs)
+    )
 
 
 def _spread_backwards(

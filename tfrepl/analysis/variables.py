@@ -15,10 +15,9 @@ from engine.core.operation import Operation
 from engine.core.shapes import Shape
 from tfrepl.analysis.names import node_of
 from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, VARIABLE_TYPES, reach
-from tfrepl.analysis.roles import initializer_of, roles, variable_behind, variable_node
+from tfrepl.analysis.roles import initializer_of, roles, variable_behind, variable_survey
 
-# A bare GraphDef has no collections, so it may not say which variables are trainable.
-Kind = Literal["trainable", "frozen", "optimizer", "unknown"]
+Kind = Literal["trainable", "frozen", "optimizer"]
 
 _RANDOM_SOURCES = {
     "RandomUniform": "uniform",
@@ -48,9 +47,9 @@ def variable_facts(graph: Graph) -> list[VariableFacts]:
     variables = [op for op in graph.operations if op.type in VARIABLE_TYPES]
     if not variables:
         return []
-    kinds, regularizers = _kinds(graph, variables), _regularizers(graph)
+    regularizers = _regularizers(graph)
     return [
-        VariableFacts(op, kinds[op], *_spec(op), _initializer(op), regularizers.get(op))
+        VariableFacts(op, _kind(op), *_spec(op), _initializer(op), regularizers.get(op))
         for op in variables
     ]
 
@@ -61,19 +60,11 @@ def _spec(op: Operation) -> tuple[DType, Shape]:
     return op.outputs[0].dtype.base_dtype, op.outputs[0].sizes
 
 
-def _kinds(graph: Graph, variables: list[Operation]) -> dict[Operation, Kind]:
-    role = roles(graph)
-    trainable = set(map(variable_node, graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)))
-    if not trainable and not graph.get_collection(GraphKeys.GLOBAL_VARIABLES):
-        updates = (op for op in graph.operations if role[op] == "optimizer" and "Apply" in op.type)
-        trainable = {op.inputs[0].op for op in updates if op.inputs}
-        otherwise: Kind = "frozen" if trainable else "unknown"
-    else:
-        otherwise = "frozen"
-    return {
-        op: "optimizer" if role[op] == "slot" else "trainable" if op in trainable else otherwise
-        for op in variables
-    }
+def _kind(variable: Operation) -> Kind:
+    finding = variable_survey(variable.graph)[variable]
+    if finding.is_optimizers or roles(variable.graph)[variable] == "slot":
+        return "optimizer"
+    return "trainable" if finding.is_trainable else "frozen"
 
 
 def _initializer(variable: Operation) -> str | None:

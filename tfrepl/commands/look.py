@@ -167,8 +167,9 @@ def path(workspace: Workspace, a: Node, b: Node) -> NodePath:
 def variables(workspace: Workspace, glob: Glob = "") -> VariableList:
     """List variables: trainable, frozen or the optimizer's, and whether they have a value.
 
-    The initializer and the regularizer are read from the graph. A bare GraphDef with no optimizer
-    does not say which variables are trainable, and their kind is `unknown`.
+    The initializer and the regularizer are read from the graph. A bare GraphDef does not say
+    which variables are trainable: they are those that its optimizer updates or, if it has none,
+    the floating-point ones other than moving averages.
 
     > variables conv*
     """

@@ -29,6 +29,8 @@ STYLES = {
     "error": "bold red",
 }
 
+# Latin text, and the arrows, lines and bars that we draw with.
+_NARROW = re.compile("[ -\u02ff…←-↓─-▟]*")
 _COLUMN_GAP = 2
 _NARROWEST_COLUMN = 12
 
@@ -92,7 +94,7 @@ def escape(text: str) -> str:
 
 def cell_width(text: str) -> int:
     """Return how many terminal cells `text` takes."""
-    if text.isascii():
+    if text.isascii() or _NARROW.fullmatch(text):
         return len(text)
     wide = sum(unicodedata.east_asian_width(char) in "WF" for char in text)
     return len(text) + wide - sum(map(bool, map(unicodedata.combining, text)))

@@ -24,7 +24,7 @@ _COLUMNS = [
     Column("reg."),
     Column("value"),
 ]
-_KIND_PHRASES = {"optimizer": "of the optimizer's", "unknown": "not marked trainable or frozen"}
+_KIND_PHRASES = {"optimizer": "of the optimizer's"}
 
 
 @dataclass
@@ -41,7 +41,7 @@ def census(variables: Sequence[VariableFacts]) -> str:
     sizes: dict[str, list[int]] = collections.defaultdict(list)
     for variable in variables:
         sizes[variable.kind].append(element_count(variable.shape) or 0)
-    order = [kind for kind in ("trainable", "unknown", "frozen", "optimizer") if kind in sizes]
+    order = [kind for kind in ("trainable", "frozen", "optimizer") if kind in sizes]
     return "; ".join(
         f"{sum(sizes[kind]):,} {_KIND_PHRASES.get(kind, kind)} in "
         + plural(len(sizes[kind]), "variable")

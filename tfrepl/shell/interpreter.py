@@ -46,9 +46,9 @@ class Interpreter:
         try:
             with self._warnings_shown():
                 action()
-        except BrokenPipeError:
-            raise
         except (Exception, KeyboardInterrupt) as error:
+            if isinstance(error, BrokenPipeError) and not workspace.output.stream.isatty():
+                raise  # Whoever read our output has gone.
             workspace.follow_python()
             workspace.output.fail(explain_failure(workspace, error))
             return False

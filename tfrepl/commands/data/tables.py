@@ -6,6 +6,7 @@ import collections
 import csv
 import itertools
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -24,6 +25,7 @@ _SAMPLE_ROWS = 200
 _TRUTH = {"true": "1", "false": "0"}
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_NO_VALUE = re.compile(r"n/?a|null|none|missing|[-?]|#\S+[!?]|#N/A", re.IGNORECASE)
 _COLUMN_RANGE = re.compile(r"(-?\d+)?:(-?\d+)?")
 
 
@@ -54,6 +56,8 @@ def _separator(lines: Sequence[str], candidates: Sequence[str]) -> str:
     for separator in candidates:
         rows = [cells for _, cells in _rows(sample, separator)]
         rows = [cells for cells in rows if re.search(r"\d", "".join(cells))] or rows
+        if separator == " ":  # Spaces also lie between words.
+            rows = [cells for cells in rows if all(map(_is_number, cells))]
         if 2 * sum(len(cells) > 1 for cells in rows) >= len(rows) > 0:
             return separator
     # One column. Quotes, or a separator at the end of each line, may still be there.
@@ -80,22 +84,29 @@ def _numbers(lines: Sequence[str], columns: str, dtype: DType, notes: list[str])
         raise DataError("it has no rows of numbers.")
     width = max(widths, key=lambda size: (widths[size], size))
     start = next(index for index, (_, cells) in enumerate(sample) if _is_data(cells, width))
+    if start and _is_faulty_data(sample[start - 1][1], start > 1, width):
+        start -= 1
     header = [cell.strip() for cell in sample[start - 1][1]] if start else []
-    if start:
-        notes.append(f"skipped {plural(start, 'line')} above the numbers")
     picked = _pick(columns, header, width)
     if not columns and header[:1] == [""] and len(header) == width:
         picked = picked[1:]
         notes.append("left out the first column, which has no name, as an index")
+    if start:
+        notes.append(f"skipped {plural(start, 'line')} above the numbers")
+    if len(header) == width:
+        notes.append(f"columns {some([header[index] for index in picked], 6)}")
 
     parser = _RowParser(header, picked, width, dtype)
     matrix = np.stack([parser.parse(*row) for row in itertools.chain(sample[start:], rows)])
     parser.check_commas(notes)
+    # With one column, an empty cell and an empty line look the same.
+    if width == 1 and (blanks := parser.last_line - sample[start][0] + 1 - len(matrix)):
+        notes.append(f"skipped {plural(blanks, 'empty line')} among them")
     return matrix
 
 
 def _plain_number(cell: str) -> str:
-    cell = cell.strip().replace("−", "-")
+    cell = unicodedata.normalize("NFKC", cell).strip().replace("−", "-")
     return (
         cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else _TRUTH.get(cell.lower(), cell)
     )
@@ -118,6 +129,15 @@ def _is_data(cells: Sequence[str], width: int) -> bool:
     if list(cells) == ["", *map(str, range(width - 1))] and width > 1:
         return False  # How pandas heads columns that have no names.
     return _has_number(cells) if len(cells) == width else all(map(_is_number, cells))
+
+
+def _is_faulty_data(cells: Sequence[str], follows_text: bool, width: int) -> bool:
+    """Whether the row just above the numbers holds bad values, and must not pass for a header."""
+    if len(cells) != width:
+        return False
+    if all(_NO_VALUE.fullmatch(cell.strip()) for cell in cells):
+        return True
+    return follows_text and width == 1 and bool(re.search(r"(?<![A-Za-z_])\d", cells[0]))
 
 
 def _pick(columns: str, header: Sequence[str], width: int) -> list[int]:
@@ -148,8 +168,10 @@ class _RowParser:
         self.types = (np.int64, np.float64) if dtype.is_integer else (np.float64,)
         self.doubtful_comma: tuple[int, str] | None = None
         self.has_decimal_comma = False
+        self.last_line = 0
 
     def parse(self, line: int, cells: list[str]) -> Array:
+        self.last_line = line
         if len(cells) > self.width or len(cells) <= max(self.picked):
             count = plural(len(cells), "value")
             raise DataError(f"line {line} has {count}, but most lines have {self.width}.")
