@@ -18,7 +18,7 @@ from engine.core.operation import Operation
 from engine.core.registry import Effect, Kernel, ShapeRule
 from engine.core.shapes import Shape
 from engine.core.tensor_shape import TensorShape
-from engine.core.values import Array
+from engine.core.values import Array, boxed
 from engine.ops import rules
 from engine.ops.declare import op
 from engine.ops.state import Resource, State
@@ -215,7 +215,7 @@ def _new_array(size: Array, *, op: Operation, state: State) -> Any:
     if size < 0:
         raise errors.invalid("Size should be >= 0.")
     array = TensorArray(state, op, int(size))
-    return (array, _FLOW) if len(op.outputs) > 1 else array
+    return (array, _FLOW) if len(op.outputs) > 1 else boxed(array)
 
 
 for _name, _handle in _versions("").items():
@@ -244,7 +244,8 @@ def _gradient_array(handle: Any, flow: Array, leading: Any = (), *, op: Operatio
     if source not in array.gradients:
         made = _GradientArray(array, tuple(map(int, leading)))
         array.set(gradients={**array.gradients, source: made})
-    return (array.gradients[source], flow) if len(op.outputs) > 1 else array.gradients[source]
+    found = boxed(array.gradients[source])
+    return (found, flow) if len(op.outputs) > 1 else found
 
 
 for _name, _inputs, _outputs in (
@@ -458,8 +459,8 @@ _STACK: dict[str, Any] = {
 
 @op("Stack", "", "handle:&string", **_STACK)
 @op("StackV2", "max_size:int32", "handle:resource", **_STACK)
-def new_stack(max_size: Array = -1, *, op: Operation, state: State) -> Stack:
-    return Stack(state, op, int(max_size))
+def new_stack(max_size: Array = -1, *, op: Operation, state: State) -> Array:
+    return boxed(Stack(state, op, int(max_size)))
 
 
 @_spellings(
