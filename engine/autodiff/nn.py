@@ -21,7 +21,8 @@ gradient_not_supported(
 no_gradient(
     """UniformCandidateSampler LogUniformCandidateSampler FixedUnigramCandidateSampler
     LearnedUnigramCandidateSampler ThreadUnsafeUnigramCandidateSampler AllCandidateSampler
-    ComputeAccidentalHits CTCGreedyDecoder CTCBeamSearchDecoder"""
+    ComputeAccidentalHits CTCGreedyDecoder CTCBeamSearchDecoder DataFormatDimMap
+    DataFormatVecPermute"""
 )
 
 

@@ -28,7 +28,7 @@ def _pool(
 ) -> Tensor:
     """`kind` is "MaxPool" or "AvgPool", over `count` spatial axes."""
     if count == 1:
-        with name_scope(name, f"{kind}1d", [input]) as scope:
+        with name_scope(name, "MaxPool1d" if kind == "MaxPool" else "AvgPool1D", [input]) as scope:
 
             def build(x: Tensor, widen: Callable[[Any], list[int]], layout: str) -> Tensor:
                 return _pool(kind, 2, x, widen(ksize), widen(strides), padding, layout, scope)

@@ -67,7 +67,8 @@ class Pooling:
         return [windows.to_last(value, self.first) for value in values]
 
     def check_pooled(self, sizes: Any, *pooled: Array) -> None:
-        expected: Any = self.output_shape(sizes)
+        batch, *_, depth = windows.items_to_last(sizes, self.first)
+        expected = windows.items_from_last((batch, *self.geometry(sizes).output, depth), self.first)
         for value in pooled:
             windows.check_backprop(value, expected)
 

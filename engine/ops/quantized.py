@@ -241,7 +241,8 @@ def _shape_of(op_type: str) -> ShapeRule:
     def rule(op: Operation) -> Any:
         definition = registry.lookup(op_type)
         assert definition is not None and definition.shape is not None
-        return definition.shape(op)
+        operands = op.inputs[: len(definition.inputs)]
+        return definition.shape(Operation(op.graph, definition, op.name, operands, op.attrs, ()))
 
     return rule
 

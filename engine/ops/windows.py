@@ -82,8 +82,15 @@ def padding_of(attrs: Mapping[str, Any], rank: int, first: bool = False) -> str 
 
 
 def output_sizes(
-    sizes: Sizes, window: Sizes, strides: Ints, dilations: Ints, padding: str | Pads
+    sizes: Sizes,
+    window: Sizes,
+    strides: Ints,
+    dilations: Ints,
+    padding: str | Pads,
+    running: bool = False,
 ) -> Sizes:
+    """A window that just fails to fit is refused while building, but gives nothing when run."""
+
     def along(axis: int) -> Size:
         size, taps, stride = sizes[axis], window[axis], strides[axis]
         if size is not None and padding == "SAME":
@@ -92,7 +99,7 @@ def output_sizes(
             return None
         size += 0 if isinstance(padding, str) else sum(padding[axis])
         span = (taps - 1) * dilations[axis] + 1
-        if size - span + stride < 0:
+        if size - span < (-stride if running else 0):
             raise ShapeError(f"Negative dimension size caused by subtracting {span} from {size}")
         return (size - span + stride) // stride
 
@@ -156,7 +163,7 @@ class Geometry(NamedTuple):
 def geometry(
     sizes: Ints, window: Ints, strides: Ints, dilations: Ints, padding: str | Pads
 ) -> Geometry:
-    output: Any = output_sizes(sizes, window, strides, dilations, padding)
+    output: Any = output_sizes(sizes, window, strides, dilations, padding, running=True)
     if not isinstance(padding, str):
         return Geometry(sizes, window, strides, dilations, padding, output)
     pads = []
