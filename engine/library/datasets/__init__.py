@@ -1,0 +1,1 @@
+"""`tf.data`: datasets as graph nodes, and the iterators that read them."""
