@@ -15,8 +15,7 @@ from engine.core.operation import Operation, Tensor
 gradient_not_supported(
     """LRNGrad Dilation2DBackpropInput Dilation2DBackpropFilter Conv3DBackpropInput
     Conv3DBackpropFilter BatchNormWithGlobalNormalizationGrad MaxPoolGradGradWithArgmax
-    _FusedConv2D _FusedDepthwiseConv2dNative _FusedMatMul FusedPadConv2D FusedResizeAndPadConv2D
-    LSTMBlockCell BlockLSTM BlockLSTMV2 GRUBlockCell"""
+    _FusedConv2D _FusedDepthwiseConv2dNative _FusedMatMul FusedPadConv2D FusedResizeAndPadConv2D"""
 )
 no_gradient(
     """UniformCandidateSampler LogUniformCandidateSampler FixedUnigramCandidateSampler

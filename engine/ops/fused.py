@@ -1,8 +1,7 @@
-"""Ops that do the work of several: what graph optimizers leave, and the block recurrent cells."""
+"""Ops that do the work of several, which graph optimizers leave in frozen models."""
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -143,69 +142,3 @@ def padded_convolution(x: Array, *operands: Array, op: Operation, mode: Any) -> 
         x = resize_bilinear(x, *size, align_corners=op.attrs["resize_align_corners"])
     padded = np.pad(x.astype(filter.dtype, copy=False), paddings, mode.lower())
     return Convolution(op).forward(padded, filter)
-
-
-# Recurrent cells
-
-_LSTM_INPUTS = "x:T cs_prev:T h_prev:T w:T wci:T wcf:T wco:T b:T"
-_LSTM: dict[str, Any] = {"outputs": "i:T cs:T f:T o:T ci:T co:T h:T", **_FLOAT}
-_LSTM_ATTRS = {"forget_bias": 1.0, "cell_clip": 3.0, "use_peephole": False}
-
-
-def _cell_shape(op: Operation) -> Shape:
-    return (rules.with_rank(op.inputs[0], 2)[0], rules.with_rank(op.inputs[1], 2)[1])
-
-
-@op("LSTMBlockCell", _LSTM_INPUTS, attrs=_LSTM_ATTRS, shape=_cell_shape, **_LSTM)
-@widened
-def lstm_cell(x: Array, cell: Array, h: Array, *weights: Array, op: Operation) -> tuple[Array, ...]:
-    kernel, peep_i, peep_f, peep_o, bias = weights
-    attrs = op.attrs
-    i, new, f, o = np.split(np.concatenate([x, h], 1) @ kernel + bias, 4, 1)
-    if op.type == "BlockLSTMV2":
-        new, f = f, new
-    if attrs["use_peephole"]:
-        i, f = i + cell * peep_i, f + cell * peep_f
-    i, new, f = _sigmoid(i), np.tanh(new), _sigmoid(f + attrs.get("forget_bias", 0))
-    cell = new * i + cell * f
-    if attrs["cell_clip"] > 0:
-        cell = cell.clip(-attrs["cell_clip"], attrs["cell_clip"])
-    o, squashed = _sigmoid(o + cell * peep_o if attrs["use_peephole"] else o), np.tanh(cell)
-    return i, cell, f, o, new, squashed, squashed * o
-
-
-def _sequence_shape(op: Operation) -> Shape:
-    return (*rules.with_rank(op.inputs[1], 3)[:2], rules.with_rank(op.inputs[2], 2)[1])
-
-
-_sequence_op = functools.partial(
-    op, inputs=f"seq_len_max:int64 {_LSTM_INPUTS}", shape=_sequence_shape, **_LSTM
-)
-
-
-@_sequence_op("BlockLSTMV2", attrs={"cell_clip": 0.0, "use_peephole": False})
-@_sequence_op("BlockLSTM", attrs=_LSTM_ATTRS)
-@widened
-def block_lstm(
-    steps: Array, x: Array, cell: Array, h: Array, *weights: Array, op: Operation
-) -> tuple[Array, ...]:
-    results = np.zeros((7, len(x), *cell.shape), x.dtype)
-    for step in range(int(steps)):
-        results[:, step] = lstm_cell(x[step], cell, h, *weights, op=op)
-        cell, h = results[1, step], results[6, step]
-    return tuple(results)
-
-
-@op(
-    "GRUBlockCell",
-    "x:T h_prev:T w_ru:T w_c:T b_ru:T b_c:T",
-    "r:T u:T c:T h:T",
-    shape=_cell_shape,
-    **_FLOAT,
-)
-def gru_cell(
-    x: Array, h: Array, w_ru: Array, w_c: Array, b_ru: Array, b_c: Array
-) -> tuple[Array, ...]:
-    reset, update = np.split(_sigmoid(np.concatenate([x, h], 1) @ w_ru + b_ru), 2, 1)
-    candidate = np.tanh(np.concatenate([x, h * reset], 1) @ w_c + b_c)
-    return reset, update, candidate, update * (h - candidate) + candidate
