@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
 from engine.builders.base import Operand, apply, convert_to_tensor, name_scope, renamed
+from engine.builders.basic import group
 from engine.core import dtypes, shapes
 from engine.core.composite import Composite
 from engine.core.dtypes import DType, as_dtype
 from engine.core.faults import DTypeMismatch
-from engine.core.operation import Tensor, TensorLike
+from engine.core.graph import get_default_graph
+from engine.core.operation import Operation, Tensor, TensorLike
 from engine.core.tensor_shape import TensorShape
 
 
@@ -170,6 +172,24 @@ def verify_tensor_all_finite(
     return check_numerics(checked, text or "", name or "VerifyFinite")
 
 
+def add_check_numerics_ops() -> Operation:
+    """An op that checks every floating-point tensor so far, and stops at the earliest bad one."""
+    graph = get_default_graph()
+    checks: list[Tensor] = []
+    for op in graph.get_operations():
+        for tensor in op.outputs:
+            if not tensor.dtype.is_floating or tensor.dtype.is_ref:
+                continue
+            if op.flow is not None:
+                raise ValueError(
+                    "`tf.add_check_numerics_ops() is not compatible with TensorFlow control flow "
+                    "operations such as `tf.cond()` or `tf.while_loop()`."
+                )
+            with graph.control_dependencies(checks[-1:]):
+                checks.append(check_numerics(tensor, tensor.name))
+    return group(*checks[-1:])
+
+
 # Division
 
 
@@ -228,6 +248,10 @@ def div_no_nan(x: Operand, y: Operand, name: str | None = None) -> Tensor:
     """`x / y`, or zero where `y` is zero."""
     with name_scope(name, "div_no_nan", [x, y]) as scope:
         return apply("DivNoNan", *_dividing(x, y, scope), name=scope)
+
+
+def reciprocal_no_nan(x: Operand, name: str | None = None) -> Tensor:
+    return div_no_nan(1, convert_to_tensor(x, name="x"), name or "reciprocal_no_nan")
 
 
 def multiply_no_nan(x: Operand, y: Operand, name: str | None = None) -> Tensor:
@@ -332,6 +356,23 @@ def zeta(x: Operand, q: Operand, name: str | None = None) -> Tensor:
 
 def betainc(a: Operand, b: Operand, x: Operand, name: str | None = None) -> Tensor:
     return apply("Betainc", a, b, x, name=name)
+
+
+def lbeta(x: Operand, name: str | None = None) -> Tensor:
+    """The logarithm of the beta function of the last axis."""
+    with name_scope(name, "lbeta", [x]):
+        return subtract(apply("Sum", lgamma(x), -1), lgamma(apply("Sum", x, -1)))
+
+
+def polyval(coeffs: Iterable[Operand], x: Operand, name: str | None = None) -> Tensor:
+    """A polynomial, from its coefficients with the highest power first."""
+    with name_scope(name, "polyval", [coeffs, x]):
+        x = convert_to_tensor(x, name="x")
+        terms = [convert_to_tensor(c, x.dtype, f"coeff_{at}") for at, c in enumerate(coeffs)]
+        total = terms[0] if terms else apply("ZerosLike", x)
+        for term in terms[1:]:
+            total = term + total * x
+        return total
 
 
 def bessel_i0(x: Operand, name: str | None = None) -> Tensor:

@@ -172,3 +172,41 @@ def inverse_stft_window_fn(
             return math.truediv(window, apply("GatherV2", energy, phases, 0))
 
     return window_fn
+
+
+def linear_to_mel_weight_matrix(
+    num_mel_bins: Operand = 20,
+    num_spectrogram_bins: Operand = 129,
+    sample_rate: float = 8000,
+    lower_edge_hertz: float = 125.0,
+    upper_edge_hertz: float = 3800.0,
+    dtype: Any = dtypes.float32,
+    name: str | None = None,
+) -> Any:
+    """Triangular filters, evenly spaced on the mel scale, with one column for each."""
+    if not 0 <= lower_edge_hertz < upper_edge_hertz <= sample_rate / 2:
+        raise ValueError(
+            f"The edges, {lower_edge_hertz} and {upper_edge_hertz} Hz, must be in order and lie "
+            f"between 0 and half the sample rate of {sample_rate}."
+        )
+
+    def mel(hertz: Operand) -> Any:
+        return 1127.0 * math.log1p(convert_to_tensor(hertz, dtypes.float64) / 700.0)
+
+    with name_scope(name, "linear_to_mel_weight_matrix", [num_spectrogram_bins]):
+        hertz = reductions.linspace(np.float64(0), sample_rate / 2, num_spectrogram_bins)
+        bins = expand_dims(mel(hertz), 1)
+        edges = reductions.linspace(mel(lower_edge_hertz), mel(upper_edge_hertz), num_mel_bins + 2)
+        rising = (bins - edges[:-2]) / (edges[1:-1] - edges[:-2])
+        falling = (edges[2:] - bins) / (edges[2:] - edges[1:-1])
+        return math.cast(math.maximum(math.minimum(rising, falling), 0), dtype)
+
+
+def mfccs_from_log_mel_spectrograms(log_mel_spectrograms: Operand, name: str | None = None) -> Any:
+    """The cosine transform (DCT-II) of the last axis, scaled as HTK scales it."""
+    with name_scope(name, "mfccs_from_log_mel_spectrograms", [log_mel_spectrograms]):
+        x = convert_to_tensor(log_mel_spectrograms, dtypes.float32)
+        steps = math.cast(reductions.range(shape(x)[-1]), dtypes.float64)
+        count = math.cast(shape(x)[-1], dtypes.float64)
+        basis = math.cos(expand_dims(steps + 0.5, 1) * steps * np.pi / count) * math.sqrt(2 / count)
+        return apply("Einsum", [x, math.cast(basis, x.dtype)], equation="...n,nk->...k")

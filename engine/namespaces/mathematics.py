@@ -18,7 +18,7 @@ export(
 export(
     "builders.math",
     """bessel_i0 bessel_i0e bessel_i1 bessel_i1e divide_no_nan=div_no_nan erfinv multiply_no_nan
-    ndtri nextafter xdivy xlog1py xlogy""",
+    ndtri nextafter polyval reciprocal_no_nan xdivy xlog1py xlogy""",
     "math",
     *MATH_OPS,
 )
@@ -44,7 +44,8 @@ export(
     "check_numerics verify_tensor_all_finite assert_all_finite=verify_tensor_all_finite",
     "debugging",
 )
-export("builders.math", "check_numerics verify_tensor_all_finite")
+export("builders.math", "add_check_numerics_ops check_numerics verify_tensor_all_finite")
+export("builders.math", "lbeta", TOP, "math")
 export("builders.math", "check_numerics", "python.ops.array_ops")
 export(
     "builders.math",
@@ -155,7 +156,8 @@ export("builders.spectral", "fft fft2d fft3d ifft ifft2d ifft3d", TOP, "spectral
 export("builders.spectral", "irfft irfft2d irfft3d rfft rfft2d rfft3d", "spectral", "signal")
 export(
     "builders.spectral",
-    "frame hamming_window hann_window inverse_stft inverse_stft_window_fn overlap_and_add stft",
+    """frame hamming_window hann_window inverse_stft inverse_stft_window_fn
+    linear_to_mel_weight_matrix mfccs_from_log_mel_spectrograms overlap_and_add stft""",
     "signal",
     "contrib.signal",
 )
@@ -173,7 +175,9 @@ export(
     "library.scoring.metrics",
     """accuracy auc false_negatives false_positives mean mean_absolute_error mean_iou
     mean_squared_error percentage_below precision precision_at_thresholds recall
-    recall_at_thresholds root_mean_squared_error true_negatives true_positives""",
+    recall_at_thresholds root_mean_squared_error true_negatives true_positives
+    mean_per_class_accuracy false_negatives_at_thresholds false_positives_at_thresholds
+    true_negatives_at_thresholds true_positives_at_thresholds""",
     "metrics",
     "python.ops.metrics",
 )

@@ -328,6 +328,19 @@ def cast(x: Array, *, SrcT: DType, DstT: DType, Truncate: bool) -> Array:
     return x.astype(DstT.numpy)
 
 
+_WORTH_MASKING = 8192
+
+
+def _where(condition: Array, t: Array, e: Array) -> Array:
+    """`np.where` branches on each element. On large arrays, arithmetic on the bits is quicker."""
+    if condition.size < _WORTH_MASKING or t.dtype.kind not in "fiu":
+        return np.where(condition, t, e)
+    bits = f"i{t.itemsize}"
+    chosen = (t.view(bits) ^ e.view(bits)) * condition
+    chosen ^= e.view(bits)
+    return chosen.view(t.dtype)
+
+
 def _select_shape(op: Operation) -> Shape:
     condition, if_true, if_false = (tensor.sizes for tensor in op.inputs)
     sizes = shapes.merge(if_true, if_false)
@@ -347,14 +360,14 @@ def select(condition: Array, t: Array, e: Array) -> Array:
         if condition.shape != t.shape[:1]:
             raise ShapeError("'cond' must be a scalar, match 'then', or have one entry a row")
         condition = condition.reshape(condition.shape + (1,) * (t.ndim - 1))
-    return np.where(condition, t, e)
+    return _where(condition, t, e)
 
 
 def all_broadcast(op: Operation) -> Shape:
     return functools.reduce(shapes.broadcast, [tensor.sizes for tensor in op.inputs])
 
 
-op("SelectV2", "condition:bool t:T e:T", "output:T", shape=all_broadcast, fresh=True)(np.where)
+op("SelectV2", "condition:bool t:T e:T", "output:T", shape=all_broadcast, fresh=True)(_where)
 
 
 @op(

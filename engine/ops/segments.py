@@ -17,6 +17,7 @@ from engine.ops.constants import constant_int
 from engine.ops.declare import op
 from engine.ops.elementwise import truncated_quotient
 
+_BLOCK = 32768  # Elements scattered at a time, so that their indices stay in the cache.
 _UFUNCS = {"Sum": np.add, "Prod": np.multiply, "Max": np.maximum, "Min": np.minimum}
 
 
@@ -92,6 +93,17 @@ def _identity(how: str, dtype: np.dtype[Any]) -> Any:
     return -largest if how == "Max" else largest
 
 
+def _scattered(how: str, rows: Array, ids: Array, count: int) -> Array:
+    """Combine the rows of a matrix by unsorted ids. `ufunc.at` is quick on vectors alone."""
+    width = rows.shape[1]
+    result = np.full(count * width, _identity(how, rows.dtype), rows.dtype)
+    step = max(_BLOCK // max(width, 1), 1)
+    for start in range(0, len(ids), step):
+        places = ids[start : start + step, None].astype(np.intp) * width + np.arange(width)
+        _UFUNCS[how].at(result, places.ravel(), rows[start : start + step].ravel())
+    return result
+
+
 def _unsorted(how: str) -> None:
     def kernel(data: Array, ids: Array, num_segments: Array) -> Array:
         count, inner = num_segments.item(), data.shape[ids.ndim :]
@@ -101,9 +113,9 @@ def _unsorted(how: str) -> None:
             np.maximum(ids, 0) if count else ids[ids >= 0], count, 1, name="segment_ids"
         )
         rows, flat = data.reshape(ids.size, math.prod(inner)), ids.reshape(-1)
-        order = flat.argsort(kind="stable")
-        order = order[np.count_nonzero(flat < 0) :]  # A negative id drops its row.
-        combined = _combined(how, rows[order], flat[order], count, _identity(how, data.dtype))
+        if flat.size and flat.min() < 0:  # A negative id drops its row.
+            rows, flat = rows[flat >= 0], flat[flat >= 0]
+        combined = _scattered(how, rows, flat, count)
         return combined.reshape(count, *inner)
 
     op(

@@ -41,6 +41,7 @@ def _each(function: Callable[[float], float], x: Array) -> Array:
 
 # The error function
 
+_CACHE_BLOCK = 16384
 _ERF_SATURATES = 4.0  # Beyond this, erf is one in single precision.
 
 
@@ -55,6 +56,13 @@ def _erf_polynomial() -> Array:
 
 def _single_erf(x: Array) -> Array:
     """Accurate to a few units in the last place, and quick enough for a GELU layer."""
+    flat, result = x.reshape(-1), np.empty(x.size, np.float32)
+    for start in range(0, x.size, _CACHE_BLOCK):
+        result[start : start + _CACHE_BLOCK] = _erf_block(flat[start : start + _CACHE_BLOCK])
+    return result.reshape(x.shape)
+
+
+def _erf_block(x: Array) -> Array:
     x = np.clip(x, -_ERF_SATURATES, _ERF_SATURATES)
     squared = x * x
     highest, *middle, lowest = _erf_polynomial()

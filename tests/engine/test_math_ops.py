@@ -115,3 +115,26 @@ def test_a_segment_id_out_of_range_is_located():
     with pytest.raises(tf.errors.InvalidArgumentError) as raised:
         evaluate(tf.unsorted_segment_sum([1, 2, 3], [-1, 5, 0], 2))
     assert (raised.value.fault.position, raised.value.fault.value) == ((1,), 5)
+
+
+def test_checking_every_tensor_stops_at_the_first_bad_one():
+    x = tf.placeholder(tf.float32)
+    tf.exp(tf.log(x, name="culprit"))
+    check = tf.add_check_numerics_ops()
+    with tf.Session() as session:
+        session.run(check, {x: 1})
+        with pytest.raises(tf.errors.InvalidArgumentError, match="culprit:0 : Tensor had NaN"):
+            session.run(check, {x: -1})
+
+
+@pytest.mark.parametrize("other", [np.float32(-0.0), np.float32(np.nan), -LARGE[::-1]])
+def test_large_selections_keep_every_bit(other):
+    values = np.tile(LARGE, (2, 1, 1, 1))
+    got = fed(lambda *x: apply("SelectV2", *x), values > 1, values, other)
+    assert got.tobytes() == np.where(values > 1, values, other).tobytes()
+
+
+def test_large_unsorted_segments():
+    rows, ids = np.tile(LARGE, (6, 1, 1)), np.arange(72) * 7 % 5 - 1
+    got = fed(lambda x, i: tf.unsorted_segment_sum(x, i, 5), rows, ids)
+    np.testing.assert_allclose(got, [rows[ids == at].sum(0) for at in range(5)], rtol=1e-5)

@@ -199,3 +199,13 @@ def case_seeds(tf):
     seeds += [tf.get_seed(0), tf.get_seed(2**31 + 4)]
     op = tf.random_uniform([2]).graph.get_operation_by_name("random_uniform/RandomUniform")
     return seeds, op.get_attr("seed"), op.get_attr("seed2")
+
+
+def case_mel_features(tf):
+    filters = tf.contrib.signal.linear_to_mel_weight_matrix(4, 12, 8000, 0.0)
+    return results(tf, [filters, tf.contrib.signal.mfccs_from_log_mel_spectrograms(CUBE)])
+
+
+def case_composed_functions(tf):
+    made = [tf.lbeta(POSITIVE), tf.math.polyval([2.0, -1.0, 3.0], X)]
+    return results(tf, [made, tf.math.reciprocal_no_nan([0.0, 4.0])])

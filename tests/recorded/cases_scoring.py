@@ -87,6 +87,7 @@ def case_metrics(tf):
         made["squared"] = metrics.mean_squared_error(labels, chances[:, None])
         made["root"] = metrics.root_mean_squared_error(labels, chances)
         made["below"] = metrics.percentage_below(chances, 0.4)
+        made["per_class"] = metrics.mean_per_class_accuracy(labels, tf.to_int64(guesses), 3)
         made["iou"] = metrics.mean_iou(labels, guesses, 3)
         return made
 
@@ -103,6 +104,8 @@ def case_thresholded_metrics(tf):
         made["given"] = tf.metrics.auc(labels, chances, thresholds=[0.6, 0.2])
         made["precision"] = tf.metrics.precision_at_thresholds(labels, chances, [0.1, 0.5, 1.0])
         made["recall"] = tf.metrics.recall_at_thresholds(labels, chances, [0.1, 0.5], name="found")
+        for kind in ("true_positives", "true_negatives", "false_positives", "false_negatives"):
+            made[kind] = getattr(tf.metrics, kind + "_at_thresholds")(labels, chances, [0.3, 0.6])
         made["f1"] = tf.contrib.metrics.f1_score(labels, chances)
         return made
 

@@ -229,7 +229,9 @@ def outcomes_at(
     ]
 
 
-def _share_at_thresholds(default_name: str, misses: str) -> Callable[..., Metric]:
+def _at_thresholds(
+    default_name: str, formula: Callable[..., Tensor], *kinds: str
+) -> Callable[..., Metric]:
     def metric(
         labels: Operand,
         predictions: Operand,
@@ -240,16 +242,26 @@ def _share_at_thresholds(default_name: str, misses: str) -> Callable[..., Metric
         name: str | None = None,
     ) -> Metric:
         with name_scope(name, default_name, [labels, predictions, weights]):
-            totals = outcomes_at(
-                labels, predictions, thresholds, weights, ("true_positives", misses)
-            )
-            return derived(_share, totals, metrics_collections, updates_collections)
+            totals = outcomes_at(labels, predictions, thresholds, weights, kinds)
+            return derived(formula, totals, metrics_collections, updates_collections)
 
     return metric
 
 
-precision_at_thresholds = _share_at_thresholds("precision_at_thresholds", "false_positives")
-recall_at_thresholds = _share_at_thresholds("recall_at_thresholds", "false_negatives")
+precision_at_thresholds = _at_thresholds(
+    "precision_at_thresholds", _share, "true_positives", "false_positives"
+)
+recall_at_thresholds = _at_thresholds(
+    "recall_at_thresholds", _share, "true_positives", "false_negatives"
+)
+true_positives_at_thresholds = _at_thresholds("true_positives", convert_to_tensor, "true_positives")
+true_negatives_at_thresholds = _at_thresholds("true_negatives", convert_to_tensor, "true_negatives")
+false_positives_at_thresholds = _at_thresholds(
+    "false_positives", convert_to_tensor, "false_positives"
+)
+false_negatives_at_thresholds = _at_thresholds(
+    "false_negatives", convert_to_tensor, "false_negatives"
+)
 
 
 def _interpolated_pr_area(tp: Tensor, fn: Tensor, fp: Tensor) -> Tensor:
@@ -328,4 +340,23 @@ def mean_iou(
         union = reduce_sum(counts, 0) + reduce_sum(counts, 1) - shared
         seen = reduce_mean(cast(math.not_equal(union, 0), float32))
         value = div_no_nan(reduce_mean(div_no_nan(shared, union)), seen, name="mean_iou")
+        return _published(value, update, metrics_collections, updates_collections)
+
+
+def mean_per_class_accuracy(
+    labels: Operand,
+    predictions: Operand,
+    num_classes: int,
+    weights: Operand = None,
+    metrics_collections: Keys = None,
+    updates_collections: Keys = None,
+    name: str | None = None,
+) -> Metric:
+    """Its update gives the accuracy of each class."""
+    with name_scope(name, "mean_accuracy", [labels, predictions, weights]):
+        batch = confusion_matrix(labels, predictions, num_classes, float32, weights=weights)
+        seen = _running_total("total", reduce_sum(batch, 1), [num_classes])
+        right = _running_total("count", apply("DiagPart", batch), [num_classes])
+        value = reduce_mean(div_no_nan(right[0], seen[0]), name="mean_accuracy")
+        update = div_no_nan(right[1], seen[1], name="update_op")
         return _published(value, update, metrics_collections, updates_collections)
