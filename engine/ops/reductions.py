@@ -22,6 +22,7 @@ from engine.ops.elementwise import truncated_quotient
 Axes = tuple[int, ...]
 Reducer = Callable[[Array, Axes, bool], Array]
 
+_ADD: np.ufunc = np.add  # The narrower type that NumPy gives it wants a literal `keepdims`.
 _WORTH_BLAS = 2048  # Elements. Below this, setting up a product costs more than it saves.
 _LONG_ROW = 1024  # Along longer rows NumPy's pairwise sum is quick, and more exact.
 
@@ -96,14 +97,14 @@ def _sum(x: Array, axes: Axes, keep: bool) -> Array:
                 1 if at in axes else n for at, n in enumerate(x.shape) if keep or at not in axes
             ]
             return total.reshape(sizes)
-    return np.add.reduce(x, axes, x.dtype, keepdims=keep)
+    return _ADD.reduce(x, axes, x.dtype, keepdims=keep)
 
 
 def _mean(x: Array, axes: Axes, keep: bool) -> Array:
     if _is_half(x):
         return _mean(x.astype(np.float32), axes, keep).astype(x.dtype)
     if x.dtype.kind in "iu":
-        total = np.add.reduce(x, axes, keepdims=keep)
+        total = _ADD.reduce(x, axes, keepdims=keep)
         count = total.dtype.type(x.size // total.size if x.size else 1)
         return truncated_quotient(total, count).astype(x.dtype)
     total = _sum(x, axes, keep)
