@@ -193,3 +193,16 @@ def test_a_picture_is_changed_only_on_request_and_says_how(tmp_path):
     assert "Add `--resize`" in shell_with([1, 5, 5, 3]).failure("feed x = p.png")
     assert "are for a picture" in shell.failure("feed x = ones --scale")
     assert fed(shell_with([], "string"), "p.png").item() == (tmp_path / "p.png").read_bytes()
+
+
+def test_files_are_told_from_python(tmp_path):
+    shell = shell_with([])
+    shell("import types\nconfig = types.SimpleNamespace(json=3.0)\nsix = 6")
+    assert [fed(shell, text) for text in ("config.json", "six/4", "1/4", "2e0")] == [
+        3,
+        1.5,
+        0.25,
+        2,
+    ]
+    for text in ("rows.xlsx", "data/rows.csv", "'my rows.npy'", "~/rows.npz[a]"):
+        assert "No such file" in shell.failure(f"feed x = {text}")

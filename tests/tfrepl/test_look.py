@@ -206,3 +206,13 @@ def test_commands_hold_on_a_chain_deeper_than_the_recursion_limit():
     assert len(shell("inputs y --depth 9999")) < 100 * 3001
     assert shell.json("placeholders")["placeholders"][0]["reason"] == "for y"
     assert "Abs×3,000" in shell("summary")
+
+
+def test_moving_averages_are_not_likely_outputs():
+    shell = Transcript("""
+x = tf.placeholder(tf.float32, [None, 3])
+y = tf.layers.batch_normalization(x, training=True)
+loss = tf.reduce_mean(y, name='loss')
+average = tf.train.ExponentialMovingAverage(0.9).apply([loss])
+""")
+    assert names(shell, "summary", "outputs") == ["loss"]

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import re
+
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
-from engine.core.registry import Effect
 from tfrepl.analysis.nodes import cached, reach
 from tfrepl.analysis.roles import MACHINERY, roles
 
 _PLUMBING = frozenset(
     {"Switch", "RefSwitch", "Enter", "RefEnter", "NextIteration", "RefNextIteration", "LoopCond"}
 )
+_UPDATE = re.compile(r"Assign|(Resource)?Scatter(Nd)?(Add|Sub|Mul|Div|Min|Max|Update)")
 SHAPE_READERS = frozenset({"Shape", "ShapeN", "Size", "Rank", "TensorArraySizeV3", "ZerosLike"})
 
 
@@ -20,20 +22,22 @@ def likely_outputs(graph: Graph) -> list[Tensor]:
 
 
 def _likely_outputs(graph: Graph) -> list[Tensor]:
-    role = roles(graph)
+    role, upkeep = roles(graph), _upkeep(graph)
 
     def model_readers(op: Operation) -> list[Operation]:
         readers = graph.consumers_of(op)
-        return [each for each in readers if role[each] not in MACHINERY and not _is_update(each)]
+        return [each for each in readers if role[each] not in MACHINERY and each not in upkeep]
 
     def data_readers(op: Operation) -> list[Operation]:
         return [reader for reader in model_readers(op) if reader.type not in SHAPE_READERS]
 
-    ends = [
-        op
-        for op in graph.operations
-        if role[op] == "compute" and _gives_result(op) and not model_readers(op)
-    ]
+    def is_end(op: Operation) -> bool:
+        if role[op] != "compute" or op in upkeep or not _gives_result(op) or model_readers(op):
+            return False
+        # A loss may be averaged over time, but a batch's statistics are there for nothing else.
+        return op.outputs[0].sizes == () or upkeep.isdisjoint(graph.consumers_of(op))
+
+    ends = list(filter(is_end, graph.operations))
     fed, piped, weighted = (
         set(reach((op for op in graph.operations if role[op] == kind), data_readers))
         for kind in ("input", "pipeline", "variable")
@@ -41,19 +45,24 @@ def _likely_outputs(graph: Graph) -> list[Tensor]:
     # Builders and queues leave dead ends behind, which count only if there is nothing better.
     for wanted in (fed | (piped & weighted), weighted, piped):
         if chosen := [op for op in ends if op in wanted]:
-            return [op.outputs[0] for op in chosen]
-    return [op.outputs[0] for op in ends]
+            ends = chosen
+            break
+    return [op.inputs[0] if op.type == "_Retval" and op.inputs else op.outputs[0] for op in ends]
 
 
-def _is_update(op: Operation) -> bool:
-    return op.type.startswith(("Assign", "Scatter", "ResourceScatter")) and bool(
-        op.definition.effects & Effect.WRITE
-    )
+def _upkeep(graph: Graph) -> set[Operation]:
+    """Writes to variables, with the arithmetic that only serves them, as in a moving average."""
+    found = {op for op in graph.operations if _UPDATE.match(op.type)}
+    for op in reversed(graph.operations if found else ()):
+        readers = graph.consumers_of(op) if op.type in ("Sub", "Mul") else ()
+        if readers and found.issuperset(readers):
+            found.add(op)
+    return found
 
 
 def _gives_result(op: Operation) -> bool:
-    if not op.outputs or op.type in _PLUMBING or _is_update(op):
+    if not op.outputs or op.type in _PLUMBING:
         return False
-    if op.type == "Identity" and op.inputs[0].op.type in _PLUMBING:
+    if op.type == "Identity" and op.inputs and op.inputs[0].op.type in _PLUMBING:
         return False  # The pivot of a branch.
     return op.outputs[0].dtype.is_numpy_compatible

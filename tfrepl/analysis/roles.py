@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Literal
 
+from engine.core import dtypes
 from engine.core.functions import called_by
 from engine.core.graph import Graph
 from engine.core.operation import Operation
@@ -141,6 +142,8 @@ def _seed(op: Operation, by_type: Role | None) -> Role | None:
 def _plain_role(op: Operation) -> Role:
     if op.type in PLACEHOLDER_TYPES:
         return "input"
+    if op.type == "_Arg" and op.outputs:  # In a graph that TensorFlow dumped while compiling it.
+        return "variable" if op.outputs[0].dtype is dtypes.resource else "input"
     # Freezing leaves each variable as a Const behind its `read`.
     source = op.inputs[0].op if op.type == "Identity" and op.inputs else op
     return "constant" if source.type == "Const" else "compute"

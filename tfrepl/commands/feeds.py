@@ -31,6 +31,7 @@ from tfrepl.render.values import number_text, tensor_spec
 
 _MADE_UP = re.compile(r"(random|zeros|ones)\b(.*)")
 _FILE = re.compile(r"""(?P<path>".+"|'.+'|.+?)(\[(?P<key>[^\[\]]*)\])?""")
+_PATH = re.compile(r"[\w~./\\:-][\w~./\\: -]*")
 _RANGE = re.compile(r"(-?\d*\.?\d+)(?:\.\.|,|:)(-?\d*\.?\d+)")
 
 
@@ -164,9 +165,9 @@ def _read_value(
             dtype, generator = tensor.dtype.base_dtype, workspace.part(_generator)
             given = sizes if made_up[2] else None
             return fitting.made_up(made_up[1], given, dtype, likely_shape(tensor), generator, notes)
-    is_literal = re.fullmatch(r"""["'].*|[-\d./e]+|True|False|None""", source)
-    is_name = lookup(workspace, source) or re.fullmatch(r"\w+(/\w+)*:\d+|\w+", source)
-    if is_name and not is_literal and source not in workspace.namespace:
+    is_literal = re.fullmatch(r"""["'].*|-?[\d.].*|True|False|None""", source)
+    is_name = lookup(workspace, source) or re.fullmatch(r"[\w/]+(:\d+)?", source)
+    if is_name and not is_literal and source.partition("/")[0] not in workspace.namespace:
         return as_tensor(resolve_one(workspace, source))
     return workspace.evaluate(source)
 
@@ -177,14 +178,22 @@ def _file_in(workspace: Workspace, tensor: Tensor, source: str) -> tuple[Path | 
     assert match
     word, path = match["path"], read_path(workspace, match["path"])
     is_quoted = unquote(word) == word[1:-1]
-    if not path.suffix or (is_quoted and tensor.dtype is string):
+    if is_quoted and tensor.dtype is string:
         return None, ""
-    if path.suffix.lower() in reading.SUFFIXES:
-        is_attribute = word.partition(".")[0] in workspace.namespace
-        is_file = os.path.isfile(path) or not is_attribute
-    else:
-        is_file = os.path.isfile(path)
-    return (path, match["key"] or "") if is_file else (None, "")
+    if os.path.isfile(path) and (path.suffix or os.sep in word):
+        return path, match["key"] or ""
+    # A file that is not there is still reported as one, unless this could be Python or a node.
+    start = re.match(r"\w*", word)
+    is_python = start and (start[0] in workspace.namespace or lookup(workspace, start[0]))
+    looks_like_path = is_quoted or _PATH.fullmatch(word)
+    if (
+        looks_like_path
+        and path.suffix[1:2].isalpha()
+        and not is_python
+        and not lookup(workspace, word)
+    ):
+        return path, ""
+    return None, ""
 
 
 def _read_file(workspace: Workspace, tensor: Tensor, path: Path, key: str, notes: list[str]) -> Any:

@@ -57,7 +57,7 @@ def split_subscripts(text: str) -> tuple[str, list[str]]:
             return text, []
         depth += (piece in "([{") - (piece in ")]}")
         parts[-1] += piece
-    return parts[0], parts[1:]
+    return (text, []) if depth else (parts[0], parts[1:])
 
 
 def sort_words(command: Command, words: Sequence[str]) -> Words:

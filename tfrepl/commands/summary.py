@@ -8,7 +8,7 @@ from engine.core.dtypes import string
 from engine.core.operation import Tensor
 from engine.core.shapes import as_brackets
 from tfrepl.analysis.guesses import likely_shape
-from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, element_name
+from tfrepl.analysis.nodes import element_name
 from tfrepl.analysis.outputs import likely_outputs
 from tfrepl.analysis.overview import Overview, overview
 from tfrepl.analysis.roles import initializer_of
@@ -57,7 +57,7 @@ def _remark(workspace: Workspace, tensor: Tensor) -> str:
         source = op.inputs[0].op
         value = source.attrs.get("value") if source.type == "Const" else None
         return f"default {plain(value_facts(value))}" if value is not None else "has a default"
-    if op.type not in PLACEHOLDER_TYPES:
+    if op.inputs:
         return f"from {op.type}"
     if tensor.sizes is None and (shape := likely_shape(tensor)):
         return f"used as {as_brackets(shape)}"

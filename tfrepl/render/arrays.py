@@ -6,7 +6,7 @@ import itertools
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from tfrepl.render.registry import Screen, json_form, renderer
 from tfrepl.render.text import Block, Column, Paragraph, Span, Table, cell_width, with_code
 from tfrepl.render.values import FEW, as_array, number_text, value_json, value_line
 
+_MAX_ELEMENTS = 200
+_MAX_STRING = 60
 _BINS = 12
 _BAR_WIDTH = 40
 _EIGHTHS = " ▏▎▍▌▋▊▉"
@@ -95,7 +97,7 @@ def _view(result: ValueView, screen: Screen) -> Iterator[Block]:
     if result.picture:
         yield from _picture(result.picture, screen)
     if not result.histogram and not result.picture and array.size > 1:
-        yield from _elements(array, screen).splitlines()
+        yield from _elements(array, screen)
 
 
 @json_form
@@ -108,16 +110,25 @@ def _view_json(result: ValueView) -> dict[str, object]:
     return found
 
 
-def _elements(array: Array, screen: Screen) -> str:
-    long_axes = sum(size > 1 for size in array.shape)
-    return np.array2string(
+def _elements(array: Array, screen: Screen) -> Iterator[Block]:
+    """The elements, or the corners of the first matrix if they are too many to read."""
+    index = ""
+    while array.size > _MAX_ELEMENTS and array.ndim > 2:
+        array, index = array[0], index + "0, "
+    if index:
+        yield Span(f"[{index}:, :]", "faint")
+    text = np.array2string(
         array,
         max_line_width=screen.width or sys.maxsize,
         precision=4,
-        threshold=200,
-        edgeitems=max(1, 5 - long_axes) if long_axes > 2 else 3,
-        formatter={"object": lambda text: repr(text[:60]) + "…" * (len(text) > 60)},
+        threshold=_MAX_ELEMENTS,
+        formatter={"object": _string_text},
     )
+    yield from text.splitlines()
+
+
+def _string_text(text: Any) -> str:
+    return repr(text[:_MAX_STRING]) + "…" * (len(text) > _MAX_STRING)
 
 
 def _histogram(array: Array) -> Table:

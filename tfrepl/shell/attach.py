@@ -40,7 +40,8 @@ def attach(session: Any) -> None:
         raise RuntimeError("Attempted to attach to a closed Session.")
     if not isinstance(session, Session):
         original, session = session, Session(graph=Graph())
-        _copy_graph(original, session)
+        for warning in _copy_graph(original, session):
+            output.warn(warning)
         _copy_values(original, session)
         namespace = {
             name: _translated(value, original, session) for name, value in namespace.items()
@@ -62,7 +63,8 @@ def _unwrapped(session: Any) -> Any:
     return session
 
 
-def _copy_graph(original: Any, copy: Session) -> None:
+def _copy_graph(original: Any, copy: Session) -> list[str]:
+    """Copy the nodes and the collections of variables, and return any warnings."""
     from engine.formats import protos  # These load protobuf.
     from engine.formats.graph_def import import_graph
     from engine.library.meta_graph import import_collections
@@ -76,7 +78,7 @@ def _copy_graph(original: Any, copy: Session) -> None:
             )
     import_graph(copy.graph, meta.graph_def)
     with copy.graph.as_default():
-        import_collections(meta, "")
+        return list(import_collections(meta, ""))
 
 
 def _copy_values(original: Any, copy: Session) -> None:
