@@ -212,9 +212,12 @@ class _Import:
 
     def _adjust_attrs(self, op: Operation) -> None:
         attrs = op.attrs
-        if "_output_shapes" in attrs and _is_list_of(attrs["_output_shapes"], TensorShape):
+        # What a placeholder declares decides what may be fed. A noted shape may be stale, as when
+        # a tool has opened up the batch size, so there it stays an attr and binds nothing.
+        hints = None if op.type == "Placeholder" else attrs.get("_output_shapes")
+        if hints is not None and _is_list_of(hints, TensorShape):
             # As in TensorFlow the attr goes, unless it is all that is known of the node.
-            self.hints[op] = attrs["_output_shapes"]
+            self.hints[op] = hints
             if not opaque.is_opaque(op):
                 del attrs["_output_shapes"]
         if "_class" in attrs and _is_list_of(attrs["_class"], str):

@@ -206,6 +206,14 @@ def test_output_shapes_are_taken_up():
     assert y.sizes == (None, 7)
 
 
+def test_a_placeholder_takes_what_it_declares_whatever_shape_was_noted():
+    with tf.Graph().as_default() as graph:
+        tf.placeholder(tf.float32, [None, 2], name="x").set_shape([4, 2])
+    (x,) = tf.import_graph_def(graph.as_graph_def(add_shapes=True), return_elements=["x:0"])
+    assert x.sizes == (None, 2)
+    assert x.op.get_attr("_output_shapes") == [tf.TensorShape([4, 2])]
+
+
 HALVES = """library { function {
     signature { name: 'halves' input_arg { name: 'x' type: DT_FLOAT }
         output_arg { name: 'second' type: DT_FLOAT } }
