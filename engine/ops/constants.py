@@ -117,15 +117,16 @@ def _from_static_shape(tensor: Tensor) -> Array | None:
 
 def _computed(tensor: Tensor, operands: list[Any]) -> Array | None:
     op = tensor.op
-    if tensor.dtype.is_integer and op.type in _MOVES:
-        for position in range(len(operands))[_MOVES[op.type]]:
+    movable = range(0)
+    if op.type in _MOVES and tensor.dtype.is_integer and op.inputs[-1].dtype.is_integer:
+        movable = range(len(operands))[_MOVES[op.type]]
+        for position in movable:
             source = op.inputs[position]
             count = shapes.element_count(source.sizes)
             if operands[position] is None and count is not None and count <= _MAX_ELEMENTS:
                 operands[position] = np.full(source.shape.as_list(), None)  # type: ignore[type-var]
-        if op.type == "Cast" and op.inputs[0].dtype.is_integer and operands[0] is not None:
+        if op.type == "Cast" and operands[0] is not None:
             return operands[0].astype(object if operands[0].dtype == object else tensor.dtype.numpy)
-    movable = range(len(operands))[_MOVES.get(op.type, slice(0))]
     for position, (source, value) in enumerate(zip(op.inputs, operands)):
         if value is None or (source.known is None and position not in movable):
             return None

@@ -61,6 +61,12 @@ class Run:
             return self.session.executor.run_within(self.plan, self.feeds, self.timeout_ms / 1000)
         return self.session.executor.run(self.plan, self.feeds)
 
+    def traced(self, run_metadata: Any) -> list[Array]:
+        """As `straight`, but op by op, with each op's time noted in a RunMetadata."""
+        from engine.runtime.profiling import timed
+
+        return timed(self.stepper(), Device().name, run_metadata)
+
     def stepper(self) -> Stepper:
         return self.session.executor.stepper(self.plan, self.feeds)
 
@@ -129,6 +135,8 @@ class Session:
         try:
             self._check_open()
             proceed = run.prepare().straight
+            if run_metadata is not None and getattr(options, "trace_level", 0):
+                proceed = functools.partial(run.traced, run_metadata)
             for interceptor in reversed(interceptors):
                 proceed = functools.partial(interceptor, run, proceed)
             return run.results(proceed())

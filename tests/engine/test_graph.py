@@ -73,6 +73,7 @@ def test_shape_rules_see_partly_known_constants():
     sizes = tf.shape(x)
     assert tf.reshape(x, [sizes[0], sizes[1] * sizes[2]]).shape.as_list() == [None, 24]
     assert tf.zeros(tf.concat([sizes[:2], [7]], 0)).shape.as_list() == [None, 4, 7]
+    assert tf.get_static_value(tf.cast(sizes[0], tf.float64)) is None
 
 
 def test_building_errors_carry_their_operands():
