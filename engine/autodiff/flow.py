@@ -47,7 +47,7 @@ gradient_not_supported(
     TensorListScatter TensorListScatterIntoExistingList TensorListScatterV2 TensorListSetItem
     TensorListSplit TensorListStack TensorArrayPack TensorArrayUnpack"""
 )
-no_gradient("OptionalNone OptionalHasValue")
+no_gradient("GatherTree OptionalNone OptionalHasValue")
 no_gradient("EmptyTensorList TensorListReserve TensorListLength TensorListElementShape")
 
 # TensorArrays. The gradient of a flow is a flow too: it orders the ops on the array of gradients.

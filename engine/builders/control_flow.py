@@ -175,13 +175,9 @@ def case(
     """What the function of the first true predicate builds, or else `default`."""
     pairs = _case_pairs(pred_fn_pairs)
     with name_scope(name, "case", [pred for pred, _ in pairs]):
-        checks = []
+        checks = [_at_most_one([pred for pred, _ in pairs])] if exclusive else []
         if default is None:
-            *pairs, (last, default) = pairs
-            if exclusive:
-                checks.append(_count_true([*(pred for pred, _ in pairs), last], "Equal", "exactly"))
-        elif exclusive:
-            checks.append(_count_true([pred for pred, _ in pairs], "LessEqual", "at most"))
+            default = _only_if(pairs.pop(), [pred for pred, _ in pairs])
         with get_default_graph().control_dependencies(checks):
             return _first_true(pairs, default, strict)
 
@@ -200,12 +196,26 @@ def _case_pairs(given: Any) -> list[tuple[Tensor, Thunk]]:
     return [(convert_to_tensor(pred), function) for pred, function in pairs]
 
 
-def _count_true(preds: list[Tensor], comparison: str, wording: str) -> Operation:
+def _at_most_one(preds: list[Tensor]) -> Operation:
     stacked = apply("Pack", preds, name="preds_c")
     count = apply("Sum", apply("Cast", stacked, DstT="int32"), 0, name="num_true_conds")
     names = ", ".join(pred.name for pred in preds)
-    message = f"Input error: exclusive=True: {wording} 1 of the conditions ({names}) must be True:"
-    return Assert(apply(comparison, count, 1), [message, stacked], len(preds))
+    message = f"Input error: exclusive=True: more than 1 conditions ({names}) evaluated as True:"
+    return Assert(count <= 1, [message, stacked], len(preds))
+
+
+def _only_if(last: tuple[Tensor, Thunk], others: list[Tensor]) -> Thunk:
+    """The last function of a case that has no default, which fails if its predicate is false."""
+    pred, function = last
+
+    def checked() -> Any:
+        message = "Input error: None of conditions evaluated as True:"
+        check = Assert(pred, [message, [*others, pred]], len(others) + 1)
+        with pred.graph.control_dependencies([check]):
+            result = function()
+            return nest.map_structure(lambda leaf: _after(check, leaf), result)
+
+    return checked
 
 
 def _first_true(pairs: Sequence[tuple[Tensor, Thunk]], default: Thunk, strict: bool) -> Any:
@@ -259,10 +269,8 @@ def _after(gate: Operation, value: Any) -> Any:
         return None
     if isinstance(value, Operation):
         return group(gate, value)
-    if isinstance(value, IndexedSlices):
-        values = with_dependencies([gate], value.values)
-        return IndexedSlices(values, value.indices, value.dense_shape)
-    return with_dependencies([gate], value)
+    first, *rest = tensors_of(value)
+    return rebuilt(value, [with_dependencies([gate], first), *rest])
 
 
 def tuple_(

@@ -8,7 +8,7 @@ from typing import Any
 from engine.builders.base import apply, constant, convert_to_tensor, name_scope
 from engine.builders.loops import while_loop
 from engine.builders.tensor_array import TensorArray
-from engine.core import nest, shapes
+from engine.core import nest
 from engine.core.composite import Composite
 from engine.core.dtypes import as_dtype
 from engine.core.faults import CallbackOutputMismatch
@@ -26,12 +26,12 @@ class _Rows:
         self.structure = elems
         tensors = [convert_to_tensor(elem, name="elem") for elem in nest.flatten(elems)]
         self.dtypes = nest.pack_sequence_as(elems, [t.dtype.base_dtype for t in tensors])
-        self.static_count: int | None = None
-        for tensor in tensors:
-            if tensor.sizes == ():
-                raise ValueError("elems must be a 1+ dimensional Tensor, not a scalar")
-            first = tensor.sizes[0] if tensor.sizes else None
-            self.static_count = shapes.merge_size(self.static_count, first)
+        if any(tensor.sizes == () for tensor in tensors):
+            raise ValueError("elems must be a 1+ dimensional Tensor, not a scalar")
+        counts = [tensor.sizes[0] if tensor.sizes else None for tensor in tensors]
+        if len(set(counts) - {None}) > 1:
+            raise ValueError(f"The tensors of elems have different numbers of rows: {counts}")
+        self.static_count = counts[0]
         self.count: Any = self.static_count or apply("Shape", tensors[0])[0]
         arrays = [TensorArray(tensor.dtype, self.count) for tensor in tensors]
         self._arrays = [array.unstack(tensor) for array, tensor in zip(arrays, tensors)]

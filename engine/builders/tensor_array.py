@@ -11,15 +11,13 @@ from engine.core.dtypes import as_dtype
 from engine.core.operation import Tensor
 from engine.core.shapes import Shape
 from engine.core.tensor_shape import TensorShape, as_sizes
-from engine.ops.constants import constant_ints, constant_value
 
 
 class _Knowledge:
     """What all versions of one array have learnt of it while the graph was built."""
 
-    def __init__(self, element: Shape, length: int | None) -> None:
+    def __init__(self, element: Shape) -> None:
         self.element = element
-        self.length = length
 
 
 class TensorArray:
@@ -42,7 +40,7 @@ class TensorArray:
         self.dtype = as_dtype(dtype).base_dtype
         self.dynamic_size = bool(dynamic_size)
         self._infer_shape = infer_shape
-        self._known = _Knowledge(as_sizes(element_shape), None)
+        self._known = _Knowledge(as_sizes(element_shape))
         if handle is not None:
             if any(given is not None for given in (size, dynamic_size, clear_after_read)):
                 raise ValueError("Cannot provide both a handle and the settings of a new array")
@@ -64,8 +62,6 @@ class TensorArray:
             tensor_array_name=tensor_array_name,
         )
         self.handle, self.flow = op.outputs
-        length = None if dynamic_size else constant_value(op.inputs[0])
-        self._known.length = None if length is None else int(length)
 
     @property
     def element_shape(self) -> TensorShape:
@@ -124,10 +120,7 @@ class TensorArray:
 
     def stack(self, name: str | None = None) -> Tensor:
         with name_scope(name, "TensorArrayStack", [self.handle]):
-            value = self.gather(apply("Range", 0, self.size(), 1, name="range"), name)
-        if value.sizes is not None:
-            value.sizes = (self._known.length, *value.sizes[1:])
-        return value
+            return self.gather(apply("Range", 0, self.size(), 1, name="range"), name)
 
     def gather(self, indices: Operand, name: str | None = None) -> Tensor:
         return apply(
@@ -169,9 +162,6 @@ class TensorArray:
         with name_scope(name, "TensorArraySplit", [self.handle, value, lengths]):
             value = self._value(value)
             lengths = apply("Cast", lengths, DstT=dtypes.int64)
-            distinct = set(constant_ints(lengths) or ())
-            if value.sizes and len(distinct) == 1:
-                self._learn((*distinct, *value.sizes[1:]))
             flow = apply("TensorArraySplitV3", self.handle, value, lengths, self.flow, name=name)
         return self.with_flow(flow)
 

@@ -22,7 +22,7 @@ def _item_text(item: Any) -> str:
     if isinstance(item, bytes):
         return item.decode("utf-8", "backslashreplace")
     if isinstance(item, float):
-        return f"{item:.9g}"
+        return f"{item:g}"
     return str(int(item) if isinstance(item, bool) else item)
 
 
@@ -139,18 +139,13 @@ def _as_result(value: Any, dtype: dtypes.DType) -> Array:
     array = np.array(value)
     if array.dtype.kind in "SU" or (array.dtype == object and dtype is dtypes.string):
         return string_array(value)
-    # NumPy cannot know the type of an empty list.
-    return (
-        array.astype(dtype.numpy) if isinstance(value, (list, tuple)) and not array.size else array
-    )
+    return array
 
 
 def _checked_results(op: Operation, function: Any, returned: Any) -> list[Array]:
     wanted = op.attrs["Tout"]
     values = returned if isinstance(returned, (list, tuple)) else [returned]
     values = [] if returned is None else values
-    if len(wanted) == 1 and isinstance(returned, list) and not returned:
-        values = [returned]
     token = op.attrs["token"]
     if len(values) != len(wanted):
         message = f"{token} returns {len(values)} values, but expects to see {len(wanted)} values."

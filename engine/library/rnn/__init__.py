@@ -1,0 +1,1 @@
+"""Recurrent networks: cells, the loops that unroll them, and sequence-to-sequence models."""
