@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from engine.builders.base import Operand, add_op, apply, convert_to_tensor, name_scope
+from engine.builders.base import Operand, add_op, apply, convert_to_tensor
 from engine.core.operation import Operation, Tensor
 
 
@@ -67,10 +67,10 @@ def assign_slice(variable: Any, part: Operation, val: Operand, name: str | None 
     """Write to the elements of a variable that a StridedSlice node reads."""
     masks = {key: mask for key, mask in part.attrs.items() if key.endswith("_mask")}
     operands = [*part.inputs[1:], val]
-    with name_scope(name, f"{part.name}/_assign", [variable]) as scope:
-        if is_resource_variable(variable):
-            return _write_resource("ResourceStridedSliceAssign", variable, operands, scope, **masks)
-        return apply("StridedSliceAssign", variable, *operands, name=scope, **masks)
+    name = name or f"{part.name}/_assign"
+    if is_resource_variable(variable):
+        return _write_resource("ResourceStridedSliceAssign", variable, operands, name, **masks)
+    return apply("StridedSliceAssign", variable, *operands, name=name, **masks)
 
 
 def scatter(

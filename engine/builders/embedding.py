@@ -8,6 +8,7 @@ from engine.builders import arrays, indexing, sparse
 from engine.builders.arrays import as_type, reshape, shape
 from engine.builders.base import Operand, apply, convert_to_tensor, name_scope
 from engine.builders.basic import identity
+from engine.builders.partitioned import PartitionedVariable
 from engine.builders.sparse_tensor import SparseTensor
 from engine.core import shapes
 from engine.core.dtypes import int32
@@ -19,7 +20,7 @@ _COMBINERS = {"sum": "SparseSegmentSum", "mean": "SparseSegmentMean", "sqrtn": "
 def _shards(params: Any) -> list[Any]:
     if params is None or (isinstance(params, (list, tuple)) and not params):
         raise ValueError("Need at least one param")
-    shards = params if isinstance(params, list) else [params]
+    shards = params if isinstance(params, (list, PartitionedVariable)) else [params]
     return [
         shard if isinstance(shard, TensorLike) else convert_to_tensor(shard, name="params")
         for shard in shards

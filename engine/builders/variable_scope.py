@@ -11,7 +11,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from engine.builders import initializers
-from engine.builders.base import graph_of, name_scope
+from engine.builders.base import convert_to_tensor, graph_of, name_scope
+from engine.builders.partitioned import split_variable
 from engine.builders.variables import (
     SCOPES,
     Variable,
@@ -348,17 +349,24 @@ def _find_or_make(
             "Did you mean to set reuse=tf.AUTO_REUSE in VarScope?"
         )
         raise VariableNotFound(name, store.current.reuse_origin, graph).attach(ValueError(message))
-    if partitioner is not None and shape.rank != 0:
-        raise NotImplementedError(f"Partitioning the variable {name} is not supported.")
     first_value = _first_value(name, shape, dtype, initializer)
-    variable = Variable(first_value, trainable, collections, name=name, dtype=dtype, **options)
-    store.variables[name] = variable
-    if regularizer is not None:
-        with graph.control_dependencies(None), name_scope(f"{name}/Regularizer/"):
-            loss = regularizer(variable)
-        if loss is not None:
-            graph.add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)
-    return variable
+
+    def make(name: str, first_value: Any) -> Variable:
+        variable = Variable(first_value, trainable, collections, name=name, dtype=dtype, **options)
+        if regularizer is not None:
+            with graph.control_dependencies(None), name_scope(f"{name}/Regularizer/"):
+                loss = regularizer(variable)
+            if loss is not None:
+                graph.add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)
+        return variable
+
+    if partitioner is None or shape.rank == 0:
+        store.variables[name] = make(name, first_value)
+    else:
+        with graph.control_dependencies(None), name_scope(f"{name}/Initializer/"):
+            whole = convert_to_tensor(first_value() if callable(first_value) else first_value)
+        store.variables[name] = split_variable(name, whole, partitioner, make)
+    return store.variables[name]
 
 
 def _shared(name: str, variable: Any, shape: TensorShape, dtype: dtypes.DType, reuse: Any) -> Any:

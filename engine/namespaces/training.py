@@ -46,3 +46,4 @@ export(
     "contrib.framework",
     "contrib.slim",
 )
+export("library.training.scipy_interface", "ScipyOptimizerInterface", "contrib.opt")

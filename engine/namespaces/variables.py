@@ -77,3 +77,10 @@ export(
 export("builders.templates", "make_template", TOP, "python.ops.template")
 export("builders.regularizers", "no_regularizer", TOP, SCOPES)
 export("library.kgraph", "KGraph")
+export(
+    "builders.partitioned",
+    "fixed_size_partitioner min_max_variable_partitioner variable_axis_size_partitioner",
+    TOP,
+    "python.ops.partitioned_variables",
+)
+export("builders.partitioned", "PartitionedVariable", VARIABLES)

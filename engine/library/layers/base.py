@@ -87,30 +87,15 @@ class Layer:
                 pass
         return self._scope
 
-    # What it holds, with the layers that its attributes hold
-
-    def _family(self) -> list[Layer]:
-        found = {self: None}
-        pending = [self]
-        while pending:
-            for value in vars(pending.pop(0)).values():
-                for item in value if isinstance(value, (list, tuple)) else (value,):
-                    if isinstance(item, Layer) and item not in found:
-                        found[item] = None
-                        pending.append(item)
-        return list(found)
-
-    def _gathered(self, field: str) -> list[Any]:
-        return [*dict.fromkeys(x for layer in self._family() for x in getattr(layer, field, ()))]
+    # What it holds
 
     @property
     def trainable_weights(self) -> list[Any]:
-        return self._gathered("_trainable_weights") if self.trainable else []
+        return list(self._trainable_weights) if self.trainable else []
 
     @property
     def non_trainable_weights(self) -> list[Any]:
-        frozen = [] if self.trainable else self._gathered("_trainable_weights")
-        return frozen + self._gathered("_non_trainable_weights")
+        return ([] if self.trainable else self._trainable_weights) + self._non_trainable_weights
 
     @property
     def weights(self) -> list[Any]:
@@ -122,11 +107,11 @@ class Layer:
 
     @property
     def losses(self) -> list[Any]:
-        return self._gathered("_losses")
+        return list(self._losses)
 
     @property
     def updates(self) -> list[Any]:
-        return self._gathered("_updates")
+        return list(self._updates)
 
     def count_params(self) -> int:
         return sum(variable.shape.num_elements() for variable in self.weights)
@@ -151,7 +136,7 @@ class Layer:
         if trainable is None:
             trainable = synchronization is not VariableSynchronization.ON_READ
         reuse = self.built or self._reuse
-        with variable_scope(self._set_scope(), reuse=reuse, auxiliary_name_scope=False):
+        with variable_scope(self._set_scope(), reuse=reuse, auxiliary_name_scope=False) as scope:
             variable = get_variable(
                 name,
                 () if shape is None else shape,
@@ -164,12 +149,13 @@ class Layer:
                 synchronization=synchronization,
                 aggregation=aggregation,
             )
-        if regularizer is not None and variable.op.index >= first_new_node:
-            with graph.control_dependencies(None), name_scope(f"{variable.op.name}/Regularizer/"):
-                self.add_loss(regularizer(variable))
+        parts = getattr(variable, "_variable_list", [variable])
+        if regularizer is not None and parts[0].op.index >= first_new_node:
+            prefix = f"{scope.original_name_scope}{name}/Regularizer/"
+            with graph.control_dependencies(None), name_scope(prefix):
+                self.add_loss([regularizer(part) for part in parts])
         held = self._trainable_weights if trainable else self._non_trainable_weights
-        if variable not in held:
-            held.append(variable)
+        held += [part for part in parts if part not in held]
         return variable
 
     def add_variable(self, *args: Any, **kwargs: Any) -> Any:
@@ -226,6 +212,20 @@ class Layer:
         self.build(nest.map_structure(lambda leaf: leaf.shape, inputs) if has_shapes else None)
         self.built = True
 
+    def _checked(self, input_shape: Any, ndim: int | None = None, min_ndim: int = 0) -> list[Any]:
+        """The sizes of an input that must have this many axes."""
+        sizes = TensorShape(input_shape).sizes
+        start = f"Input 0 of layer {self.name} is incompatible with the layer:"
+        if sizes is None:
+            raise ValueError(f"{start} its rank is undefined, but the layer requires a known rank.")
+        if len(sizes) < min_ndim or ndim not in (None, len(sizes)):
+            wanted = f"min_ndim={min_ndim}" if ndim is None else f"ndim={ndim}"
+            raise ValueError(
+                f"{start} expected {wanted}, found ndim={len(sizes)}. "
+                f"Full shape received: {list(sizes)}"
+            )
+        return list(sizes)
+
     def _regularize_activity(self, outputs: Any) -> None:
         assert self.activity_regularizer is not None
         for output in nest.flatten(outputs):
@@ -252,6 +252,27 @@ class InputSpec:
     ) -> None:
         self.dtype, self.shape, self.axes = dtype, shape, axes or {}
         self.ndim, self.max_ndim, self.min_ndim = ndim, max_ndim, min_ndim
+
+
+def as_function(kind: type[Layer], name: str, shares: bool = True) -> Callable[..., Any]:
+    """The function that makes a layer and calls it. It takes the inputs, then the class's
+    parameters, then `reuse` if the layer has variables to share.
+    """
+    own = [p for p in inspect.signature(kind).parameters.values() if p.kind is not p.VAR_KEYWORD]
+    plain = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    reuse = [inspect.Parameter("reuse", plain, default=None)] if shares else []
+    signature = inspect.Signature([inspect.Parameter("inputs", plain), *own, *reuse])
+
+    def function(*args: Any, **kwargs: Any) -> Any:
+        given = signature.bind(*args, **kwargs).arguments
+        inputs = given.pop("inputs")
+        if shares:
+            given.update(_reuse=given.pop("reuse", None), _scope=given.get("name"))
+        return kind(**given)(inputs)
+
+    function.__name__ = function.__qualname__ = name
+    function.__signature__ = signature  # type: ignore[attr-defined]
+    return function
 
 
 def _numbered(kind: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 from engine.builders import arrays
@@ -16,7 +17,7 @@ def _slot(primary: Any, name: str, initializer: Any, shape: Any, dtype: Any, fix
     with variable_scope(None, f"{primary.op.name}/{name}", [primary]) as scope:
         scope.partitioner = None
         # The empty name makes the variable take its scope's, which is already unique.
-        return get_variable(
+        slot = get_variable(
             "",
             shape,
             dtype,
@@ -25,6 +26,10 @@ def _slot(primary: Any, name: str, initializer: Any, shape: Any, dtype: Any, fix
             validate_shape=fixed,
             use_resource=is_resource,
         )
+    if (part := getattr(primary, "_save_slice_info", None)) is not None:
+        slot._save_slice_info = copy.copy(part)  # The slots of all parts are saved as one too.
+        slot._save_slice_info.full_name += scope.name.rpartition(primary.op.name)[2]
+    return slot
 
 
 def create_slot(primary: Any, val: Any, name: str, colocate_with_primary: bool = True) -> Any:

@@ -1,0 +1,49 @@
+"""The activations and initializers that layers also take by name."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from engine.builders import initializers, math, nn
+
+_ACTIVATIONS = {
+    "linear": None,
+    "exponential": math.exp,
+    "sigmoid": math.sigmoid,
+    "tanh": math.tanh,
+    **{f.__name__: f for f in (nn.elu, nn.relu, nn.selu, nn.softmax, nn.softplus, nn.softsign)},
+}
+_INITIALIZERS: dict[str, Any] = {
+    "zeros": initializers.Zeros,
+    "ones": initializers.Ones,
+    "identity": initializers.Identity,
+    "orthogonal": initializers.Orthogonal,
+    "glorot_normal": initializers.GlorotNormal,
+    "glorot_uniform": initializers.GlorotUniform,
+    "he_normal": initializers.he_normal,
+    "he_uniform": initializers.he_uniform,
+    "lecun_normal": initializers.lecun_normal,
+    "lecun_uniform": initializers.lecun_uniform,
+    "random_normal": functools.partial(initializers.RandomNormal, 0.0, 0.05),
+    "random_uniform": functools.partial(initializers.RandomUniform, -0.05, 0.05),
+    "truncated_normal": functools.partial(initializers.TruncatedNormal, 0.0, 0.05),
+}
+
+
+def _known(table: dict[str, Any], name: str, kind: str) -> Any:
+    if name not in table:
+        raise ValueError(f"Unknown {kind}: {name}. The known ones are {', '.join(sorted(table))}.")
+    return table[name]
+
+
+def activation_named(given: Any) -> Any:
+    if isinstance(given, str):
+        return _known(_ACTIVATIONS, given, "activation function")
+    if given is not None and not callable(given):
+        raise TypeError(f"Could not interpret activation function identifier: {given!r}")
+    return given
+
+
+def initializer_named(given: Any) -> Any:
+    return _known(_INITIALIZERS, given, "initializer")() if isinstance(given, str) else given

@@ -1,0 +1,204 @@
+"""Training ops that come with clipping, gradient multipliers and the pending UPDATE_OPS."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from engine.builders import arrays, clipping, math, random
+from engine.builders.base import convert_to_tensor, name_scope
+from engine.builders.basic import no_op, with_dependencies
+from engine.builders.indexed_slices import IndexedSlices
+from engine.builders.initializers import Constant
+from engine.builders.variable_scope import get_variable, variable_scope
+from engine.core.graph import get_default_graph
+from engine.core.keys import GraphKeys
+from engine.core.operation import Tensor, TensorLike
+from engine.library import summaries as summary
+from engine.library.training import optimizers
+from engine.library.training.global_step import get_global_step, get_or_create_global_step
+from engine.library.training.optimizer import Optimizer, Pairs
+
+USE_DEFAULT = 0  # Slim's mark for an argument that was not given, where None means "none".
+OPTIMIZER_CLS_NAMES = {
+    "Adagrad": optimizers.AdagradOptimizer,
+    "Adam": optimizers.AdamOptimizer,
+    "Ftrl": optimizers.FtrlOptimizer,
+    "Momentum": functools.partial(optimizers.MomentumOptimizer, momentum=0.9),
+    "RMSProp": optimizers.RMSPropOptimizer,
+    "SGD": optimizers.GradientDescentOptimizer,
+}
+OPTIMIZER_SUMMARIES = [
+    "learning_rate",
+    "loss",
+    "gradients",
+    "gradient_norm",
+    "global_gradient_norm",
+]
+
+
+def _values(grad: Any) -> Any:
+    return grad.values if isinstance(grad, IndexedSlices) else grad
+
+
+def _changed(grad: Any, change: Callable[[Tensor], Tensor]) -> Any:
+    if isinstance(grad, IndexedSlices):
+        return IndexedSlices(change(grad.values), grad.indices, grad.dense_shape)
+    return None if grad is None else change(grad)
+
+
+def clip_gradient_norms(gradients_to_variables: Pairs, max_norm: Any) -> Pairs:
+    clip = functools.partial(clipping.clip_by_norm, clip_norm=max_norm)
+    return [(_changed(grad, clip), var) for grad, var in gradients_to_variables]
+
+
+def multiply_gradients(grads_and_vars: Pairs, gradient_multipliers: Mapping[Any, Any]) -> Pairs:
+    """Scale the gradients of the variables that are keys, as objects or by name."""
+    pairs = []
+    for grad, var in grads_and_vars:
+        keys = [key for key in (var, var.op.name, var.name) if key in gradient_multipliers]
+        if keys:
+            grad = _changed(grad, functools.partial(math.multiply, y=gradient_multipliers[keys[0]]))
+        pairs.append((grad, var))
+    return pairs
+
+
+def _after_updates(loss: Any, update_ops: Iterable[Any] | None) -> Any:
+    if update_ops is None:
+        update_ops = get_default_graph().get_collection(GraphKeys.UPDATE_OPS)
+    if not update_ops:
+        return loss
+    with get_default_graph().control_dependencies(update_ops):
+        barrier = no_op("update_barrier")
+    return with_dependencies([barrier], loss)
+
+
+def create_train_op(
+    total_loss: Any,
+    optimizer: Optimizer,
+    global_step: Any = USE_DEFAULT,
+    update_ops: Iterable[Any] | None = None,
+    variables_to_train: Any = None,
+    clip_gradient_norm: Any = 0,
+    summarize_gradients: bool = False,
+    gate_gradients: int = Optimizer.GATE_OP,
+    aggregation_method: Any = None,
+    colocate_gradients_with_ops: bool = False,
+    gradient_multipliers: Mapping[Any, Any] | None = None,
+    check_numerics: bool = True,
+) -> Tensor:
+    """A tensor whose run takes one step, and gives the loss before it."""
+    if global_step is USE_DEFAULT:
+        global_step = get_or_create_global_step()
+    loss = _after_updates(total_loss, update_ops)
+    pairs = optimizer.compute_gradients(loss, variables_to_train, gate_gradients=gate_gradients)
+    with name_scope("multiply_grads"):
+        pairs = multiply_gradients(pairs, gradient_multipliers or {})
+    if clip_gradient_norm > 0:
+        with name_scope("clip_grads"):
+            pairs = clip_gradient_norms(pairs, clip_gradient_norm)
+    if summarize_gradients:
+        with name_scope("summarize_grads"):
+            for grad, var in pairs:
+                if grad is not None:
+                    summary.histogram(f"{var.op.name}_gradient", _values(grad))
+                    summary.scalar(f"{var.op.name}_gradient_norm", clipping.global_norm([grad]))
+    update = optimizer.apply_gradients(pairs, global_step=global_step)
+    with name_scope("train_op"):
+        if check_numerics:
+            loss = math.check_numerics(loss, "LossTensor is inf or nan")
+        step = with_dependencies([update], loss)
+    step.graph.add_to_collection(GraphKeys.TRAIN_OP, step)
+    return step
+
+
+def _rate(learning_rate: Any) -> Any:
+    if learning_rate is None or isinstance(learning_rate, TensorLike):
+        return learning_rate
+    if not isinstance(learning_rate, float) or learning_rate < 0:
+        raise ValueError(f"Learning rate should be 0d Tensor or float. Got {learning_rate!r}")
+    return get_variable("learning_rate", [], trainable=False, initializer=Constant(learning_rate))
+
+
+def _optimizer(given: Any, rate: Any) -> Optimizer:
+    if isinstance(given, str):
+        if given not in OPTIMIZER_CLS_NAMES:
+            names = ", ".join(OPTIMIZER_CLS_NAMES)
+            raise ValueError(f"Optimizer name should be one of [{names}], you provided {given}.")
+        if rate is None:
+            raise ValueError(f"Learning rate is None, but the optimizer {given} needs one.")
+        given = OPTIMIZER_CLS_NAMES[given]
+    if callable(given):
+        given = given() if rate is None else given(rate)
+    if not isinstance(given, Optimizer):
+        raise ValueError(f"Unrecognized optimizer: {given!r}")
+    return given
+
+
+def _noisy(grad: Tensor, scale: Any) -> Tensor:
+    return grad + scale * random.truncated_normal(arrays.shape(grad), dtype=grad.dtype)  # type: ignore[no-any-return]
+
+
+def optimize_loss(
+    loss: Any,
+    global_step: Any,
+    learning_rate: Any,
+    optimizer: Any,
+    gradient_noise_scale: Any = None,
+    gradient_multipliers: Mapping[Any, Any] | None = None,
+    clip_gradients: Any = None,
+    learning_rate_decay_fn: Callable[[Any, Any], Any] | None = None,
+    update_ops: Iterable[Any] | None = None,
+    variables: Any = None,
+    name: str | None = None,
+    summaries: Iterable[str] | None = None,
+    colocate_gradients_with_ops: bool = False,
+    increment_global_step: bool = True,
+) -> Tensor:
+    """A tensor whose run takes one step, and gives the loss before it."""
+    wanted = (
+        {"loss", "learning_rate", "global_gradient_norm"} if summaries is None else {*summaries}
+    )
+    if not wanted <= {*OPTIMIZER_SUMMARIES}:
+        raise ValueError(f"Summaries should be among {OPTIMIZER_SUMMARIES}, not {summaries}.")
+    global_step = get_global_step() if global_step is None else global_step
+    with variable_scope(name, "OptimizeLoss", [loss, global_step]):
+        loss, rate = _after_updates(convert_to_tensor(loss), update_ops), _rate(learning_rate)
+        if rate is not None and learning_rate_decay_fn is not None:
+            rate = learning_rate_decay_fn(rate, global_step)
+            if "learning_rate" in wanted:
+                summary.scalar("learning_rate", rate)
+        optimizer = _optimizer(optimizer, rate)
+        pairs = optimizer.compute_gradients(loss, variables)
+        if gradient_noise_scale is not None:
+            noisy = functools.partial(_noisy, scale=gradient_noise_scale)
+            pairs = [(g if g is None else noisy(convert_to_tensor(g)), v) for g, v in pairs]
+        pairs = multiply_gradients(pairs, gradient_multipliers or {})
+        _summarize_norm("gradient_norm", pairs, wanted)
+        if clip_gradients is not None:
+            pairs = _clipped(pairs, clip_gradients)
+        if "loss" in wanted:
+            summary.scalar("loss", loss)
+        for grad, var in pairs:
+            label = var.name.replace(":", "_")
+            if grad is not None and "gradients" in wanted:
+                summary.histogram(f"gradients/{label}", _values(grad))
+            if grad is not None and "gradient_norm" in wanted:
+                summary.scalar(f"gradient_norm/{label}", clipping.global_norm([grad]))
+        if clip_gradients is not None:
+            _summarize_norm("clipped_gradient_norm", pairs, wanted)
+        counter = global_step if increment_global_step else None
+        return with_dependencies([optimizer.apply_gradients(pairs, counter, "train")], loss)
+
+
+def _clipped(pairs: Pairs, limit: Any) -> Pairs:
+    if callable(limit):
+        return list(limit(pairs))
+    grads, variables = zip(*pairs)
+    return list(zip(clipping.clip_by_global_norm(grads, limit)[0], variables))
+
+
+def _summarize_norm(label: str, pairs: Pairs, wanted: set[str]) -> None:
+    if wanted & {"global_gradient_norm", "gradient_norm"}:
+        summary.scalar(f"global_norm/{label}", clipping.global_norm([grad for grad, _ in pairs]))
