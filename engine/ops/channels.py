@@ -11,9 +11,9 @@ import numpy as np
 from engine.core.registry import Kernel
 from engine.core.values import Array
 
-# NumPy's inner loop runs once a row, and copies rows shorter than its buffer into that first.
-_LONG_ROW = 8192
-_WORTH_TILING = 4 * _LONG_ROW
+# NumPy's inner loop runs once a row, and copies rows under half its buffer's size into that first.
+_LONG_ROW = 4097
+_WORTH_TILING = 8 * _LONG_ROW
 
 
 def is_half(value: Array) -> bool:

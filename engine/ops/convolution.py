@@ -41,6 +41,7 @@ class Convolution:
         dilations = attrs.get("dilations") or [1] * rank
         self.dilations = windows.spatial("dilations", dilations, rank, first)
         self.padding = windows.padding_of(attrs, rank, first)
+        self._geometry = functools.lru_cache(maxsize=1)(self._new_geometry)
 
     def output_depth(self, depth: Size, filter: Sizes) -> Size:
         wanted, channels = filter[-2:]
@@ -71,7 +72,7 @@ class Convolution:
         )
         return windows.items_from_last((batch, *output, channels), self.first)
 
-    def _geometry(self, sizes: Sequence[int], filter: tuple[int, ...]) -> windows.Geometry:
+    def _new_geometry(self, sizes: Sequence[int], filter: tuple[int, ...]) -> windows.Geometry:
         if len(sizes) != self.rank or len(filter) != self.rank or min(*sizes, *filter) < 0:
             raise errors.invalid(
                 f"input and filter must be {self.rank}-dimensional: {list(sizes)}, {list(filter)}"

@@ -14,7 +14,7 @@ import numpy as np
 from engine.core.values import Array
 from engine.ops.windows import Geometry
 
-_BLOCK_PIXELS = 400  # Fewer make the product slow,
+_BLOCK_PIXELS = 300  # Fewer make the product slow,
 _BLOCK_ELEMENTS = 1 << 17  # and a larger matrix falls out of the cache.
 _FEW_CHANNELS = 8
 
@@ -32,7 +32,7 @@ def _blocks(windows: Array, rank: int) -> Iterator[tuple[slice, Array]]:
         step = -(-rows // max(rows * per_row // wanted, 1))
         pieces = [image[None, at : at + step] for image in windows for at in range(0, rows, step)]
     # With short windows it is quicker to put the taps first, so that whole rows are copied.
-    taps_first = windows.shape[-1] == 1
+    taps_first = windows.shape[-1] <= 3
     order = (*range(rank + 1, windows.ndim), *range(rank + 1))
     buffer = np.empty(pieces[0].size, windows.dtype)
     start = 0
@@ -46,10 +46,6 @@ def _blocks(windows: Array, rank: int) -> Iterator[tuple[slice, Array]]:
         start += count
 
 
-def _is_pointwise(geometry: Geometry) -> bool:
-    return geometry.sizes == geometry.output and max(geometry.window + geometry.strides) == 1
-
-
 def forward(x: Array, filter: Array, geometry: Geometry) -> Array:
     depth, channels = filter.shape[-2:]
     shape = (len(x), *geometry.output, channels)
@@ -60,7 +56,7 @@ def forward(x: Array, filter: Array, geometry: Geometry) -> Array:
         pairs = zip(np.split(x, groups, -1), np.split(filter, groups, -1))
         return np.concatenate([forward(part, taps, geometry) for part, taps in pairs], -1)
     weights = filter.reshape(-1, channels)
-    if _is_pointwise(geometry):
+    if geometry.is_pointwise:
         return (x.reshape(-1, depth) @ weights).reshape(shape)
     result = np.empty(shape, x.dtype)
     pixels = result.reshape(-1, channels)
@@ -80,7 +76,7 @@ def filter_gradient(x: Array, grad: Array, depth: int, geometry: Geometry) -> Ar
         pairs = zip(np.split(x, groups, -1), np.split(grad, groups, -1))
         return np.concatenate([filter_gradient(a, b, depth, geometry) for a, b in pairs], -1)
     pixels = grad.reshape(-1, channels)
-    if _is_pointwise(geometry):
+    if geometry.is_pointwise:
         return (x.reshape(-1, depth).T @ pixels).reshape(shape)
     result = np.zeros(shape, x.dtype)
     total = result.reshape(-1, channels)
@@ -110,12 +106,14 @@ def input_gradient(grad: Array, filter: Array, groups: int, geometry: Geometry) 
 
 def _reversed(geometry: Geometry) -> Geometry | None:
     """Without strides, the gradient is itself a convolution, by the flipped filter."""
-    sizes, window, strides, dilations, pads, output = geometry
+    window, strides, dilations = geometry.window, geometry.strides, geometry.dilations
     spans = [(taps - 1) * dilation for taps, dilation in zip(window, dilations)]
-    rest = tuple((span - before, span - after) for span, (before, after) in zip(spans, pads))
+    rest = tuple(
+        (span - before, span - after) for span, (before, after) in zip(spans, geometry.pads)
+    )
     if max(strides) > 1 or min(map(min, rest)) < 0:
         return None
-    return Geometry(output, window, strides, dilations, rest, sizes)
+    return Geometry(geometry.output, window, strides, dilations, rest, geometry.sizes)
 
 
 # Depthwise convolution, in two dimensions. A multiplier is the same as repeated channels.
@@ -127,19 +125,19 @@ def _repeated(x: Array, multiplier: int) -> Array:
 
 def depthwise_forward(x: Array, filter: Array, geometry: Geometry) -> Array:
     height, width, depth, multiplier = filter.shape
-    rows, columns = geometry.output
-    channels = depth * multiplier
+    (rows, columns), channels = geometry.output, depth * multiplier
     shape = (len(x), rows, columns, channels)
     if not x.size or 0 in shape:
         return np.zeros(shape, x.dtype)
     windows = geometry.windows(geometry.padded(_repeated(x, multiplier)))
-    taps = filter.reshape(height, width, channels)
+    # Asking einsum for an order would make it loop over the taps innermost, ten times slower.
     if geometry.strides[1] > 1:
-        return np.einsum("nhwijc,ijc->nhwc", windows, taps, order="C")
+        taps = filter.reshape(height, width, channels)
+        return np.ascontiguousarray(np.einsum("nhwijc,ijc->nhwc", windows, taps))
     # With the filter tiled along a row, the innermost loop runs over that whole row.
     long_rows = windows.transpose(0, 1, 3, 4, 2, 5).reshape(len(x), rows, height, width, -1)
-    long_taps = taps[:, :, None].repeat(columns, 2).reshape(height, width, -1)
-    return np.einsum("nhijx,ijx->nhx", long_rows, long_taps, order="C").reshape(shape)
+    taps = filter.reshape(height, width, 1, channels).repeat(columns, 2).reshape(height, width, -1)
+    return np.einsum("nhijx,ijx->nhx", long_rows, taps).reshape(shape)
 
 
 def depthwise_filter_gradient(x: Array, grad: Array, multiplier: int, geometry: Geometry) -> Array:

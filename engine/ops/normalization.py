@@ -21,7 +21,7 @@ from engine.ops.declare import op
 _FUSED_GRAD = {"epsilon": float(np.float32(1e-4)), "data_format": "NHWC", "is_training": True}
 _FUSED = {**_FUSED_GRAD, "exponential_avg_factor": 1.0}
 _FLOAT: dict[str, Any] = {"types": {"T": FLOAT, "U": (dtypes.float32,)}, "fresh": True}
-_BLOCK_ELEMENTS = 1 << 16  # What stays in the cache between a product and the sum after it.
+_NO_RESERVE = np.float32(0)
 
 
 def _channels(op: Operation, x: int, vectors: Sequence[int]) -> tuple[Shape, Size]:
@@ -110,15 +110,11 @@ class _Inference:
             self._prepare(x, vectors)
         factor, shift = self.rows
         source = x.reshape(-1, len(factor))
-        result = source if out is x else np.empty_like(source)
-        step = max(_BLOCK_ELEMENTS // len(factor), 1)
-        for start in range(0, len(source), step):
-            block = result[start : start + step]
-            np.multiply(block if out is x else source[start : start + step], factor, block)
-            np.add(block, shift, block)
+        result = np.multiply(source, factor, source if out is x else None)
+        np.add(result, shift, result)
         mean, variance = vectors[2:]
         statistics = (mean.copy(), variance.copy(), mean.copy(), variance.copy())
-        return (result.reshape(x.shape), *statistics, np.float32(0))[: len(self.node.outputs)]
+        return (result.reshape(x.shape), *statistics, _NO_RESERVE)[: len(self.node.outputs)]
 
     def _prepare(self, x: Array, vectors: tuple[Array, ...]) -> None:
         _check_vectors(x, 4, *vectors)

@@ -91,16 +91,21 @@ def _lowest(dtype: np.dtype[Any]) -> Any:
     return np.iinfo(dtype).min if dtype.kind in "iu" else -np.inf
 
 
-def _reduce(ufunc: np.ufunc, padded: Array, geometry: Geometry) -> Array:
+def _reduce(ufunc: np.ufunc, x: Array, geometry: Geometry) -> Array:
     """Reduce each window, an axis at a time: rows first, since those are long and contiguous."""
-    result = padded
     for axis, taps in enumerate(geometry.window):
-        leading = (slice(None),) * (axis + 1)
-        parts = [result[(*leading, geometry.reach(axis, tap))] for tap in range(taps)]
-        result = ufunc(parts[0], parts[1]) if taps > 1 else parts[0].copy()
-        for part in parts[2:]:
-            ufunc(result, part, out=result)
-    return result
+        leading, count = (slice(None),) * (axis + 1), geometry.output[axis]
+        spans = [geometry.overlap(axis, tap) for tap in range(taps)]
+        spans.sort(key=lambda span: span[0].start - span[0].stop)  # The longest first.
+        parts = [((*leading, outputs), x[(*leading, inputs)]) for outputs, inputs in spans]
+        if taps > 1 and spans[1][0] == slice(0, count):
+            x, parts = ufunc(parts[0][1], parts[1][1]), parts[2:]
+        else:
+            shape = (*x.shape[: axis + 1], count, *x.shape[axis + 2 :])
+            x = np.full(shape, _lowest(x.dtype) if ufunc is np.maximum else 0, x.dtype)
+        for outputs, part in parts:
+            ufunc(x[outputs], part, out=x[outputs])
+    return np.ascontiguousarray(x)
 
 
 @op(
@@ -120,7 +125,7 @@ def max_pool(x: Array, *window: Array, op: Operation) -> Array:
     (x,) = pooling.last(x)
     depth = pooling.ksize[-1]
     if depth == 1 and pooling.strides[-1] == 1:
-        result = _reduce(np.maximum, geometry.padded(x, _lowest(x.dtype)), geometry)
+        result = _reduce(np.maximum, x, geometry)
     elif max(geometry.window) > 1 or x.shape[-1] % depth or pooling.strides[-1] != depth:
         raise errors.UnimplementedError(
             message="Pooling across depth needs a window that divides the depth, equals the "
@@ -285,7 +290,7 @@ def max_pool_grad_grad_with_argmax(
 
 @functools.lru_cache(maxsize=64)
 def _counts(geometry: Geometry, dtype: np.dtype[Any]) -> Array:
-    return _reduce(np.add, geometry.padded(np.ones((1, *geometry.sizes, 1), dtype)), geometry)
+    return _reduce(np.add, np.ones((1, *geometry.sizes, 1), dtype), geometry)
 
 
 @op("AvgPool3D", "input:T", "output:T", attrs=_POOL_3D, shape=pooled_shape, **_FLOAT)
@@ -294,7 +299,7 @@ def _counts(geometry: Geometry, dtype: np.dtype[Any]) -> Array:
 def avg_pool(x: Array, *, op: Operation) -> Array:
     pooling = Pooling(op)
     geometry = pooling.geometry(x.shape)
-    total = _reduce(np.add, geometry.padded(*pooling.last(x)), geometry)
+    total = _reduce(np.add, windows.to_last(x, pooling.first), geometry)
     total /= _counts(geometry, x.dtype)
     return windows.from_last(total, pooling.first)
 

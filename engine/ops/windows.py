@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -106,52 +107,64 @@ def output_sizes(
     return tuple(map(along, range(len(sizes))))
 
 
-class Geometry(NamedTuple):
+class Geometry:
     """How a window slides over the spatial axes of one input."""
 
-    sizes: Ints
-    window: Ints
-    strides: Ints
-    dilations: Ints
-    pads: Pads
-    output: Ints
-
-    @property
-    def padded_sizes(self) -> Ints:
-        return tuple(size + sum(pad) for size, pad in zip(self.sizes, self.pads))
-
-    @property
-    def interior(self) -> tuple[slice, ...]:
-        """The index of the input within its padded form."""
-        inner = (slice(before, before + size) for size, (before, _) in zip(self.sizes, self.pads))
-        return (slice(None), *inner)
+    def __init__(
+        self, sizes: Ints, window: Ints, strides: Ints, dilations: Ints, pads: Pads, output: Ints
+    ) -> None:
+        self.sizes = sizes
+        self.window = window
+        self.strides = strides
+        self.dilations = dilations
+        self.pads = pads
+        self.output = output
+        self.is_pointwise = sizes == output and max(window + strides) == 1
+        self.padded_sizes = tuple(size + sum(pad) for size, pad in zip(sizes, pads))
+        inner = [slice(before, before + size) for size, (before, _) in zip(sizes, pads)]
+        self.interior = (slice(None), *inner)  # The index of the input within its padded form.
+        self._borders = [
+            (*[slice(None)] * axis, edge)
+            for axis, (span, pad) in enumerate(zip(inner, pads), 1)
+            for edge, amount in zip((slice(span.start), slice(span.stop, None)), pad)
+            if amount
+        ]
+        # The steps between windows and within one, counted in pixels of the padded input.
+        pixels = [math.prod(self.padded_sizes[axis:]) for axis in range(1, len(sizes) + 1)]
+        self._steps = [count * step for count, step in zip(pixels * 2, strides + dilations)]
 
     def padded(self, x: Array, fill: Any = 0) -> Array:
         """The input with its border, contiguous."""
-        if not any(map(any, self.pads)):
+        if not self._borders:
             return np.ascontiguousarray(x)
         result = np.empty((len(x), *self.padded_sizes, x.shape[-1]), x.dtype)
         result[self.interior] = x
-        for axis, (size, (before, _)) in enumerate(zip(self.sizes, self.pads), 1):
-            leading = (slice(None),) * axis
-            result[(*leading, slice(before))] = fill
-            result[(*leading, slice(before + size, None))] = fill
+        for border in self._borders:
+            result[border] = fill
         return result
 
     def windows(self, padded: Array) -> Array:
         """A view of the padded input, of shape (batch, *output, *window, channels)."""
-        batch, *steps, channel = padded.strides
         shape = (len(padded), *self.output, *self.window, padded.shape[-1])
-        between = [step * stride for step, stride in zip(steps, self.strides)]
-        within = [step * dilation for step, dilation in zip(steps, self.dilations)]
         if 0 in shape or not padded.size:
             return np.zeros(shape, padded.dtype)
-        return np.ndarray(shape, padded.dtype, padded, 0, (batch, *between, *within, channel))
+        pixel = padded.shape[-1] * padded.itemsize
+        steps = [step * pixel for step in self._steps]
+        strides = (padded.nbytes // len(padded), *steps, padded.itemsize)
+        return np.ndarray(shape, padded.dtype, padded, 0, strides)
 
     def reach(self, axis: int, tap: int) -> slice:
         """The positions along a padded axis that one tap of the window visits."""
         start, stride = tap * self.dilations[axis], self.strides[axis]
         return slice(start, start + self.output[axis] * stride, stride)
+
+    def overlap(self, axis: int, tap: int) -> tuple[slice, slice]:
+        """The outputs for which one tap is not in the padding, and what it visits in the input."""
+        offset, stride = tap * self.dilations[axis] - self.pads[axis][0], self.strides[axis]
+        first = max(-(offset // stride), 0)
+        count = max(min(-((offset - self.sizes[axis]) // stride), self.output[axis]) - first, 0)
+        start = offset + first * stride
+        return slice(first, first + count), slice(start, start + count * stride, stride)
 
     def taps(self) -> Iterator[tuple[Ints, tuple[slice, ...]]]:
         """Each position in the window, with the index of what it visits in the padded input."""

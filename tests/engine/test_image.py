@@ -71,6 +71,11 @@ def test_suppression_by_given_overlaps():
     assert evaluate(kept).tolist() == [1, 2]
 
 
+def test_yiq_is_undone_by_its_inverse():
+    restored = tf.image.yiq_to_rgb(tf.image.rgb_to_yiq(IMAGE))
+    np.testing.assert_allclose(evaluate(restored), IMAGE, atol=1e-6)
+
+
 def test_standardizing_integers_gives_floats():
     result = evaluate(tf.image.per_image_whitening(PIXELS))
     assert result.dtype == np.float32
