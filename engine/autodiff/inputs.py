@@ -39,3 +39,4 @@ no_gradient(
     WriteFile ZipDataset
     """
 )
+no_gradient("MaxBytesInUse")

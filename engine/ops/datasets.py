@@ -185,12 +185,17 @@ def random_numbers(self: Dataset, seed: int, seed2: int) -> Stream:
 
 @dataset_op("PrefetchDataset", f"{SOURCE} buffer_size:int64")
 @dataset_op("OptimizeDataset", f"{SOURCE} optimizations:string")
-@dataset_op("OptimizeDatasetV2", f"{SOURCE} enabled:string disabled:string default:string")
+@dataset_op(
+    "OptimizeDatasetV2",
+    f"{SOURCE} optimizations_enabled:string optimizations_disabled:string "
+    "optimizations_default:string",
+)
+@dataset_op("OptionsDataset", SOURCE, serialized_options="")
 @dataset_op(
     also_experimental("MaxIntraOpParallelismDataset"), f"{SOURCE} max_intra_op_parallelism:int64"
 )
 @dataset_op(also_experimental("PrivateThreadPoolDataset"), f"{SOURCE} num_threads:int64")
-@dataset_op("ModelDataset OptionsDataset FinalizeDataset", SOURCE)
+@dataset_op("ModelDataset FinalizeDataset", SOURCE)
 def unchanged(self: Dataset, source: Dataset, *tuning: Any) -> Stream:
     """These only tune TensorFlow's threads."""
     return iter(source)

@@ -1,0 +1,1 @@
+"""The data helpers of `tf.contrib.learn` and of the tutorials."""

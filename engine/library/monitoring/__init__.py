@@ -1,0 +1,1 @@
+"""Sessions that initialize or restore themselves, and save as they go."""

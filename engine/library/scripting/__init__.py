@@ -1,0 +1,1 @@
+"""What scripts take from TensorFlow besides graphs: flags, logging, files and tests."""
