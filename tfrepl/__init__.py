@@ -11,12 +11,13 @@ _HOMES = {
     "debug": "tfrepl.debugger.stepping",
     "PausedRun": "tfrepl.debugger.stepping",
     "Stop": "tfrepl.debugger.stepping",
-    "Breakpoints": "tfrepl.debugger.breakpoints",
 }
-__all__ = list(_HOMES)
+__all__ = [*_HOMES, "breakpoints"]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "breakpoints":
+        return importlib.import_module("tfrepl.debugger.breakpoints")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(_HOMES[name]), name)

@@ -88,7 +88,7 @@ def test_diff_finds_nodes_attrs_weights_and_the_first_parting():
     assert (found["added"], found["removed"]) == (["Exp"], [])
     changes = {(each["name"], each["what"]): each["after"] for each in found["changed"]}
     assert (changes["x", "shape"], changes["y", "op"]) == ([1, 2], "Abs")
-    assert found["weights"] == [{"name": "w", "gap": {"count": 1, "size": 4, "largest": 0.5}}]
+    assert found["weights"] == [{"name": "w", "gap": {"differing": 1, "size": 4, "largest": 0.5}}]
     assert found["parting"]["name"] == "hidden"
     assert "values first part at hidden (MatMul): 1 of 2 differ" in shell("diff second.pb")
 

@@ -30,7 +30,7 @@ _EXPORT_NUMBER = re.compile(r"_\d+$")
 class Gap(NamedTuple):
     """How far apart two arrays are. `largest` is None unless both are numbers of one shape."""
 
-    count: int
+    differing: int
     size: int
     largest: float | None
 
@@ -90,7 +90,7 @@ def diff_graphs(first: Graph, second: Graph, value_of: Callable[[Operation], Any
         found.changed += _changes(key, op, other, first, second)
         both_hold = all(each.type in ("Const", *VARIABLE_TYPES) for each in (op, other))
         if before is not None and after is not None:
-            if (distance := gap(before, after)).count:
+            if (distance := gap(before, after)).differing:
                 found.weights.append(WeightChange(key, before, after, distance))
         elif both_hold and before is not after:
             found.weights.append(WeightChange(key, before, after, None))
@@ -166,7 +166,7 @@ def _same(a: Any, b: Any) -> bool:
     if isinstance(a, TensorShape) and isinstance(b, TensorShape):
         return a.sizes == b.sizes
     if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
-        return not gap(a, b).count
+        return not gap(a, b).differing
     return type(a) is type(b) and bool(a == b or (a != a and b != b))
 
 
@@ -210,7 +210,7 @@ def first_parting(
                 second.override(tensor, before)
             continue
         compared += 1
-        if (distance := gap(before, after, TOLERANCE)).count:
+        if (distance := gap(before, after, TOLERANCE)).differing:
             return Parting(tensor, iteration, before, after, distance), compared
     return None, compared
 

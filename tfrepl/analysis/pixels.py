@@ -52,7 +52,7 @@ def _tiles(array: Array, notes: list[str]) -> Array:
         notes += [f"a grid of {len(tiles)} images"] if len(tiles) > 1 else []
         return tiles
     notes.append(f"a grid of {tiles.shape[-1]} channels" + " of the first image" * (len(tiles) > 1))
-    return np.moveaxis(tiles[0], -1, 0)[..., None]
+    return np.expand_dims(np.moveaxis(tiles[0], -1, 0), -1)
 
 
 def _as_bytes(tiles: Array, kind: str, notes: list[str]) -> Array:

@@ -94,18 +94,13 @@ def _state(
     replaced = _replacement(op, names)
     if op.type == "PlaceholderWithDefault" and not replaced:
         return PlaceholderState(op, "default", unread, needed_by)
-    unheld = provenance.user_site(op.origin) and not names.bound(op) and not _was_imported(op)
+    unheld = provenance.user_site(op.origin) and not names.bound(op)
     if reason := replaced or unread or ("no Python name holds it" if unheld else ""):
         dangerous = bool(needed_by) and op.type != "PlaceholderWithDefault"
         return PlaceholderState(op, "orphaned", reason, needed_by, dangerous)
     if needed_by:
         return PlaceholderState(op, "waiting", f"for {_listed(needed_by, names)}", needed_by)
     return PlaceholderState(op, "waiting", f"read by {_listed(readers, names)}", needed_by)
-
-
-def _was_imported(op: Operation) -> bool:
-    """Imported nodes are meant to be reached by their graph names."""
-    return any(site.function == "import_graph_def" for site in provenance.sites(op.origin))
 
 
 def _replacement(op: Operation, names: PythonNames) -> str:

@@ -113,8 +113,8 @@ def _assign_roles(graph: Graph) -> dict[Operation, Role]:
 
     for op in ops:
         if op not in found:
-            variable = variable_behind(op)
-            found[op] = found[variable] if variable else _plain_role(op)
+            source = variable_behind(op)
+            found[op] = found[source] if source else _plain_role(op)
     return found
 
 

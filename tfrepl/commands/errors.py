@@ -36,3 +36,7 @@ class DataError(CommandError):
 
     def __init__(self, message: str, *fixes: str) -> None:
         super().__init__(message, *fixes, code="bad-data")
+
+
+class RunAborted(KeyboardInterrupt):
+    """The user gave up a run that other code was waiting for. That is no failure."""

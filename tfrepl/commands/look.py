@@ -44,7 +44,7 @@ def nodes(
     """List nodes, with their Python names, ops, dtypes, shapes and source lines.
 
     A GLOB with no wildcard lists that node and that scope, or else every name that contains it.
-    A node inside a function is named `FUNCTION/NODE`.
+    The nodes of the functions that the graph calls come last, as `FUNCTION/NODE`.
 
     --op: Only ops of this type, in any letter case. Commas separate several, and globs work.
     --role: Only nodes with this role: input, pipeline, compute, constant, variable, slot,

@@ -69,7 +69,9 @@ class Workspace:
     ) -> None:
         self.output = output or Output()
         self.allow_io = allow_io
-        self.namespace = {"__name__": "__main__"} if namespace is None else namespace
+        self.namespace: dict[str, Any] = (
+            {"__name__": "__main__"} if namespace is None else namespace
+        )
         self.namespace.setdefault("tf", engine)
         self.namespace.setdefault("np", np)
         # Reads and runs the user's lines until its argument holds or they end. A shell sets it.

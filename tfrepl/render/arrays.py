@@ -57,13 +57,13 @@ def _lines(values: Sequence[Named], screen: Screen, few: int = FEW) -> Iterator[
     widths = [cell_width(each.label) for each in values]
     column = max((size for size in widths if size <= _MAX_NAME_COLUMN), default=0)
     for each, size in zip(values, widths):
-        label = [Span(each.label, "name"), " " * (2 + max(0, column - size))]
+        label = [Span(each.label, "name"), Span(" " * (2 + max(0, column - size)))]
         facts = value_line(each.value, few)
         if screen.width and size > _MAX_NAME_COLUMN:
             needed = size + 2 + sum(cell_width(span.text) for span in facts)
             if needed > screen.width:
                 yield label[0]
-                label = ["  "]
+                label = [Span("  ")]
         yield Paragraph(facts, label)
         if each.note:
             yield Paragraph(with_code(each.note, "faint"), "  ")

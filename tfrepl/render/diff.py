@@ -111,7 +111,7 @@ def _weights_text(change: WeightChange) -> str:
 
 def _gap_text(gap: Gap) -> str:
     amount = "" if gap.largest is None else f", by up to {number_text(gap.largest)}"
-    return f"{gap.count:,} of {gap.size:,} differ{amount}"
+    return f"{gap.differing:,} of {gap.size:,} differ{amount}"
 
 
 @json_form

@@ -54,7 +54,7 @@ def _variables(result: VariableList, screen: Screen) -> Iterator[Block]:
     if not result.variables:
         yield "No variables."
         return
-    rows = [
+    rows: list[list[str | Span]] = [
         [
             each.op.name,
             result.names.name(each.op) or "",

@@ -60,7 +60,7 @@ def fuzzy(word: str, names: Iterable[str]) -> list[str]:
     word = word.lower()
     # Each class excludes the next letter, so that matching never backtracks.
     holds = re.compile("".join(f"[^{re.escape(char)}]*{re.escape(char)}" for char in word)).match
-    ranked = []
+    ranked: list[tuple[int, int, int, str]] = []
     for name in names:
         lowered = name.lower()
         if holds(lowered):

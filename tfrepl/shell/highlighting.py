@@ -57,6 +57,7 @@ class LineLexer(Lexer):
 
 @functools.cache
 def _python_lexer() -> Lexer:
-    from pygments.lexers.python import PythonLexer  # The first prompt need not wait for it.
+    """Made on the first keystroke, so that the first prompt need not wait for Pygments."""
+    from pygments.lexers.python import PythonLexer  # type: ignore[import-untyped]
 
     return PygmentsLexer(PythonLexer)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 
 from tfrepl.analysis.spelling import closest
 from tfrepl.commands.declare import Command, command_modules, find_command
-from tfrepl.commands.errors import CommandError
+from tfrepl.commands.errors import CommandError, RunAborted
 from tfrepl.commands.failure import explain_failure
 from tfrepl.commands.parsing import call
 from tfrepl.commands.resolve import lookup
@@ -46,6 +46,8 @@ class Interpreter:
         try:
             with self._warnings_shown():
                 action()
+        except RunAborted:
+            workspace.follow_python()
         except (Exception, KeyboardInterrupt) as error:
             if isinstance(error, BrokenPipeError) and not workspace.output.stream.isatty():
                 raise  # Whoever read our output has gone.

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from engine.core.shapes import Shape, Size, as_brackets
 from tfrepl.analysis.values import Array
@@ -68,7 +68,7 @@ def read_image(
             image = ImageOps.exif_transpose(opened)
     except (Image.DecompressionBombWarning, Image.DecompressionBombError):
         raise DataError(f"it has more than {Image.MAX_IMAGE_PIXELS:,} pixels.") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise DataError("it is not a picture in any format that Pillow reads.") from None
     except (OSError, SyntaxError, ValueError) as error:
         raise DataError(f"the picture is damaged: {error}.") from None

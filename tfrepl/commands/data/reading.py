@@ -22,6 +22,18 @@ ARRAY_SUFFIXES = (".npy", ".npz")
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
 SUFFIXES = (*ARRAY_SUFFIXES, *TABLE_SUFFIXES, ".json", *IMAGE_SUFFIXES)
 
+# What NumPy and zipfile raise for a file that is not as they wrote it.
+_DAMAGE = (
+    ValueError,
+    EOFError,
+    RuntimeError,
+    SyntaxError,
+    TypeError,
+    zipfile.BadZipFile,
+    zlib.error,
+    tokenize.TokenError,
+)
+
 MAX_TEXT_BYTES = 256_000_000
 MAX_ARRAY_BYTES = 4_000_000_000
 
@@ -71,7 +83,7 @@ def _read_numpy(path: Path, key: str, name: str, notes: list[str]) -> Any:
                 return loaded
             check_size(max((entry.file_size for entry in loaded.zip.infolist()), default=0))
             return loaded[_choose(loaded.files, key, name, notes)]
-        except (ValueError, EOFError, zipfile.BadZipFile, zlib.error, tokenize.TokenError) as error:
+        except _DAMAGE as error:
             if "allow_pickle" in str(error):
                 message = "it holds pickled Python objects, which could run code."
                 raise DataError(message, "Save a plain array instead.") from None
