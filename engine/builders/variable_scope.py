@@ -206,7 +206,7 @@ class variable_scope:
 
     @contextlib.contextmanager
     def _block(self) -> Iterator[VariableScope]:
-        target = self._target
+        target: Any = self._target
         if target is None and self._reuse:
             raise ValueError("reuse=True cannot be used without a name_or_scope")
         graph = graph_of(self._values)

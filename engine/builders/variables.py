@@ -178,7 +178,7 @@ class Variable(TensorLike):
         prefix = f"{export_scope.rstrip('/')}/" if export_scope else ""
         if not self.name.startswith(prefix):
             return None
-        parts = {
+        parts: dict[str, Any] = {
             "variable_name": self.handle,
             "initializer_name": self.initializer,
             "snapshot_name": self.snapshot,
@@ -220,7 +220,7 @@ class Variable(TensorLike):
 
     @property
     def dtype(self) -> DType:
-        return self.handle.op.attrs["dtype"] if self.is_resource else self.handle.dtype  # type: ignore[no-any-return]
+        return self.handle.op.attrs["dtype"] if self.is_resource else self.handle.dtype
 
     @property
     def sizes(self) -> Shape:

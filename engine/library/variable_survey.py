@@ -82,7 +82,8 @@ def _optimized(
     writers: defaultdict[Operation | None, list[Operation]],
 ) -> tuple[set[Operation], set[Operation]]:
     """The variables that an optimizer trains, and those that it keeps for itself."""
-    trained, own = set(), set()
+    trained: set[Operation] = set()
+    own: set[Operation | None] = set()
     for variable, ops in writers.items():
         if variable is None:
             continue

@@ -17,7 +17,7 @@ from engine.ops.declare import op
 from engine.ops.state import VariableCell
 from engine.ops.variables import READ, WRITE, checked_read, shape_of_held
 
-_INDICES = {"Tindices": INDEX}
+_INDICES: dict[str, tuple[DType, ...]] = {"Tindices": INDEX}
 _REF_INPUTS = "ref:&T indices:Tindices updates:T"
 
 

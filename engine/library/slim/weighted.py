@@ -66,7 +66,7 @@ def _finished(outputs: Any, given: Arguments, scope: VariableScope) -> Any:
 
 
 def _wrapped(
-    kind: type[Weighted], default_name: str, given: Arguments, *args: Any, **options: Any
+    kind: Callable[..., Weighted], default_name: str, given: Arguments, *args: Any, **options: Any
 ) -> Any:
     if "depthwise_initializer" not in options:
         options["kernel_initializer"] = given["weights_initializer"]
@@ -171,7 +171,7 @@ convolution2d = _convolution("convolution2d", 4)
 convolution3d = _convolution("convolution3d", 5)
 
 
-def _transposed(name: str, kind: type[Weighted], default_name: str) -> Callable[..., Any]:
+def _transposed(name: str, kind: Callable[..., Weighted], default_name: str) -> Callable[..., Any]:
     def transposed(
         inputs: Any,
         num_outputs: int,

@@ -122,7 +122,7 @@ class Optimizer:
                     step = assign_add(global_step, 1, name=scope).op
         step = step.op if isinstance(step, Tensor) else step
         graph.add_to_collection(GraphKeys.TRAIN_OP, step)
-        return step  # type: ignore[no-any-return]
+        return step
 
     def _update(self, grad: Any, variable: Any) -> Any:
         constraint = getattr(variable, "constraint", None)
