@@ -8,7 +8,7 @@ ARRAYS = [np.array([0.3, -0.7, 0.5]), np.array([0.9, 0.2, -0.4])]
 
 
 def random_program(tf, seed, x, w):
-    """A tensor of three float64s that depends on `x` and `w`, which are such tensors too."""
+    """A tensor of three floats that depends on `x` and `w`, which are such tensors too."""
     rng = random.Random(seed)
 
     def predicate(values, counters):
@@ -48,7 +48,7 @@ def random_program(tf, seed, x, w):
 
     def build(depth, values, counters):
         if depth == 0:
-            return tf.tanh(values[-1] * rng.choice(values) + 0.1)
+            return tf.atan(values[-1] * rng.choice(values) + 0.1)
         return rng.choice([arithmetic, branch, branch, loop, loop, scanned])(
             depth, values, counters
         )

@@ -11,6 +11,7 @@ from engine.core.dtypes import as_dtype
 from engine.core.operation import Tensor
 from engine.core.shapes import Shape
 from engine.core.tensor_shape import TensorShape, as_sizes
+from engine.ops.constants import constant_ints
 
 
 class _Knowledge:
@@ -162,6 +163,9 @@ class TensorArray:
         with name_scope(name, "TensorArraySplit", [self.handle, value, lengths]):
             value = self._value(value)
             lengths = apply("Cast", lengths, DstT=dtypes.int64)
+            distinct = set(constant_ints(lengths) or ())
+            if value.sizes and len(distinct) == 1:
+                self._learn((*distinct, *value.sizes[1:]))
             flow = apply("TensorArraySplitV3", self.handle, value, lengths, self.flow, name=name)
         return self.with_flow(flow)
 

@@ -118,7 +118,7 @@ def case_tensor_arrays(tf):
     results = [
         new().write(1, [1.0, 2.0]).stack(),
         new(dynamic_size=True).write(4, 1.0).size(),
-        new().scatter([2, 0], numbers(2, 2)).gather([0, 2]),
+        new().scatter([2, 0], numbers(2, 2)).gather(tf.placeholder_with_default([0, 2], [None])),
         new().split(numbers(6, 1), [2, 2, 2]).read(1),
         new().unstack(numbers(3, 2)).identity().concat(),
     ]
