@@ -15,7 +15,7 @@ from engine.core.values import Array
 from engine.runtime.failures import place_of
 from engine.runtime.session import Run, interceptors, run_of
 from tfrepl.analysis.nodes import VARIABLE_TYPES, node_name
-from tfrepl.commands.errors import CommandError
+from tfrepl.commands.errors import CommandError, RunAborted
 from tfrepl.commands.resolve import as_tensor, lookup, resolve_one
 from tfrepl.commands.running import named
 from tfrepl.commands.workspace import Workspace
@@ -178,10 +178,6 @@ class Control:
             yield
         finally:
             workspace.namespace = outer
-
-
-class RunAborted(KeyboardInterrupt):
-    """The user gave up a run that Python code was waiting for."""
 
 
 def pause_on_interrupt(workspace: Workspace) -> None:
