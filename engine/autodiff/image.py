@@ -18,7 +18,8 @@ no_gradient(
     EncodePng EncodeJpeg EncodeJpegVariableQuality DecodeWav EncodeWav
     QuantizeV2 Dequantize Requantize RequantizationRange QuantizeDownAndShrinkRange QuantizedConv2D
     QuantizedMatMul QuantizedMul QuantizedAdd QuantizedBiasAdd QuantizedRelu QuantizedRelu6
-    QuantizedMaxPool QuantizedAvgPool QuantizedReshape QuantizedConcat"""
+    QuantizedMaxPool QuantizedAvgPool QuantizedReshape QuantizedConcat QuantizedResizeBilinear
+    ExtractGlimpse"""
 )
 gradient_not_supported(
     """ResizeArea RGBToHSV HSVToRGB AdjustHue AdjustSaturation AudioSpectrogram Mfcc

@@ -271,7 +271,7 @@ def _fused_batch_norm_grad(op: Operation, *grads: Tensor | None) -> Gradients:
     axes = [axis for axis, letter in enumerate(layout) if letter != "C"]
     dtype = op.inputs[2].dtype.base_dtype
 
-    def full(value: Tensor) -> Tensor:
+    def full(value: Tensor) -> Any:
         sizes = [-1 if letter == "C" else 1 for letter in layout]
         return math.cast(arrays.reshape(value, sizes) if value.rank == 1 else value, dtype)
 

@@ -26,6 +26,19 @@ def crop_and_resize(
     return apply("CropAndResize", image, boxes, box_ind, crop_size, name=name, **attrs)
 
 
+def extract_glimpse(
+    input: Operand,
+    size: Operand,
+    offsets: Operand,
+    centered: bool = True,
+    normalized: bool = True,
+    uniform_noise: bool = True,
+    name: str | None = None,
+) -> Tensor:
+    attrs = {"centered": centered, "normalized": normalized, "uniform_noise": uniform_noise}
+    return apply("ExtractGlimpse", input, size, offsets, name=name, **attrs)
+
+
 def non_max_suppression(
     boxes: Operand,
     scores: Operand,

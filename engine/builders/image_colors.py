@@ -46,7 +46,7 @@ def convert_image_dtype(
     own = x.dtype.base_dtype
     if own is wanted:
         return identity(x, name=name)
-    cast = math.saturate_cast if saturate else math.cast
+    cast: Callable[..., Tensor] = math.saturate_cast if saturate else math.cast
     with name_scope(name, "convert_image", [x]) as scope:
         if own.is_integer and wanted.is_integer:
             if own.max > wanted.max:
@@ -56,7 +56,7 @@ def convert_image_dtype(
             return math.multiply(math.cast(x, wanted), 1 / own.max, name=scope)
         if wanted.is_integer:
             return cast(x * (wanted.max + 0.5), wanted, name=scope)
-        return math.cast(x, wanted, name=scope)
+        return apply("Cast", x, name=scope, DstT=wanted)
 
 
 def _in_floats(image: Operand, name: str, change: Callable[[Tensor], Any]) -> Tensor:

@@ -181,4 +181,5 @@ def zero_fraction(value: Operand, name: str | None = None) -> Tensor:
         x = convert_to_tensor(value, name="value")
         # Counting in float32 would stall at 2**24.
         is_zero = math.cast(math.equal(x, arrays.zeros([], x.dtype.base_dtype)), dtypes.float64)
-        return math.cast(reductions.reduce_mean(is_zero), dtypes.float32, name="fraction")
+        mean = reductions.reduce_mean(is_zero)
+        return apply("Cast", mean, name="fraction", DstT=dtypes.float32)

@@ -118,6 +118,11 @@ def _precise(logits: Tensor) -> Tensor:
     return math.cast(logits, dtypes.float32) if is_half else logits
 
 
+def _as_precise_as(logits: Tensor, loss: Tensor) -> Tensor:
+    result: Tensor = math.cast(loss, logits.dtype)
+    return result
+
+
 def _as_rows(x: Tensor) -> Tensor:
     if x.rank == 2:
         return x
@@ -151,7 +156,7 @@ def softmax_cross_entropy_with_logits_v2(
         loss = apply("SoftmaxCrossEntropyWithLogits", _as_rows(x), _as_rows(z), name=scope)
         loss = arrays.reshape(loss, arrays.shape(x)[:-1], name="Reshape_2")
         loss.set_shape(None if x.sizes is None else x.sizes[:-1])
-        return math.cast(loss, logits.dtype.base_dtype)
+        return _as_precise_as(logits, loss)
 
 
 def softmax_cross_entropy_with_logits(
@@ -195,7 +200,7 @@ def sparse_softmax_cross_entropy_with_logits(
             flat = apply(op_type, _as_rows(x), arrays.reshape(labels, [-1]), name=name)
             loss = arrays.reshape(flat, arrays.shape(labels))
             loss.set_shape(labels.sizes)
-        return math.cast(loss, logits.dtype.base_dtype)
+        return _as_precise_as(logits, loss)
 
 
 def _check_sparse_shapes(scope: str, logits: Tensor, labels: Tensor) -> None:

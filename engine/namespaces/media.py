@@ -28,7 +28,7 @@ export(
     "builders.image_boxes",
     """combined_non_max_suppression crop_and_resize draw_bounding_boxes non_max_suppression
     non_max_suppression_overlaps non_max_suppression_padded non_max_suppression_with_scores
-    sample_distorted_bounding_box""",
+    extract_glimpse sample_distorted_bounding_box""",
     IMAGE,
 )
 export(

@@ -24,17 +24,17 @@ _LEAKY = {"alpha": float(np.float32(0.2)), "T": dtypes.float32}
 # The ufunc behind `np.clip`, whose Python wrapper costs more than the work on a small array.
 _clip = np._core.umath.clip  # type: ignore[attr-defined]
 
-Declare = Callable[[Kernel], Kernel]
 
-
-def _activation(name: str, types: tuple[dtypes.DType, ...] = FLOAT, **options: Any) -> Declare:
+def _activation(
+    name: str, types: tuple[dtypes.DType, ...] = FLOAT, **options: Any
+) -> Callable[[Kernel], Kernel]:
     options = {"types": {"T": types}, "shape": rules.unchanged, "fresh": True, **options}
     return op(name, "features:T", "activations:T", **options)
 
 
 def _backprop(
     name: str, second: str = "features", types: tuple[dtypes.DType, ...] = FLOAT, **options: Any
-) -> Declare:
+) -> Callable[[Kernel], Kernel]:
     options = {"types": {"T": types}, "shape": rules.all_alike, "fresh": True, **options}
     return op(name, f"gradients:T {second}:T", "backprops:T", **options)
 

@@ -160,6 +160,52 @@ def crop_and_resize_grad_boxes(
     return np.stack([edge.sum((1, 2)) for edge in edges], 1)
 
 
+def _glimpse_shape(op: Operation) -> Shape:
+    batch, _, _, depth = rules.with_rank(op.inputs[0], 4)
+    batch = shapes.merge_size(batch, rules.with_rank(op.inputs[2], 2)[0], ((0, 0), (2, 0)))
+    return (batch, *(shapes.merge(constant_shape(op.inputs[1]), (None, None)) or ()), depth)
+
+
+def _noise(image: Array, size: Any, op: Operation, rng: np.random.Generator) -> Array:
+    """What a glimpse sees beyond the image. Each channel keeps to its own range."""
+    shape, kind = (*size, image.shape[-1]), op.attrs["noise"]
+    if op.attrs["uniform_noise"] and kind not in ("", "uniform"):
+        raise errors.invalid("The uniform_noise and noise could not be specified at the same time")
+    low, high = image.min((0, 1)), image.max((0, 1))
+    if op.attrs["uniform_noise"] or kind == "uniform":
+        return rng.uniform(low, high, shape)
+    if kind == "zero":
+        return np.zeros(shape)
+    return rng.normal(image.mean((0, 1)), image.std((0, 1)), shape).clip(low, high)
+
+
+@op(
+    "ExtractGlimpse",
+    "input:float32 size:int32 offsets:float32",
+    "glimpse:float32",
+    attrs={"centered": True, "normalized": True, "uniform_noise": True, "noise": "uniform"},
+    shape=_glimpse_shape,
+    effects=Effect.RANDOM,
+)
+def extract_glimpse(
+    images: Array, size: Array, offsets: Array, *, op: Operation, rng: np.random.Generator
+) -> Array:
+    windows.check_rank("input", images, 4)
+    extent = np.array(images.shape[1:3])
+    centres = offsets * extent if op.attrs["normalized"] else offsets
+    centres = (centres + extent) / 2 if op.attrs["centered"] else centres
+    corners = (centres - size / 2).astype(np.intp)
+    glimpses = np.empty((len(images), *size, images.shape[3]), np.float32)
+    for image, glimpse, corner in zip(images, glimpses, corners, strict=True):
+        start, stop = corner.clip(0, extent), (corner + size).clip(0, extent)
+        if (stop - start < size).any():
+            glimpse[:] = _noise(image, size, op, rng)
+        if (stop > start).all():
+            within = tuple(map(slice, start - corner, stop - corner))
+            glimpse[within] = image[tuple(map(slice, start, stop))]
+    return glimpses
+
+
 # Non-maximum suppression
 
 Overlap = Callable[[int, Any], Array]
@@ -228,7 +274,7 @@ def non_max_suppression(
 ) -> Any:
     _check_boxes(boxes, scores)
     given = thresholds or (op.attrs["iou_threshold"],)
-    most, least, sigma = (*given, *(-np.inf, 0)[len(given) - 1 :])
+    most, least, sigma = list(given) + [-np.inf, 0][len(given) - 1 :]
     _check_threshold(most)
     if sigma < 0:
         raise errors.invalid("soft_nms_sigma must be >= 0")

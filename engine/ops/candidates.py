@@ -10,7 +10,7 @@ import numpy as np
 
 from engine.core import errors, shapes
 from engine.core.operation import Operation
-from engine.core.registry import Effect
+from engine.core.registry import Effect, Kernel
 from engine.core.shapes import Shape
 from engine.core.values import Array
 from engine.ops import rules
@@ -34,7 +34,7 @@ class _Distribution(NamedTuple):
 def _weighted(weights: Array) -> _Distribution:
     totals = np.cumsum(weights)
     return _Distribution(
-        np.count_nonzero(weights),
+        int(np.count_nonzero(weights)),
         lambda uniform: np.searchsorted(totals, uniform * totals[-1], "right"),
         lambda ids: (
             weights.take(ids, mode="clip") * ((ids >= 0) & (ids < len(weights))) / totals[-1]
@@ -68,7 +68,9 @@ def _sample_shape(op: Operation) -> list[Shape]:
     return [sampled, (rules.with_rank(op.inputs[0], 2)[0], op.attrs["num_true"]), sampled]
 
 
-def _sampler(name: str, attrs: dict[str, Any], effects: Effect = Effect.RANDOM) -> Any:
+def _sampler(
+    name: str, attrs: dict[str, Any], effects: Effect = Effect.RANDOM
+) -> Callable[[Kernel], Kernel]:
     outputs = "sampled_candidates:int64 true_expected_count:float32 sampled_expected_count:float32"
     return op(
         name, "true_classes:int64", outputs, attrs=attrs, shape=_sample_shape, effects=effects

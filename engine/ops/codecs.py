@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from engine.core import dtypes, errors
 from engine.core.dtypes import INDEX, DType
 from engine.core.operation import Operation
+from engine.core.registry import Kernel
 from engine.core.shapes import Shape, ShapeError
 from engine.core.values import Array
 from engine.ops import rules, windows
@@ -88,6 +89,11 @@ def _as_type(pixels: Array, dtype: DType, contents: Array) -> Array:
     return pixels / np.float32(np.iinfo(pixels.dtype).max)
 
 
+def _is_cut_short(data: bytes) -> bool:
+    """Whether this starts as a JPEG, and has no end marker after its last scan."""
+    return data.startswith(b"\xff\xd8") and data.rfind(b"\xff\xd9") <= data.rfind(b"\xff\xda")
+
+
 def _decoded_shape(op: Operation) -> Shape:
     rules.with_rank(op.inputs[0], 0)
     if op.attrs.get("expand_animations"):
@@ -96,7 +102,9 @@ def _decoded_shape(op: Operation) -> Shape:
     return (*(window[2:] if window else (None, None)), op.attrs["channels"] or None)
 
 
-def _decoder(name: str, result: str, attrs: dict[str, Any], more_inputs: str = "") -> Any:
+def _decoder(
+    name: str, result: str, attrs: dict[str, Any], more_inputs: str = ""
+) -> Callable[[Kernel], Kernel]:
     inputs, outputs = f"contents:string {more_inputs}", f"image:{result}"
     return op(name, inputs, outputs, attrs=attrs, shape=_decoded_shape, fresh=True)
 
@@ -115,6 +123,8 @@ def decode_image(
         raise errors.invalid(f"ratio must be 1, 2, 4, or 8, got {ratio}")
     if not op.attrs.get("fancy_upscaling", True):
         raise errors.unsupported("Decoding a JPEG with fancy_upscaling=False")
+    if op.attrs.get("try_recover_truncated") and _is_cut_short(contents.item()):
+        raise errors.unsupported("Recovering a truncated JPEG")
     with _opened(contents) as image:
         reduced = (max(image.width // ratio, 1), max(image.height // ratio, 1))
         image.draft("L" if channels == 1 else None, reduced)

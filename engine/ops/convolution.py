@@ -93,7 +93,7 @@ class Convolution:
     def _checked(self, sizes: Any, filter: Any, grad: Array) -> tuple[windows.Geometry, Array]:
         geometry = self._geometry(sizes, filter)
         channels = self.output_depth(sizes[1 if self.first else -1], filter)
-        expected = (sizes[0], *geometry.output, channels)
+        expected: Any = (sizes[0], *geometry.output, channels)
         windows.check_backprop(grad, windows.items_from_last(expected, self.first))
         return geometry, windows.to_last(grad, self.first)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,20 +10,21 @@ import numpy as np
 from engine.core import dtypes, errors, registry
 from engine.core.dtypes import QUANTIZED, DType
 from engine.core.operation import Operation
-from engine.core.registry import ShapeRule
+from engine.core.registry import Kernel, ShapeRule
 from engine.core.shapes import Shape
 from engine.core.values import Array
 from engine.ops import pooling, rules
 from engine.ops.constants import constant_int
 from engine.ops.convolution import Convolution, forward_shape
 from engine.ops.declare import op
+from engine.ops.resizing import resize_bilinear
 from engine.ops.rounding import ROUNDINGS, along_axis, round_half_away
 
 Quantized = tuple[Array, Array, Array]
 
 
 def _steps(dtype: Any) -> int:
-    return (1 << 8 * dtype.itemsize) - 1
+    return (1 << 8 * int(dtype.itemsize)) - 1
 
 
 def _saturated(levels: Array, dtype: Any) -> Array:
@@ -62,7 +63,9 @@ def _ranged(rule: ShapeRule) -> ShapeRule:
     return shape
 
 
-def _quantized(name: str, inputs: str, outputs: str, rule: ShapeRule, **attrs: Any) -> Any:
+def _quantized(
+    name: str, inputs: str, outputs: str, rule: ShapeRule, **attrs: Any
+) -> Callable[[Kernel], Kernel]:
     """Declare an op with one quantized result. Arguments without a type are float32 limits."""
     inputs, outputs = (
         " ".join(arg if ":" in arg else f"{arg}:float32" for arg in args.split())
@@ -116,7 +119,7 @@ def quantize(
     if mode == "MIN_FIRST":
         levels = _level(x, low, high, dtype)
     elif mode == "MIN_COMBINED":
-        scale = np.float32(_steps(dtype) / (np.float64(high) - low))
+        scale: Array = np.float32(_steps(dtype) / (np.float64(high) - low))
         levels = round_half_away((np.clip(x, low, high) - low) * scale + np.float32(limits.min))
     elif mode == "SCALED":
         bottom, top = np.float32(limits.min + attrs["narrow_range"]), np.float32(limits.max)
@@ -328,6 +331,22 @@ def quantized_pool(levels: Array, low: Array, high: Array, *, op: Operation) -> 
 )
 def quantized_reshape(levels: Array, shape: Array, low: Array, high: Array) -> Quantized:
     return _with_range(levels.reshape(shape.reshape(-1).tolist()), low, high)
+
+
+@_quantized(
+    "QuantizedResizeBilinear",
+    "images:T size:int32 min max",
+    "resized_images:T out_min out_max",
+    _shape_of("ResizeBilinear"),
+    align_corners=False,
+    half_pixel_centers=False,
+)
+def quantized_resize(
+    levels: Array, size: Array, low: Array, high: Array, *, op: Operation
+) -> Quantized:
+    sampling = {name: op.attrs[name] for name in ("align_corners", "half_pixel_centers")}
+    resized = round_half_away(resize_bilinear(levels, size, **sampling))
+    return _with_range(_saturated(resized, levels.dtype), low, high)
 
 
 def _concat_shape(op: Operation) -> Shape:

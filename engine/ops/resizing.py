@@ -17,6 +17,7 @@ import numpy as np
 from engine.core import errors, shapes
 from engine.core.dtypes import FLOAT, REAL
 from engine.core.operation import Operation
+from engine.core.registry import Kernel
 from engine.core.shapes import Shape
 from engine.core.values import Array
 from engine.ops import rules, windows
@@ -123,7 +124,9 @@ def _resized_shape(op: Operation) -> Shape:
     return (batch, *wanted, depth)
 
 
-def _resizing(name: str, result: str = "float32", attrs: Any = _SAMPLING) -> Any:
+def _resizing(
+    name: str, result: str = "float32", attrs: Any = _SAMPLING
+) -> Callable[[Kernel], Kernel]:
     outputs = f"resized_images:{result}"
     return op(name, "images:T size:int32", outputs, attrs=attrs, shape=_resized_shape, **_RESIZE)
 
@@ -176,7 +179,7 @@ def _mapped(images: Array, rows: Array, columns: Array) -> Array:
     return np.ascontiguousarray(np.einsum("nhwc,yh,xw->nyxc", images, rows, columns, optimize=True))
 
 
-def _gradient(name: str, inputs: str, shape: Any) -> Any:
+def _gradient(name: str, inputs: str, shape: Any) -> Callable[[Kernel], Kernel]:
     return op(name, inputs, "output:T", attrs=_SAMPLING, shape=shape, **_RESIZE)
 
 

@@ -76,6 +76,20 @@ def test_yiq_is_undone_by_its_inverse():
     np.testing.assert_allclose(evaluate(restored), IMAGE, atol=1e-6)
 
 
+def test_a_glimpse_sees_noise_beyond_the_image():
+    ((glimpse,),) = draws(tf.image.extract_glimpse(IMAGE[None], [4, 4], [[-1.0, -1.0]]), 1)
+    np.testing.assert_array_equal(glimpse[2:, 2:], IMAGE[:2, :2])
+    assert IMAGE.min() <= glimpse[:2].min() < glimpse[:2].max() <= IMAGE.max()
+
+
+def test_a_truncated_jpeg_is_refused():
+    cut = saved(Image.fromarray(PIXELS), "JPEG")[:-20]
+    with pytest.raises(tf.errors.InvalidArgumentError, match="Invalid image data"):
+        evaluate(tf.image.decode_jpeg(cut))
+    with pytest.raises(tf.errors.UnimplementedError, match="truncated JPEG"):
+        evaluate(tf.image.decode_jpeg(cut, try_recover_truncated=True))
+
+
 def test_standardizing_integers_gives_floats():
     result = evaluate(tf.image.per_image_whitening(PIXELS))
     assert result.dtype == np.float32

@@ -23,12 +23,15 @@ def slow_convolution(x, filter, stride, dilation, pads):
     return np.einsum("nhwcij,ijco->nhwo", windows, filter)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(40))
 def test_convolution_equals_its_definition_and_its_gradients_are_its_adjoints(seed):
     rng = np.random.RandomState(seed)
     batch, stride, dilation, rows, columns = rng.randint(1, 4, 5)
-    depth, pads = rng.choice([1, 3, 48]), rng.randint(0, 4, (2, 2)).tolist()
-    x, filter = numbers(batch, *rng.randint(7, 40, 2), depth), numbers(rows, columns, depth, 5)
+    depth, pads = rng.choice([1, 3, 9, 64, 128]), rng.randint(0, 4, (2, 2)).tolist()
+    x, filter = (
+        numbers(batch, *rng.randint(7, 40 if seed % 4 == 0 else 16, 2), depth),
+        numbers(rows, columns, depth, 5),
+    )
     first = bool(seed % 2)
     given = x.transpose(0, 3, 1, 2) if first else x
     padding = [[0, 0], [0, 0], *pads] if first else [[0, 0], *pads, [0, 0]]
@@ -41,6 +44,18 @@ def test_convolution_equals_its_definition_and_its_gradients_are_its_adjoints(se
     np.testing.assert_allclose(
         [np.vdot(to_x, given), np.vdot(to_filter, filter)], np.vdot(value, value)
     )
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_depthwise_convolution_is_one_with_a_diagonal_filter(seed):
+    rng = np.random.RandomState(seed)
+    stride, dilation, rows, columns = rng.randint(1, 4, 4)
+    x, filter = numbers(2, *rng.randint(7, 12, 2), 3), numbers(rows, columns, 3, 1)
+    pads = rng.randint(0, 5, (2, 2)).tolist()
+    padding = [[0, 0], *pads, [0, 0]]
+    y = tf.nn.depthwise_conv2d_native(x, filter, stride, padding, dilations=dilation)
+    expected = slow_convolution(x, filter * np.eye(3), stride, dilation, pads)
+    np.testing.assert_allclose(evaluate(y), expected, atol=1e-12)
 
 
 def test_grouped_convolution_keeps_the_groups_apart():

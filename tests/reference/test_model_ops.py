@@ -83,6 +83,22 @@ CASES = [
         for kernel in ("lanczos3", "gaussian", "box", "triangle", "keyscubic", "mitchellcubic")
     ),
     ("NonMaxSuppressionWithOverlaps", [np.abs(real(9, 9)), real(9), 6, 0.7, -0.8], {}, 0),
+    ("QuantizedResizeBilinear", [levels(1, 3, 4, 2), [5, 7], *RANGE], {}, 2),
+    *(
+        (
+            "ExtractGlimpse",
+            [real(6, 9, 8, 1), [3, 4], real(6, 2) * (1.2 if normalized else 9)],
+            {
+                "centered": centered,
+                "normalized": normalized,
+                "uniform_noise": False,
+                "noise": "zero",
+            },
+            0,
+        )
+        for centered in (False, True)
+        for normalized in (False, True)
+    ),
     ("DataFormatDimMap", [[-1, 0, 1, 2]], {}, 0),
     ("DataFormatVecPermute", [[7, 8, 9, 10]], {}, 0),
 ]
