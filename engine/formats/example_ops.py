@@ -168,7 +168,7 @@ def _group_shapes(op: Operation, prefix: str, lead: Sizes) -> list[Shape]:
 
 
 def _example_shapes(op: Operation) -> list[Shape]:
-    ragged: list[Shape] = [(None,)] * 2 * len(op.attrs.get("ragged_value_types", ()))
+    ragged: list[Shape] = [(None,)] * (2 * len(op.attrs.get("ragged_value_types", ())))
     return _group_shapes(op, "", _static_lead(op)) + ragged
 
 

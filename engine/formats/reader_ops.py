@@ -77,10 +77,10 @@ def _text_lines(path: str, attrs: dict[str, Any]) -> KeyedRecords:
 
 
 def _fixed_records(path: str, attrs: dict[str, Any]) -> KeyedRecords:
-    lengths = [attrs[f"{part}_bytes"] for part in ("record", "header", "footer", "hop")]
-    found = data_files.fixed_records(path, *lengths, compression=attrs.get("encoding", ""))
+    size, header, footer, hop = (attrs[f"{p}_bytes"] for p in ("record", "header", "footer", "hop"))
+    found = data_files.fixed_records(path, size, header, footer, hop, attrs.get("encoding", ""))
     for number, record in enumerate(found):
-        if len(record) == attrs["record_bytes"]:
+        if len(record) == size:
             yield f"{path}:{number}", record
 
 

@@ -13,6 +13,7 @@ export(
     "queue",
     "python.ops.data_flow_ops",
 )
+export(f"{PIPELINES}.queues", "StagingArea", "contrib.staging", "python.ops.data_flow_ops")
 export(
     f"{PIPELINES}.coordinator", "Coordinator LooperThread", "train", "python.training.coordinator"
 )
@@ -78,7 +79,7 @@ DATA = ("data", "contrib.data", "python.data", "python.data.ops.dataset_ops")
 EXPERIMENTAL = ("data.experimental", "contrib.data")
 export(
     f"{DATASETS}.dataset",
-    """Dataset get_output_classes get_output_shapes get_output_types
+    """Dataset Options get_output_classes get_output_shapes get_output_types
     make_initializable_iterator=Dataset.make_initializable_iterator
     make_one_shot_iterator=Dataset.make_one_shot_iterator""",
     *DATA,

@@ -122,7 +122,9 @@ def also_experimental(*names: str) -> str:
 
 
 def _argument(arg: Arg, values: Sequence[Any]) -> Any:
-    kept = tuple(value if isinstance(value, Dataset) else frozen(value) for value in values)
+    kept: Element = tuple(
+        value if isinstance(value, Dataset) else frozen(value) for value in values
+    )
     if arg.is_list:
         return kept
     if arg.dtype is dtypes.variant:

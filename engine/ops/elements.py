@@ -57,7 +57,8 @@ def padded(column: Sequence[Array], sizes: Sizes, padding: Array) -> Array:
         )
     batch = np.full((len(column), *full), padding, padding.dtype)
     for row, value in enumerate(column):
-        batch[(row, *map(slice, value.shape), ...)] = value
+        place: Any = (row, *map(slice, value.shape), ...)
+        batch[place] = value
     return batch
 
 

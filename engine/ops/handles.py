@@ -26,7 +26,8 @@ def handle_op(names: str, inputs: str, outputs: str, **declaration: Any) -> Call
         op(" ".join(f"{name}V2" for name in names.split()), inputs, outputs, **declaration)(kernel)
         old_inputs, old_outputs = (s.replace(":resource", ":&string") for s in (inputs, outputs))
         attrs = {k: v for k, v in declaration.get("attrs", {}).items() if k not in _SINCE_V2}
-        return op(names, old_inputs, old_outputs, **declaration | {"attrs": attrs})(kernel)
+        older: dict[str, Any] = {**declaration, "attrs": attrs}
+        return op(names, old_inputs, old_outputs, **older)(kernel)
 
     return declare
 

@@ -125,7 +125,7 @@ class Queue(Resource):
             while any(owner is ticket for owner, _ in reversed(self.overflow)):
                 if self.cancelled:
                     raise errors.CancelledError(message="Enqueue operation was cancelled")
-                if not self.traffic.try_to_supply(lambda supplier: not supplier.fills(self)):
+                if not self.traffic.try_to_supply(lambda s: s.reads_queues and not s.fills(self)):
                     self.traffic.wait(self._full)
         except BaseException:
             self._replace_overflow([entry for entry in self.overflow if entry[0] is not ticket])

@@ -21,6 +21,7 @@ from engine.core import errors
 from engine.core.faults import fault_of
 from engine.ops.state import Journal, State
 
+_KEY = "queue traffic"  # In `State.resources`.
 _POLL_SECONDS = 0.05
 _ENGINE = os.path.dirname(os.path.dirname(__file__))
 
@@ -28,7 +29,12 @@ _ENGINE = os.path.dirname(os.path.dirname(__file__))
 class Supplier(Protocol):
     """A queue runner that has been started in one session."""
 
-    def fills(self, queue: object) -> bool: ...
+    def fills(self, queue: object) -> bool:
+        """Whether this is its queue, or one to which its ops add."""
+
+    @property
+    def reads_queues(self) -> bool:
+        """Whether its ops take from any queue, and so may make room in one."""
 
     def can_step(self) -> bool:
         """Whether it is still running, and its queue has room."""
@@ -54,9 +60,9 @@ class Traffic:
 
     @classmethod
     def of(cls, state: State) -> Traffic:
-        if cls not in state.resources:
-            state.resources[cls] = cls(state)
-        return state.resources[cls]  # type: ignore[no-any-return]
+        if _KEY not in state.resources:
+            state.resources[_KEY] = cls(state)
+        return state.resources[_KEY]  # type: ignore[no-any-return]
 
     def wake(self) -> None:
         """Say that a queue has changed."""
@@ -84,7 +90,12 @@ class Traffic:
     def _is_free(self, supplier: Supplier) -> bool:
         return supplier not in self.thread.stepping and supplier.can_step()
 
+    def _check_deadline(self) -> None:
+        if self.state.deadline is not None and time.monotonic() > self.state.deadline:
+            raise errors.DeadlineExceededError(message="Timed out waiting for notification")
+
     def _step(self, supplier: Supplier) -> None:
+        self._check_deadline()
         self.thread.stepping.append(supplier)
         try:
             supplier.step()
@@ -112,15 +123,13 @@ class Traffic:
         if self.thread.speculating or self.state.muted:
             raise starved()
         me = threading.current_thread()
-        deadline = self.state.deadline
         was_hopeless = threading.active_count() == 1
         self._waiting.add(me)
         try:
             while me in self._waiting:
                 if self.state.closed:
                     raise errors.CancelledError(message="Session has been closed.")
-                if deadline is not None and time.monotonic() > deadline:
-                    raise errors.DeadlineExceededError(message="Timed out waiting for notification")
+                self._check_deadline()
                 # It takes two looks, since a pool's worker may be just about to take up a job.
                 is_hopeless = not _anyone_may_help(self._waiting)
                 if is_hopeless and was_hopeless:

@@ -130,3 +130,52 @@ def test_a_record_that_is_no_example_is_refused():
     parsed = tf.parse_single_example(b"\xff\xff", {"id": tf.FixedLenFeature([], tf.int64)})
     with pytest.raises(tf.errors.InvalidArgumentError, match="Could not parse example"):
         tf.Session().run(parsed)
+
+
+def test_a_map_function_sees_each_new_value_of_a_resource_variable():
+    offset = tf.get_variable("offset", initializer=np.int64(10), use_resource=True)
+
+    def summed(n):
+        return tf.while_loop(lambda i, _: i < n, lambda i, s: (i + 1, s + offset), [n * 0, n * 0])[
+            1
+        ]
+
+    dataset = Dataset.range(1, 9).map(lambda n: (n + offset, summed(n)))
+    iterator = dataset.with_options(tf.data.Options()).make_initializable_iterator()
+    with tf.Session() as session:
+        session.run(offset.initializer)
+        session.run(iterator.initializer)
+        assert session.run(iterator.get_next()) == (11, 10)
+        session.run(offset.assign(20))
+        assert session.run(iterator.get_next()) == (22, 40)
+
+
+def test_the_older_and_smaller_transformations():
+    more = tf.contrib.data
+    record = tf.decode_json_example(
+        '{"features": {"feature": {"n": {"int64List": {"value": [-4]}}}}}'
+    )
+    parse = more.parse_example_dataset({"n": tf.FixedLenFeature([], tf.int64)})
+    dataset = Dataset.from_tensors(record).repeat(5).apply(more.batch_and_drop_remainder(2))
+    dataset = dataset.apply(parse).apply(more.unbatch()).apply(more.enumerate_dataset(1))
+    dataset = dataset.apply(more.padded_batch_and_drop_remainder(3, ([], {"n": []})))
+    numbers, parsed = tf.Session().run(more.get_single_element(dataset))
+    assert (numbers.tolist(), parsed["n"].tolist()) == ([1, 2, 3], [-4] * 3)
+
+
+def test_tables_with_buckets_and_markers(tmp_path):
+    (tmp_path / "vocab").write_text("7\tcat\n8\tdog\n")
+    columns = tf.lookup.TextFileInitializer(tmp_path / "vocab", tf.string, 1, tf.int64, 0)
+    ids = tf.lookup.StaticVocabularyTable(columns, 1).lookup(["dog", "emu"])
+    dense = tf.lookup.experimental.DenseHashTable(tf.int64, tf.string, "?", [0, 0], [-1, -1])
+    with tf.Session() as session:
+        session.run([tf.tables_initializer(), dense.insert([[1, 2]], ["found"])])
+        assert session.run(ids).tolist() == [8, 2]
+        assert session.run(dense.lookup([[1, 2], [2, 1]])).tolist() == [b"found", b"?"]
+        with pytest.raises(tf.errors.InvalidArgumentError, match="empty_key"):
+            session.run(dense.lookup([[0, 0]]))
+
+
+def test_a_writer_that_is_never_closed_still_writes(tmp_path):
+    tf.python_io.TFRecordWriter(tmp_path / "records", "GZIP").write("one")
+    assert list(tf.python_io.tf_record_iterator(tmp_path / "records", "GZIP")) == [b"one"]

@@ -224,3 +224,71 @@ def test_the_older_ops_pass_refs():
         names.enqueue("first").run()
         assert key.eval() == b"first"
         assert handle.eval().shape == (2,)
+
+
+def test_a_runner_may_fill_a_queue_other_than_its_own():
+    own, other = tf.FIFOQueue(3, tf.int32), tf.FIFOQueue(3, tf.int32)
+    tf.train.add_queue_runner(
+        tf.train.QueueRunner(own, [tf.group(own.enqueue(1), other.enqueue(2))])
+    )
+    with tf.Session():
+        tf.train.start_queue_runners()
+        assert other.dequeue().eval() == 2
+
+
+def test_threads_start_one_by_one_and_join_runs_them():
+    queue, counter = tf.FIFOQueue(9, tf.int32), tf.Variable(0)
+    runner = tf.train.QueueRunner(queue, [queue.enqueue(counter.count_up_to(3))])
+    with tf.Session() as session:
+        counter.initializer.run()
+        [thread] = runner.create_threads(session)
+        assert queue.size().eval() == 0
+        thread.start()
+        thread.join()
+        assert (counter.eval(), queue.is_closed().eval()) == (3, True)
+
+
+def test_a_looper_runs_until_the_stop():
+    coord, calls = tf.train.Coordinator(), []
+
+    def work():
+        calls.append(len(calls))
+        if len(calls) == 3:
+            raise KeyError("third")
+
+    tf.train.LooperThread.loop(coord, None, work)
+    with pytest.raises(KeyError, match="third"):
+        coord.join()
+    assert calls == [0, 1, 2]
+
+
+def test_a_staging_area_hands_values_to_the_next_run():
+    area, value = tf.contrib.staging.StagingArea([tf.int32]), tf.placeholder(tf.int32)
+    put, [got] = area.put([value]), area.get()
+    with tf.Session() as session:
+        session.run(put, {value: 0})
+        assert [session.run([got, put], {value: n})[0] for n in (1, 2)] == [0, 1]
+
+
+@pytest.mark.parametrize("kind", ["fifo", "shuffle", "priority"])
+def test_random_runs_and_undos_end_as_plain_runs_do(kind):
+    queue = {
+        "fifo": lambda: tf.FIFOQueue(6, [tf.int64] * 2, [(), ()]),
+        "shuffle": lambda: tf.RandomShuffleQueue(6, 2, [tf.int64] * 2, [(), ()], seed=1),
+        "priority": lambda: tf.PriorityQueue(6, [tf.int64], [()]),
+    }[kind]()
+    numbers = tf.random_uniform([4], 0, 99, tf.int64, seed=2)
+    tf.train.add_queue_runner(tf.train.QueueRunner(queue, [queue.enqueue_many([numbers] * 2)]))
+    actions = [queue.dequeue()[1], queue.dequeue_many(7)[1], queue.size()]
+    rng, history = np.random.RandomState(0), []
+    debugged, plain = tf.Session(), tf.Session()
+    tf.train.start_queue_runners(debugged)
+    tf.train.start_queue_runners(plain)
+    journal = debugged.state.journal = Journal(sys.maxsize)
+    for _ in range(150):
+        if history and rng.rand() < 0.35:
+            journal.roll_back(history.pop()[0])
+        else:
+            action = actions[rng.randint(3)]
+            history.append((journal.position, action, debugged.run(action).tolist()))
+    assert [plain.run(action).tolist() for _, action, _ in history] == [v for *_, v in history]

@@ -20,7 +20,7 @@ tf.flags.DEFINE_string(flag_name="log_dir", default_value="logs", docstring="Whe
 tf.flags.DEFINE_boolean("train", True, "Whether.")
 tf.flags.DEFINE_float("rate", 0.5, "How fast.")
 FLAGS = tf.flags.FLAGS
-print(FLAGS.steps, FLAGS.log_dir, FLAGS.train, FLAGS.rate)
+print(FLAGS.flag_values_dict()["steps"], FLAGS.log_dir, FLAGS.train, FLAGS.rate)
 
 def main(argv):
     tf.logging.info("hidden")
@@ -141,3 +141,20 @@ def test_a_traced_run_gives_a_timeline():
     events = json.loads(trace)["traceEvents"]
     assert {"name": "total", "op": "Sum"} in [event["args"] for event in events]
     assert peak > 2**20
+
+
+def test_a_csv_data_set_as_a_spreadsheet_saves_it(tmp_path):
+    load, path = tf.contrib.learn.datasets.base.load_csv_with_header, tmp_path / "iris.csv"
+    path.write_bytes(b"\xef\xbb\xbf2,2,kind\r\n1.5,2,0\r\n,,\r\n3,4,1\r\n\r\n")
+    data, target = load(path, int, np.float32)
+    assert (data.tolist(), target.tolist()) == ([[1.5, 2], [3, 4]], [0, 1])
+    path.write_text("a;b\n1;2\n")
+    with pytest.raises(ValueError, match="separator"):
+        load(path, str, np.float32)
+
+
+def test_logging_counts_by_line(caplog):
+    for n in range(5):
+        tf.logging.log_every_n(tf.logging.WARN, "every %d", 3, n)
+        tf.logging.log_first_n(tf.logging.ERROR, "first %s", 1, tf.compat.as_str_any(b"x"))
+    assert caplog.messages == ["every 0", "first x", "every 3"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any, NoReturn
 
 from engine.builders.base import Operand, add_op, apply, constant, convert_to_tensor, name_scope
@@ -44,6 +45,15 @@ def _unbatched(spec: TensorSpec) -> TensorSpec:
     if spec.shape.rank == 0:
         raise ValueError("Unbatching a tensor is only supported for rank >= 1")
     return spec.with_shape(spec.shape[1:])
+
+
+class Options:
+    """Settings for TensorFlow's threads and rewrites. They change no element, and go unused."""
+
+    def __init__(self) -> None:
+        self.experimental_deterministic: bool | None = None
+        self.experimental_optimization = SimpleNamespace()
+        self.experimental_threading = SimpleNamespace()
 
 
 class Dataset(Described):
@@ -236,7 +246,14 @@ class Dataset(Described):
 
     # Functions of the elements. Parallel calls run in turn here, which gives the same order.
 
-    def map(self, map_func: Callable[..., Any], num_parallel_calls: Operand = None) -> Dataset:
+    def map(
+        self,
+        map_func: Callable[..., Any],
+        num_parallel_calls: Operand = None,
+        *,
+        num_threads: Operand = None,  # These two are from `contrib.data`, before 1.4.
+        output_buffer_size: Operand = None,
+    ) -> Dataset:
         traced = self.trace("map", map_func)
         return self.derive("MapDataset", traced.captured, f=traced.ref, spec=traced.result)
 
@@ -297,6 +314,9 @@ class Dataset(Described):
         if not isinstance(dataset, Dataset):
             raise TypeError(f"`transformation_func` must return a Dataset. Got {dataset}.")
         return dataset
+
+    def with_options(self, options: Options) -> Dataset:
+        return self
 
     # Reading
 

@@ -31,23 +31,25 @@ def maybe_download(filename: str, work_directory: str, source_url: str) -> str:
     return path
 
 
-def _rows(filename: str) -> list[list[str]]:
+def _load_csv(filename: str, skipped: int, types: tuple[Any, Any], column: int) -> Dataset:
     with open(filename, newline="", encoding="utf-8-sig") as file:
-        return [row for row in csv.reader(file) if any(row)]
-
-
-def _dataset(rows: list[list[str]], target_dtype: Any, features_dtype: Any, column: int) -> Dataset:
-    targets = [row.pop(column) for row in rows]
-    return Dataset(np.array(rows, features_dtype), np.array(targets, target_dtype))
+        rows = [row for row in csv.reader(file) if "".join(row).strip()][skipped:]
+    try:
+        targets = [row.pop(column) for row in rows]
+        if not all(rows):
+            raise ValueError("a row has only one field, so perhaps the separator is not a comma")
+        return Dataset(np.array(rows, types[1]), np.array(targets, types[0]))
+    except (ValueError, IndexError) as error:
+        raise ValueError(f"{filename} is not a table of the given types: {error}") from None
 
 
 def load_csv_with_header(
     filename: str, target_dtype: Any, features_dtype: Any, target_column: int = -1
 ) -> Dataset:
-    return _dataset(_rows(filename)[1:], target_dtype, features_dtype, target_column)
+    return _load_csv(filename, 1, (target_dtype, features_dtype), target_column)
 
 
 def load_csv_without_header(
     filename: str, target_dtype: Any, features_dtype: Any, target_column: int = -1
 ) -> Dataset:
-    return _dataset(_rows(filename), target_dtype, features_dtype, target_column)
+    return _load_csv(filename, 0, (target_dtype, features_dtype), target_column)

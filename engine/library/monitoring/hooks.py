@@ -177,7 +177,7 @@ class NanTensorHook(SessionRunHook):
 
     def after_run(self, run_context: SessionRunContext, run_values: SessionRunValues) -> None:
         if np.isnan(run_values.results).any():
-            logs.log(logs.ERROR if self._fails else logs.WARN, "Model diverged with loss = NaN.")
+            (logs.error if self._fails else logs.warn)("Model diverged with loss = NaN.")
             if self._fails:
                 raise NanLossDuringTrainingError
             run_context.request_stop()

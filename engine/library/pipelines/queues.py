@@ -206,6 +206,32 @@ class PriorityQueue(QueueBase):
         super().__init__([int64, *_type_list(types)], shapes and [(), *shapes], names, ref)
 
 
+class StagingArea:
+    """Holds values from one run to a later one. With one device, that is a plain queue."""
+
+    def __init__(
+        self,
+        dtypes: Any,
+        shapes: Any = None,
+        names: Names = None,
+        shared_name: str | None = None,
+        capacity: int = 0,
+        memory_limit: int = 0,
+    ) -> None:
+        ref = _queue("FIFOQueueV2", capacity or -1, dtypes, None, shared_name, "StagingArea")
+        self._queue = QueueBase(dtypes, shapes, names, ref)
+
+    def put(self, values: Any, name: str | None = None) -> Operation:
+        return self._queue.enqueue(values, name)
+
+    def get(self, name: str | None = None) -> Any:
+        values = self._queue.dequeue(name)
+        return [values] if isinstance(values, Tensor) else values
+
+    def size(self, name: str | None = None) -> Tensor:
+        return self._queue.size(name)
+
+
 def _queue(
     op_type: str,
     capacity: int,

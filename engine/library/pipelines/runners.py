@@ -10,9 +10,12 @@ from typing import Any
 from engine.core import defaults, errors
 from engine.core.graph import get_default_graph
 from engine.core.keys import GraphKeys
+from engine.core.registry import Effect
 from engine.ops.queues import Queue
+from engine.ops.rules import source_of
 from engine.ops.state import Resource, State
 from engine.ops.waiting import Traffic, root_cause
+from engine.runtime.schedule import prune
 
 
 class QueueRunner:
@@ -107,6 +110,10 @@ class _Supplier(Resource):
         self.coord = coord
         self.live: tuple[Any, ...] = ()  # The ops that have started and not ended, next one first.
         self.key = State.key_of(self.op)
+        needed = prune(map(session.graph.as_operation, runner.enqueue_ops), ())
+        self.reads_queues = any(op.definition.effects & Effect.BLOCKING for op in needed)
+        enqueues = [op for op in needed if op.type.startswith("QueueEnqueue")]
+        self._filled = {self.key, *(State.key_of(source_of(op.inputs[0])) for op in enqueues)}
 
     def add(self, enqueue_op: Any) -> None:
         with self.state.lock:
@@ -122,7 +129,7 @@ class _Supplier(Resource):
         return self.state.resources.get(self.key)
 
     def fills(self, queue: object) -> bool:
-        return self.queue is queue
+        return isinstance(queue, Queue) and State.key_of(queue.op) in self._filled
 
     def can_step(self) -> bool:
         queue = self.queue

@@ -16,7 +16,7 @@ class _LazyFlags:
     """absl's FLAGS, which would refuse to be read before it is parsed."""
 
     def __getattr__(self, name: str) -> Any:
-        if name in _absl.FLAGS and not _absl.FLAGS.is_parsed():
+        if not name.endswith("__") and not _absl.FLAGS.is_parsed():
             _absl.FLAGS(sys.argv, known_only=True)
         if name == "_parse_flags":  # Scripts from before TensorFlow 1.5 call this.
             return lambda: _absl.FLAGS(sys.argv, known_only=True)[1:]
@@ -40,7 +40,7 @@ class _LazyFlags:
         return _absl.FLAGS(*args, **kwargs)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(_absl.FLAGS)
+        yield from _absl.FLAGS
 
     def __len__(self) -> int:
         return len(_absl.FLAGS)

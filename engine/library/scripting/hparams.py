@@ -27,15 +27,16 @@ def _parsed(name: str, kind: type, text: str) -> Any:
         ) from None
 
 
-def _cast(name: str, kind: type, value: Any) -> Any:
+def _cast(name: str, kind: Any, value: Any) -> Any:
     """`value` as a `kind`, where that loses nothing."""
     if kind is type(None):
         return value
+    is_bool = kind is bool
     if issubclass(kind, (str, bytes)):
         fits = isinstance(value, (str, bytes))
     elif issubclass(kind, numbers.Number):
         family = numbers.Integral if issubclass(kind, numbers.Integral) else numbers.Number
-        fits = isinstance(value, family) and (kind is bool) == isinstance(value, bool)
+        fits = isinstance(value, family) and is_bool == isinstance(value, bool)
     else:
         fits = isinstance(value, kind)
     if not fits:
