@@ -41,7 +41,7 @@ def _cast(name: str, kind: Any, value: Any) -> Any:
         fits = isinstance(value, kind)
     if not fits:
         raise ValueError(f"Could not cast hparam {name!r} of type {kind} from value {value!r}")
-    return kind(value) if issubclass(kind, numbers.Number) else value  # type: ignore[call-arg]
+    return kind(value) if issubclass(kind, numbers.Number) else value
 
 
 class HParams:
