@@ -63,6 +63,7 @@ def case_convolutions(tf):
     named += [layers.conv2d_transpose(image, 3, 3, 2, padding) for padding in ("same", "valid")]
     named += [layers.separable_conv2d(image, 3, 3, 2, depth_multiplier=2)]
     named += [layers.separable_conv1d(line, 3, 3), layers.conv3d_transpose(volume, 1, 2, 2)]
+    named += [layers.conv1d(line, 2, 3, padding="causal", dilation_rate=2)]
     return _compared(tf, named), raised(layers.conv2d, line, 2, 2)
 
 

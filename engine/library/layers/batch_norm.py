@@ -104,7 +104,7 @@ class BatchNormalization(Layer):
     def _track(self, outputs: Tensor, mean: Tensor, variance: Tensor, training: Any) -> Any:
         if self.trainable:
             for moving, value in ((self.moving_mean, mean), (self.moving_variance, variance)):
-                self.add_update(assign_moving_average(moving, value, self.momentum, False))
+                self.add_update(assign_moving_average(moving, value, self.momentum, False).op)
         return outputs
 
     def _moving(self) -> tuple[Tensor, Tensor]:

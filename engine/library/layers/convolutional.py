@@ -34,10 +34,11 @@ class _Windowed(Layer):
     """What convolutions and pools share: strides, padding, and where the channels lie."""
 
     rank: int
+    _paddings: tuple[str, ...] = ("valid", "same")
 
     def _set_window(self, strides: Any, padding: str, data_format: str | None) -> None:
         self.strides = per_axis(strides, self.rank, "strides")
-        self.padding = _one_of(padding, "padding", "valid", "same")
+        self.padding = _one_of(padding, "padding", *self._paddings)
         formats = ("channels_last", "channels_first")
         self.data_format = _one_of(data_format or formats[0], "data_format", *formats)
         self._channels_first = self.data_format == "channels_first"
@@ -118,12 +119,18 @@ class Conv2D(_Convolution):
 
     def _convolved(self, inputs: Tensor) -> Tensor:
         name = ("conv1d", "Conv2D", "Conv3D")[self.rank - 1]
-        window = (self.padding.upper(), self.strides, self.dilation_rate)
+        padding = self.padding.upper()
+        if padding == "CAUSAL":
+            past = (self.kernel_size[0] - 1) * self.dilation_rate[0]
+            inputs = arrays.pad(inputs, self._arranged([0, 0], [[past, 0]], [0, 0]))
+            padding = "VALID"
+        window = (padding, self.strides, self.dilation_rate)
         return nn_conv.convolution(inputs, self.kernel, *window, name, self._layout)
 
 
 class Conv1D(Conv2D):
     rank = 1
+    _paddings = ("valid", "same", "causal")
 
 
 class Conv3D(Conv2D):
