@@ -12,7 +12,7 @@ from engine.core.operation import Operation
 from engine.core.registry import Kernel, ShapeRule
 from engine.core.shapes import Shape, ShapeError, Size, Sizes
 from engine.core.values import Array
-from engine.ops import correlate, rules, windows
+from engine.ops import correlate, rules, windows, winograd
 from engine.ops.channels import widened
 from engine.ops.constants import constant_shape
 from engine.ops.declare import op
@@ -42,6 +42,9 @@ class Convolution:
         self.dilations = windows.spatial("dilations", dilations, rank, first)
         self.padding = windows.padding_of(attrs, rank, first)
         self._geometry = functools.lru_cache(maxsize=1)(self._new_geometry)
+        is_plain = node.type == "Conv2D" and attrs["T"] is dtypes.float32
+        is_frozen = is_plain and rules.source_of(node.inputs[1]).type == "Const"
+        self._winograd = winograd.Winograd() if is_frozen else None
 
     def output_depth(self, depth: Size, filter: Sizes) -> Size:
         wanted, channels = filter[-2:]
@@ -86,8 +89,13 @@ class Convolution:
 
     def forward(self, x: Array, filter: Array) -> Array:
         geometry = self._geometry(x.shape, filter.shape)
-        compute = correlate.depthwise_forward if self.is_depthwise else correlate.forward
-        result = compute(windows.to_last(x, self.first), filter, geometry)
+        x = windows.to_last(x, self.first)
+        if self.is_depthwise:
+            result = correlate.depthwise_forward(x, filter, geometry)
+        elif self._winograd and winograd.suits(x, filter, geometry):
+            result = self._winograd(x, filter, geometry)
+        else:
+            result = correlate.forward(x, filter, geometry)
         return windows.from_last(result, self.first)
 
     def _checked(self, sizes: Any, filter: Any, grad: Array) -> tuple[windows.Geometry, Array]:

@@ -30,6 +30,8 @@ def _batch_size(op: Operation) -> Size:
 def _sequences(logits: Array, lengths: Array) -> list[Array]:
     """Each example's logits, cut to its length."""
     windows.check_rank("inputs", logits, 3)
+    if not logits.shape[1]:
+        raise errors.invalid("batch_size must not be 0")
     if lengths.shape != logits.shape[1:2]:
         raise shapes.ShapeError("len(sequence_length) != batch_size")
     for example, length in enumerate(lengths.tolist()):

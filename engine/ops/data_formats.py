@@ -20,8 +20,8 @@ _DECLARATION: dict[str, Any] = {
 
 
 def _places(letters: str, within: str) -> list[int]:
-    if sorted(letters) != sorted(set(within)):
-        raise errors.invalid(f"The formats {letters} and {within} must have the same letters")
+    if len(letters) not in (2, 3, 4, 5) or sorted(letters) != sorted(set(within)):
+        raise errors.invalid(f"The formats {letters} and {within} must order the same few axes")
     return [within.index(letter) for letter in letters]
 
 

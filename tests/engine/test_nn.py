@@ -58,6 +58,21 @@ def test_depthwise_convolution_is_one_with_a_diagonal_filter(seed):
     np.testing.assert_allclose(evaluate(y), expected, atol=1e-12)
 
 
+@pytest.mark.parametrize("pads", [[[1, 1], [1, 1]], [[0, 0], [0, 0]], [[3, 0], [0, 2]]])
+def test_a_large_frozen_convolution_is_accurate_and_keeps_a_nan_in_its_place(pads):
+    x, filter = numbers(2, 27, 24, 64), numbers(3, 3, 64, 64)
+    given, weights = tf.placeholder(tf.float32), tf.constant(filter, tf.float32)
+    y = tf.nn.conv2d(given, weights, ONES, [[0, 0], *pads, [0, 0]])
+    spoiled = x.copy()
+    spoiled[0, 5, 5, 0] = np.nan
+    with tf.Session() as session:
+        for images, taps in [(x, filter), (spoiled, filter), (x, -filter)]:
+            expected = slow_convolution(images, taps, 1, 1, pads)
+            result = session.run(y, {given: images, weights: taps})
+            np.testing.assert_allclose(result, expected, atol=2e-4)
+    np.testing.assert_allclose(evaluate(y, {given: x}), -expected, atol=2e-4)
+
+
 def test_grouped_convolution_keeps_the_groups_apart():
     x, filter = numbers(1, 4, 4, 4), numbers(2, 2, 2, 6)
     parts = zip(np.split(x, 2, -1), np.split(filter, 2, -1))
