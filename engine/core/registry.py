@@ -99,6 +99,7 @@ class OpType:
         effects: Effect = Effect.PURE,
         kernel: Kernel | None = None,
         specialize: Callable[[Operation], Kernel | None] | None = None,
+        with_constants: Callable[..., Kernel | None] | None = None,
         fresh: bool = False,
         in_place: bool = False,
         calls: bool = False,
@@ -113,6 +114,7 @@ class OpType:
         self.effects = effects
         self.kernel = kernel  # None for an opaque node, which fails when it is run.
         self.specialize = specialize
+        self.with_constants = with_constants
         self.fresh = fresh or in_place
         self.in_place = in_place
         self.calls = calls

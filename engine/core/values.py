@@ -42,16 +42,20 @@ def freeze(array: Array) -> Array:
     return array
 
 
-def as_bytes(text: Any, encoding: str = "utf-8") -> bytes:
-    if isinstance(text, str):
-        return text.encode(encoding, "surrogateescape")
-    if isinstance(text, (bytes, bytearray)):
-        return bytes(text)
-    raise TypeError(f"Expected binary or unicode string, got {reprlib.repr(text)}")
+def as_bytes(bytes_or_text: Any, encoding: str = "utf-8") -> bytes:
+    if isinstance(bytes_or_text, str):
+        return bytes_or_text.encode(encoding, "surrogateescape")
+    if isinstance(bytes_or_text, (bytes, bytearray)):
+        return bytes(bytes_or_text)
+    raise TypeError(f"Expected binary or unicode string, got {reprlib.repr(bytes_or_text)}")
 
 
-def as_str(text: Any, encoding: str = "utf-8") -> str:
-    return text if isinstance(text, str) else as_bytes(text).decode(encoding)
+def as_str(bytes_or_text: Any, encoding: str = "utf-8") -> str:
+    return (
+        bytes_or_text
+        if isinstance(bytes_or_text, str)
+        else as_bytes(bytes_or_text).decode(encoding)
+    )
 
 
 def string_array(value: Any) -> Array:
