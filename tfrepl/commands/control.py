@@ -72,7 +72,7 @@ class Control:
         names = self.workspace.names()
         position = Position(paused.op, paused.label, paused.iteration, paused.callers)
         if paused.op is not None:
-            position.operands = operands_of(paused.op, paused.operands(), names)
+            position.operands = operands_of(paused.op, paused.operands(), names, paused.callers)
         elif stop.reason == "breakpoint":
             position.notes.append("That was the last op. `continue` ends the run.")
         else:

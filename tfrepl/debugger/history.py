@@ -13,10 +13,11 @@ from engine.core import provenance
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
 from engine.core.values import Array, frozen
-from engine.ops.state import Journal, byte_size
+from engine.ops.state import Journal, VariableCell, byte_size
 from engine.runtime.session import Run, Session, interceptors
 
-JOURNAL_BYTES = 1 << 30  # The most that is held to undo one run, or one stepping session.
+# The most that is held to undo one run or one stepping session, besides a copy of the variables.
+JOURNAL_BYTES = 256 << 20
 KEPT_BYTES = 128 << 20  # The most that is held, between runs, to rewind earlier ones.
 _MAX_RECORDS = 1000
 _MAX_SERIES = 256
@@ -133,6 +134,8 @@ class History:
         session = run.session
         with session.state.lock:
             journal = journal_of(session)
+            if not run.plan.runs:
+                make_room_for_a_training_step(session)
             timeline = self._timeline(session)
             if not timeline.running:
                 self._trim(timeline, journal)
@@ -202,6 +205,16 @@ def journal_of(session: Session) -> Journal:
     if session.state.journal is None:
         session.state.journal = Journal(JOURNAL_BYTES)
     return session.state.journal
+
+
+def make_room_for_a_training_step(session: Session) -> None:
+    """However large the model is, one update of every variable must fit in the journal."""
+    cells = session.state.resources.values()
+    # Through `vars`, since a variable of a bare checkpoint would load its value if asked.
+    values = [vars(cell).get("value") for cell in cells if isinstance(cell, VariableCell)]
+    journal = journal_of(session)
+    if journal.limit >= JOURNAL_BYTES:
+        journal.limit = max(journal.limit, JOURNAL_BYTES + byte_size(values))
 
 
 history = History()

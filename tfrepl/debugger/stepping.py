@@ -19,7 +19,7 @@ from engine.core.values import Array, frozen
 from engine.ops.state import VariableCell
 from engine.runtime.arguments import feed_array
 from engine.runtime.failures import Place, mark_place
-from engine.runtime.plan import DEAD, Kind
+from engine.runtime.plan import DEAD, Kind, Plan
 from engine.runtime.session import Run, Session
 from tfrepl.analysis.nodes import VARIABLE_TYPES, node_name, op_of
 from tfrepl.debugger.breakpoints import (
@@ -29,10 +29,10 @@ from tfrepl.debugger.breakpoints import (
     computes,
     is_non_finite,
 )
-from tfrepl.debugger.history import HistoryError, journal_of
+from tfrepl.debugger.history import HistoryError, journal_of, make_room_for_a_training_step
 
 Reason = Literal["step", "breakpoint", "interrupt", "end", "start", "history"]
-_MAX_TRAIL = 2_000_000  # More steps than the journal can hold.
+_MAX_TRAIL = 500_000  # Steps. The journal's limit in bytes usually comes first.
 
 
 class Executed(NamedTuple):
@@ -67,6 +67,7 @@ class PausedRun:
     def __init__(self, run: Run, breakpoints: Breakpoints | None = None) -> None:
         self.run = run
         self.breakpoints = Breakpoints() if breakpoints is None else breakpoints
+        make_room_for_a_training_step(run.session)
         self._journal = journal_of(run.session)
         self._start = self._journal.position
         self._stepper = run.stepper()
@@ -74,8 +75,7 @@ class PausedRun:
         self._previous: tuple[Operation, list[int]] | None = None  # The last op that computed.
         self._non_finite: dict[int, Any] = {}  # What ops of this run made so, by identity.
         self._interrupted = False
-        steps = enumerate(run.plan.steps)
-        self._places = [index for index, step in steps if step.outputs and computes(step.op)]
+        self._places: dict[Plan, list[int]] = {}  # Where each plan's ops that compute lie.
 
     # Looking
 
@@ -100,12 +100,16 @@ class PausedRun:
 
     @property
     def label(self) -> str:
-        """Such as `3/14`: the op's place among those that compute. A loop comes round again."""
+        """Such as `3/14`: the op's place among those of its graph or function that compute."""
         if self.finished:
             return "end"
-        *_, outermost = self._stepper.positions()
-        total = len(self._places)
-        return f"{min(bisect.bisect_left(self._places, outermost.index) + 1, total)}/{total}"
+        position = self._stepper.position
+        plan = position.activation.plan
+        if plan not in self._places:
+            steps = enumerate(plan.steps)
+            self._places[plan] = [at for at, step in steps if step.outputs and computes(step.op)]
+        places = self._places[plan]
+        return f"{min(bisect.bisect_left(places, position.index) + 1, len(places))}/{len(places)}"
 
     @property
     def fed(self) -> Sequence[Tensor]:
@@ -183,11 +187,13 @@ class PausedRun:
             self._advance()
         return self.result
 
-    def go_to(self, place: Place | None, seconds: float = float("inf")) -> bool:
+    def go_to(self, place: Place, seconds: float = float("inf")) -> bool:
         """Run, past any breakpoint, to where a straight run stopped. False if time ran out."""
         deadline = time.monotonic() + seconds
         with self._interruptible():
-            while not self.finished and Place(self.op, self.iteration) != place:  # type: ignore[arg-type]
+            while (op := self.op) is not None:
+                if op is place.op and self.iteration == place.iteration:
+                    break
                 if self._interrupted or time.monotonic() > deadline:
                     self.begin()
                     return False
@@ -300,7 +306,10 @@ class PausedRun:
         """Undo `count` ops, with their changes to variables, queues and random state."""
         for _ in range(count):
             if self._distance_back(computes) is None:
-                return Stop("start" if self._journal.start <= self._start else "history")
+                is_whole = self._journal.start <= self._start and (
+                    self._stepper.undoable_steps <= len(self._trail)
+                )
+                return Stop("start" if is_whole else "history")
             while not (isinstance(done := self._undo(), Operation) and computes(done)):
                 pass
         return Stop("step")
@@ -328,15 +337,19 @@ class PausedRun:
 
     def replay(self) -> Iterator[Executed]:
         """Go back as far as the history reaches, then yield each op again up to the present."""
-        undone = [self._undo() for _ in range(self._stepper.undoable_steps)]
+        undone = [self._undo() for _ in range(self._undoable)]
         for entry in reversed(undone):
             if isinstance(entry, Operation):
                 yield self.execute()
             else:
                 self._replace(entry)
 
+    @property
+    def _undoable(self) -> int:
+        return min(self._stepper.undoable_steps, len(self._trail))
+
     def _distance_back(self, wanted: Callable[[Operation], bool]) -> int | None:
-        reachable = range(1, self._stepper.undoable_steps + 1)
+        reachable = range(1, self._undoable + 1)
         for distance, entry in zip(reachable, reversed(self._trail)):
             if isinstance(entry, Operation) and wanted(entry):
                 return distance
@@ -394,7 +407,7 @@ class PausedRun:
                 break
             if isinstance(entry, Operation) and any(each is tensor for each in entry.inputs):
                 distance = steps
-        if distance > self._stepper.undoable_steps:
+        if distance > self._undoable:
             raise HistoryError(f"What read `{node_name(tensor.op)}` is no longer in the history.")
         return distance
 

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from engine.core import registry
-from engine.core.operation import Operation
-from tfrepl.analysis.names import PythonNames
+from engine.core import dtypes, registry
+from engine.core.operation import Operation, Tensor
+from engine.core.provenance import user_site
+from tfrepl.analysis.names import PythonNames, born_as
 from tfrepl.analysis.nodes import element_name
 from tfrepl.debugger.breakpoints import Breakpoint, is_non_finite
 from tfrepl.debugger.stepping import Executed
@@ -49,21 +52,58 @@ class Position:
     results: ValueList | None = None
 
 
-def operands_of(op: Operation, values: Sequence[object], names: PythonNames) -> list[Operand]:
+def operands_of(
+    op: Operation, values: Sequence[object], names: PythonNames, callers: Sequence[Operation] = ()
+) -> list[Operand]:
     arguments = [str(position) for position in range(len(op.inputs))]
     if op.definition.kernel is not None:
         for arg, span in registry.spans(op.definition.inputs, op.attrs):
             for at in span:
                 arguments[at] = f"{arg.name}[{at - span.start}]" if arg.is_list else arg.name
-    operands = []
-    for argument, tensor, value in zip(arguments, op.inputs, values):
-        # `w/read` and `while/MatMul/Enter` mean nothing to a user, who knows them as `w`.
-        while tensor.op.type in _PASS_ON and tensor.op.inputs and not names.name(tensor.op):
-            tensor = tensor.op.inputs[0]
-        python = names.name(tensor.op) if len(tensor.op.outputs) == 1 else None
-        own = tensor.name.removesuffix(":0")
-        operands.append(Operand(argument, element_name(tensor), python or own, value))
-    return operands
+    sources = [_known_source(tensor, names, callers) for tensor in op.inputs]
+    return [
+        Operand(argument, element_name(source), _label(source, op, names), value)
+        for argument, source, value in zip(arguments, sources, values)
+    ]
+
+
+def _known_source(tensor: Tensor, names: PythonNames, callers: Sequence[Operation]) -> Tensor:
+    """`w/read`, `while/MatMul/Enter` and a function's `unknown_3` are all `w` to a user."""
+    outer = iter(callers)
+    while not _python_name(tensor, names):
+        op, function = tensor.op, tensor.graph.function
+        if op.type in _PASS_ON and op.inputs:
+            tensor = op.inputs[0]
+        elif function and tensor.dtype is dtypes.resource and tensor in function.body.inputs:
+            caller = next(outer, None)
+            if caller is None:
+                break
+            # Counted from the end, since an If has its predicate in front.
+            tensor = caller.inputs[function.body.inputs.index(tensor) - len(function.body.inputs)]
+        else:
+            break
+    return tensor
+
+
+def _python_name(tensor: Tensor, names: PythonNames) -> str | None:
+    """What holds it now, or else the local name that it had in the function that made it."""
+    op = tensor.op
+    if len(op.outputs) != 1:
+        return None
+    # One call may make many nodes, and the name belongs to the one that leaves the call.
+    site, readers = user_site(op.origin), op.graph.consumers_of(op)[:_MAX_OPERANDS]
+    is_result = not op.forward and all(user_site(reader.origin) != site for reader in readers)
+    return names.name(op) or (born_as(op) if is_result else None)
+
+
+def _label(tensor: Tensor, reader: Operation, names: PythonNames) -> str:
+    if python := _python_name(tensor, names):
+        return python
+    scopes = tensor.name.removesuffix(":0").split("/")
+    alike = map(operator.eq, scopes[:-1], reader.name.split("/"))
+    shared = len(list(itertools.takewhile(bool, alike)))
+    is_long = sum(map(len, scopes)) + len(scopes) > _NAME_WIDTH
+    return "/".join(["…", *scopes[shared:]] if shared and is_long else scopes)
 
 
 def describe_non_finite(executed: Executed, names: PythonNames) -> tuple[str, list[str]]:

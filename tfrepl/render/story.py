@@ -18,9 +18,9 @@ class Narration:
 @renderer
 def _narration(result: Narration, screen: Screen) -> Iterator[Block]:
     if result.is_title:
-        yield from (Paragraph(Span(result.text, "heading")), "")
+        yield Paragraph(Span(result.text, "heading"))
     else:
-        yield from ("", Paragraph(with_code(result.text, "good"), Span("# ", "good")))
+        yield from ("", Paragraph(with_code(result.text, "good")))
 
 
 @dataclass

@@ -73,7 +73,10 @@ def play(workspace: Workspace, story: Path) -> None:
     output.show(Narration(ast.get_docstring(tree) or "", is_title=True))
     shown = tree.body[0].end_lineno or 0
     for statement in tree.body[1:]:
-        _play_comments(interpreter, lines[shown : statement.lineno - 1])
+        between = lines[shown : statement.lineno - 1]
+        _play_comments(interpreter, between)
+        if between and not between[-1].strip() and not isinstance(statement, ast.Import):
+            output.show(Typed([""]))
         shown = statement.end_lineno or statement.lineno
         if not isinstance(statement, ast.Import):
             output.show(Typed([line.rstrip() for line in lines[statement.lineno - 1 : shown]]))
