@@ -1,4 +1,4 @@
-"""Gradients of the ops that route values, keep them in TensorArrays, or call functions."""
+"""Gradients of the ops that route values or keep them in TensorArrays."""
 
 from __future__ import annotations
 
@@ -40,8 +40,7 @@ def _stack_push(op: Operation, grad: Tensor) -> Gradients:
 no_gradient("Stack StackV2 StackClose StackCloseV2")
 
 gradient_not_supported(
-    """If StatelessIf Case StatelessCase While StatelessWhile For PartitionedCall
-    StatefulPartitionedCall EagerPyFunc OptionalFromValue OptionalGetValue
+    """While StatelessWhile For EagerPyFunc OptionalFromValue OptionalGetValue
     TensorListConcat TensorListConcatLists TensorListConcatV2 TensorListFromTensor TensorListGather
     TensorListGetItem TensorListPopBack TensorListPushBack TensorListPushBackBatch TensorListResize
     TensorListScatter TensorListScatterIntoExistingList TensorListScatterV2 TensorListSetItem

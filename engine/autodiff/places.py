@@ -140,6 +140,6 @@ def _within_both(first: Place, second: Place, op: Operation) -> Place:
 
 def _loop_entered_from(place: Place, name: str) -> Place:
     loop = place.frame.inner.setdefault(name, Place(place))
-    if loop.parent is not place and loop.parent in place.outward():
+    if loop.parent is not place and loop.parent in set(place.outward()):
         loop.parent = place  # A loop lies as deep as the deepest value that enters it.
     return loop

@@ -71,6 +71,8 @@ def function_for(op: Operation) -> GradientFunction | None:
     """The function that differentiates a node, or None if no gradient flows through it."""
     own: GradientFunction | None = vars(op).get("gradient_function")  # From `custom_gradient`.
     name = op.attrs.get("_gradient_op_type", op.type)
+    if name.startswith("PartitionedCall"):  # TensorFlow 2's name for a function's plain gradient.
+        name = op.type
     return own or gradient_functions().get(name, _undefined)
 
 

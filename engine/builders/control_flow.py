@@ -232,10 +232,12 @@ def switch_case(
     name: str | None = "switch_case",
 ) -> Any:
     """What the function at `branch_index` builds. Out of range it is `default`, or the last."""
-    given = list(branch_fns.items() if isinstance(branch_fns, Mapping) else branch_fns)
+    given: list[Any] = list(branch_fns.items() if isinstance(branch_fns, Mapping) else branch_fns)
     if not given:
         raise ValueError("Must provide at least one item in branch_fns")
-    pairs = list(enumerate(given)) if callable(given[0]) else sorted(given, key=lambda p: p[0])
+    pairs: list[Any] = (
+        list(enumerate(given)) if callable(given[0]) else sorted(given, key=lambda p: p[0])
+    )
     if [index for index, _ in pairs] != list(range(len(pairs))):
         raise ValueError("branch indices must form contiguous range of [0 to len(branch_fns))")
     functions = [function for _, function in pairs] + ([default] if default else [])

@@ -37,7 +37,7 @@ def while_loop(
         raise TypeError(f"{'body' if callable(cond) else 'cond'} must be callable.")
     if not isinstance(parallel_iterations, int) or parallel_iterations < 1:
         raise TypeError("parallel_iterations must be a positive integer.")
-    if not nest.is_sequence(loop_vars):
+    if not isinstance(loop_vars, (list, tuple)):
         raise TypeError(f"loop_vars must be a list or a tuple, not {loop_vars!r}.")
     if not loop_vars:
         raise ValueError("No loop variables provided")

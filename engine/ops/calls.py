@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from engine.core import errors, shapes
 from engine.core.dtypes import DType
 from engine.core.functions import Body, FunctionRef
 from engine.core.operation import Operation
-from engine.core.registry import Effect, ShapeRule
+from engine.core.registry import Effect, Kernel, ShapeRule
 from engine.core.shapes import Shape
 from engine.core.tensor_shape import TensorShape
 from engine.core.values import Array
@@ -53,11 +53,11 @@ def _while_shapes(op: Operation) -> Shape | list[Shape]:
 
 def _caller(
     stateful: str, stateless: str, inputs: str, shape: ShapeRule | None, **attrs: Any
-) -> Any:
+) -> Callable[[Kernel], Kernel]:
     """Declare an op in both its forms. What the function does besides is in its own ops."""
     outputs = "output:[Tout]" if "Tout" in attrs else "output:[T]"
 
-    def declare(kernel: Any) -> Any:
+    def declare(kernel: Kernel) -> Kernel:
         for name, effects in ((stateful, Effect.READ | Effect.WRITE), (stateless, Effect.PURE)):
             op(name, inputs, outputs, shape=shape, attrs=attrs, effects=effects, calls=True)(kernel)
         return kernel

@@ -1,4 +1,4 @@
-"""TensorArrays and stacks: what a loop keeps from one iteration for later.
+"""TensorArrays: what a loop reads and fills, one index at a time.
 
 Each lives for one run. Its ops pass a meaningless scalar, the flow, that puts them in order.
 """
@@ -22,10 +22,11 @@ from engine.core.values import Array, boxed
 from engine.ops import rules
 from engine.ops.declare import op
 from engine.ops.state import Resource, State
-from engine.ops.tensor_lists import blank, split_rows, stacked
+from engine.ops.tensor_lists import blank, rows_of, split_rows, stacked
 
 _FLOW = np.float32(0)
 _ANY_SHAPE = TensorShape(None)
+_NO_VALUE = frozenset({type(None), tuple})  # What a cell holds before a write, and once cleared.
 
 
 class TensorArray(Resource):
@@ -106,11 +107,31 @@ class TensorArray(Resource):
             self._put(index, value.shape)
         return value
 
+    def write_rows(self, indices: list[int], value: Array) -> None:
+        rows = rows_of(value)
+        if rows and not self.cells and indices == list(range(self.size)):
+            # Filling a whole new array: what is true of its first row is true of them all.
+            self.write(0, rows[0])
+            self.set(cells=dict(enumerate(rows)))
+            return
+        for index, row in zip(indices, rows):
+            self.write(index, row)
+
+    def read_rows(self, indices: list[int]) -> list[Array]:
+        rows: list[Any] = list(map(self.cells.get, indices))
+        is_each_once = len(set(indices)) == len(indices)
+        if not is_each_once or not _NO_VALUE.isdisjoint(map(type, rows)):
+            return [self.read(index) for index in indices]
+        if self.clears:
+            self.state.on_undo(lambda: self.cells.update(zip(indices, rows)))
+            self.cells.update(zip(indices, [row.shape for row in rows]))
+        return rows
+
     def shape_at(self, index: int) -> Shape:
         content = self.cells.get(index)
         if content is None:
             return self.element
-        return content if type(content) is tuple else content.shape  # type: ignore[no-any-return]
+        return content if type(content) is tuple else content.shape
 
     def _unwritten(self, index: int) -> Array:
         if not 0 <= index < self.size:
@@ -171,12 +192,13 @@ class _GradientArray(TensorArray):
         self._put(index, value if earlier is None else earlier + value)
 
 
-def _spellings(
+def spellings(
     names: Mapping[str, str],
     inputs: str,
     outputs: str,
     shape: ShapeRule | None,
     effects: Effect = Effect.WRITE,
+    specialize: Callable[[Operation], Kernel | None] | None = None,
     **attrs: Any,
 ) -> Callable[[Kernel], Kernel]:
     """Declare an op once for each type that its handle has had: `names` maps name to type."""
@@ -193,6 +215,7 @@ def _spellings(
                 shape=shape,
                 attrs=attrs,
                 effects=effects,
+                specialize=specialize if handle == "resource" else None,
             )(kernel if handle == "resource" else through_string)
         return kernel
 
@@ -204,8 +227,9 @@ def _versions(stem: str) -> dict[str, str]:
     return {name: "&string", f"{name}V2": "string", f"{name}V3": "resource"}
 
 
-def _handle_shapes(op: Operation) -> list[Shape]:
-    return [(2,), ()][: len(op.outputs)]
+def handle_shapes(op: Operation) -> list[Shape]:
+    handle_and_flow: list[Shape] = [(2,), ()]
+    return handle_and_flow[: len(op.outputs)]
 
 
 def _new_array(size: Array, *, op: Operation, state: State) -> Any:
@@ -224,7 +248,7 @@ for _name, _handle in _versions("").items():
         _name,
         "size:int32",
         f"handle:{_handle}" + " flow:float32" * _is_v3,
-        shape=_handle_shapes,
+        shape=handle_shapes,
         attrs={
             "dtype": DType,
             "element_shape": _ANY_SHAPE,
@@ -262,7 +286,7 @@ for _name, _inputs, _outputs in (
         f"TensorArray{_name}",
         f"handle:{_inputs}",
         f"grad_handle:{_outputs}",
-        shape=_handle_shapes,
+        shape=handle_shapes,
         attrs={"source": str},
         effects=Effect.WRITE,
     )(_gradient_array)
@@ -280,22 +304,65 @@ def _read_shape(op: Operation) -> Shape:
     return element
 
 
-@_spellings(
-    _versions("Write"), "index:int32 value:T flow_in:float32", "flow_out:float32", _index_is_scalar
+def _is_known_to_hold(op: Operation, dtype: DType) -> bool:
+    source = rules.source_of(op.inputs[0])
+    return source.type == "TensorArrayV3" and source.attrs["dtype"] is dtype
+
+
+def _quick_write(op: Operation) -> Kernel | None:
+    """A loop's usual write, to a free cell while nobody records, with nothing else to check."""
+
+    def kernel(array: TensorArray, index: Array, value: Array, flow: Array) -> Array:
+        at = index.__index__()
+        if (
+            value.shape == array.element
+            and 0 <= at < array.size
+            and at not in array.cells
+            and array.state.journal is None
+        ):
+            array.cells[at] = value
+            return flow
+        return write(array, index, value, flow, op=op)
+
+    return kernel if _is_known_to_hold(op, op.attrs["T"]) else None
+
+
+@spellings(
+    _versions("Write"),
+    "index:int32 value:T flow_in:float32",
+    "flow_out:float32",
+    _index_is_scalar,
+    specialize=_quick_write,
 )
 def write(array: TensorArray, index: Array, value: Array, flow: Array, *, op: Operation) -> Array:
-    if array.closed or op.attrs["T"] is not array.dtype:
-        array.check(op.attrs["T"], "is trying to write")
+    array.check(op.attrs["T"], "is trying to write")
     array.write(index.__index__(), value)
     return flow
 
 
-@_spellings(
-    _versions("Read"), "index:int32 flow_in:float32", "value:dtype", _read_shape, dtype=DType
+def _quick_read(op: Operation) -> Kernel | None:
+    def kernel(array: TensorArray, index: Array, flow: Array) -> Array:
+        at = index.__index__()
+        value: Any = array.cells.get(at)
+        if type(value) in _NO_VALUE or array.state.journal is not None:
+            return read(array, index, flow, op=op)
+        if array.clears:
+            array.cells[at] = value.shape
+        return value
+
+    return kernel if _is_known_to_hold(op, op.attrs["dtype"]) else None
+
+
+@spellings(
+    _versions("Read"),
+    "index:int32 flow_in:float32",
+    "value:dtype",
+    _read_shape,
+    specialize=_quick_read,
+    dtype=DType,
 )
 def read(array: TensorArray, index: Array, flow: Array, *, op: Operation) -> Array:
-    if array.closed or op.attrs["dtype"] is not array.dtype:
-        array.check(op.attrs["dtype"], "requested")
+    array.check(op.attrs["dtype"], "requested")
     return array.read(index.__index__())
 
 
@@ -322,19 +389,19 @@ def _require_known(element: Shape) -> tuple[int, ...]:
 
 
 def _require_alike(found: Sequence[tuple[int, ...]], what: str) -> None:
-    for index, shape in enumerate(found):
-        if shape != found[0]:
-            raise errors.invalid(
-                f"TensorArray has inconsistent shapes.  Index 0 has {what}: "
-                f"{shapes.as_brackets(found[0])} but index {index} has {what}: "
-                f"{shapes.as_brackets(shape)}"
-            )
+    if len(set(found)) > 1:
+        index = next(index for index, shape in enumerate(found) if shape != found[0])
+        raise errors.invalid(
+            f"TensorArray has inconsistent shapes.  Index 0 has {what}: "
+            f"{shapes.as_brackets(found[0])} but index {index} has {what}: "
+            f"{shapes.as_brackets(found[index])}"
+        )
 
 
 _GATHER_ATTRS: dict[str, Any] = {"dtype": DType, "element_shape": _ANY_SHAPE}
 
 
-@_spellings(
+@spellings(
     _versions("Gather"),
     "indices:int32 flow_in:float32",
     "value:dtype",
@@ -344,21 +411,21 @@ _GATHER_ATTRS: dict[str, Any] = {"dtype": DType, "element_shape": _ANY_SHAPE}
 def gather(array: TensorArray, indices: Array, flow: Array, *, op: Operation) -> Array:
     array.check(op.attrs["dtype"], "requested")
     array.narrow(op.attrs["element_shape"].sizes)
-    rows = [array.read(index) for index in _as_indices(indices)]
+    rows = array.read_rows(_as_indices(indices))
     if not rows:
         return blank((0, *_require_known(array.element)), array.dtype)
     _require_alike([row.shape for row in rows], "shape")
     return stacked(rows, array.dtype)
 
 
-@_spellings(
+@spellings(
     {"TensorArrayPack": "&string"}, "flow_in:float32", "value:dtype", _gather_shape, **_GATHER_ATTRS
 )
 def pack(array: TensorArray, flow: Array, *, op: Operation) -> Array:
     return gather(array, np.arange(array.size), flow, op=op)
 
 
-@_spellings(
+@spellings(
     _versions("Scatter"), "indices:int32 value:T flow_in:float32", "flow_out:float32", rules.scalar
 )
 def scatter(array: TensorArray, indices: Array, value: Array, flow: Array, *, op: Operation) -> Any:
@@ -369,12 +436,11 @@ def scatter(array: TensorArray, indices: Array, value: Array, flow: Array, *, op
             f"Expected len(indices) == values.shape[0], but saw: {len(positions)} vs. "
             f"{shapes.as_brackets(value.shape)}"
         )
-    for row, index in enumerate(positions):
-        array.write(index, value[row, ...])
+    array.write_rows(positions, value)
     return flow
 
 
-@_spellings(
+@spellings(
     {"TensorArrayUnpack": "&string"}, "value:T flow_in:float32", "flow_out:float32", rules.scalar
 )
 def unpack(array: TensorArray, value: Array, flow: Array, *, op: Operation) -> Array:
@@ -386,7 +452,7 @@ def _concat_shape(op: Operation) -> list[Shape]:
     return [None if rest is None else (None, *rest), (None,)]
 
 
-@_spellings(
+@spellings(
     _versions("Concat"),
     "flow_in:float32",
     "value:dtype lengths:int64",
@@ -409,7 +475,7 @@ def concat(array: TensorArray, flow: Array, *, op: Operation) -> tuple[Array, Ar
     return np.concatenate(parts), np.array([len(part) for part in parts], np.int64)
 
 
-@_spellings(
+@spellings(
     _versions("Split"), "value:T lengths:int64 flow_in:float32", "flow_out:float32", rules.scalar
 )
 def split(array: TensorArray, value: Array, lengths: Array, flow: Array, *, op: Operation) -> Array:
@@ -425,70 +491,12 @@ def split(array: TensorArray, value: Array, lengths: Array, flow: Array, *, op: 
     return flow
 
 
-@_spellings(_versions("Size"), "flow_in:float32", "size:int32", rules.scalar, Effect.READ)
+@spellings(_versions("Size"), "flow_in:float32", "size:int32", rules.scalar, Effect.READ)
 def size(array: TensorArray, flow: Array, *, op: Operation) -> Array:
     array.check(array.dtype, "requested")
     return np.int32(array.size)
 
 
-@_spellings(_versions("Close"), "", "", None)
-@_spellings({"StackClose": "&string", "StackCloseV2": "resource"}, "", "", None)
-def close(resource: Resource, *, op: Operation) -> None:
-    resource.set(closed=True)
-
-
-class Stack(Resource):
-    closed = False
-
-    def __init__(self, state: State, op: Operation, limit: int) -> None:
-        super().__init__(state, op)
-        self.limit = limit  # Negative for none.
-        self.items: list[Array] = []
-
-    def refusal(self, why: str) -> errors.OpError:
-        why = "has already been closed." if self.closed else why
-        return errors.invalid(f"Stack[{self.op.name}] {why}")
-
-
-_STACK: dict[str, Any] = {
-    "shape": _handle_shapes,
-    "attrs": {"elem_type": DType, "stack_name": ""},
-    "effects": Effect.READ,
-}
-
-
-@op("Stack", "", "handle:&string", **_STACK)
-@op("StackV2", "max_size:int32", "handle:resource", **_STACK)
-def new_stack(max_size: Array = -1, *, op: Operation, state: State) -> Array:
-    return boxed(Stack(state, op, int(max_size)))
-
-
-@_spellings(
-    {"StackPush": "&string", "StackPushV2": "resource"},
-    "elem:T",
-    "output:T",
-    rules.like_input(1),
-    swap_memory=False,
-)
-def push(stack: Stack, value: Array, *, op: Operation) -> Array:
-    items = stack.items
-    if stack.closed or len(items) == stack.limit:
-        raise stack.refusal(f"overflowed its max_size ({stack.limit})")
-    if op.attrs["T"] is not stack.op.attrs["elem_type"]:
-        raise stack.refusal(f"holds {stack.op.attrs['elem_type'].name}, not {op.attrs['T'].name}.")
-    items.append(value)
-    if stack.state.journal is not None:
-        stack.state.on_undo(items.pop, value.nbytes)
-    return value
-
-
-@_spellings(
-    {"StackPop": "&string", "StackPopV2": "resource"}, "", "elem:elem_type", None, elem_type=DType
-)
-def pop(stack: Stack, *, op: Operation) -> Array:
-    if stack.closed or not stack.items:
-        raise stack.refusal("is empty when calling Pop().")
-    value = stack.items.pop()
-    if stack.state.journal is not None:
-        stack.state.on_undo(functools.partial(stack.items.append, value))
-    return value
+@spellings(_versions("Close"), "", "", None)
+def close(array: TensorArray, *, op: Operation) -> None:
+    array.set(closed=True, size=0, cells={})

@@ -33,6 +33,12 @@ def stacked(rows: Sequence[Array], dtype: DType) -> Array:
     return np.stack(rows) if dtype.is_object else np.array(rows, dtype.numpy)
 
 
+def rows_of(value: Array) -> list[Array]:
+    if value.ndim == 1 and value.dtype == object:  # Iterating would give the bare objects.
+        return [value[row, ...] for row in range(len(value))]
+    return list(value)
+
+
 def split_rows(value: Array, lengths: Array) -> list[Array]:
     if lengths.ndim != 1:
         shape = shapes.as_brackets(lengths.shape)
@@ -152,8 +158,7 @@ def _merged(a: Shape, b: Shape) -> Shape:
 def _rows(tensor: Array) -> list[Array]:
     if not tensor.ndim:
         raise errors.invalid("Tensor must be at least a vector, but saw shape: []")
-    tensor = frozen(tensor)  # A list may outlive the run, and with it a feed's memory.
-    return [tensor[row, ...] for row in range(len(tensor))]
+    return rows_of(frozen(tensor))  # A list may outlive the run, and with it a feed's memory.
 
 
 def _count(value: Array, what: str, least: int = 0) -> int:

@@ -78,12 +78,45 @@ def test_we_run_the_functional_form_of_loops_and_their_gradients(seed):
     assert_close(values_of(engine, ours), values_of(tensorflow, theirs))
 
 
-def test_a_gradient_through_a_function_is_refused():
+@pytest.mark.parametrize("sign", [1, -1])
+def test_gradients_through_functions_and_their_branches(sign):
+    tf = tensorflow
+    with tf.Graph().as_default():
+        x, w = (tf.placeholder(tf.float32, [3], name) for name in "xw")
+        scale = tf.Variable([1.0, 2.0, 3.0], use_resource=True)
+        square = tf.function(lambda a, b: (a * b * scale, tf.argmax(a)))
+
+        @tf.function
+        def model(a, b):
+            chosen = tf.cond(a[0] > 0, lambda: square(a, a)[0], lambda: tf.sin(b) * a)
+            return tf.switch_case(tf.to_int32(a[1] > 0), [lambda: chosen, lambda: chosen * b])
+
+        y = model(sign * x, w)
+        theirs = [y, x, w, scale.handle, scale.initializer, *tf.gradients(y, [x, w, scale])]
+    ours = moved_to(engine, theirs)
+    ours[5:] = engine.gradients(ours[0], ours[1:4])
+    values = []
+    for module, tensors in ((engine, ours), (tensorflow, theirs)):
+        with module.Session(graph=tensors[0].graph) as session:
+            session.run(tensors[4])
+            values.append(session.run(tensors[5:], FEED))
+    assert_close(*values)
+
+
+@pytest.mark.parametrize(
+    ("function", "culprit"),
+    [
+        (lambda v: v * tensorflow.random_uniform([]), "RandomUniform"),
+        (lambda v: tensorflow.while_loop(lambda u: u < 9, lambda u: [u * u], [v]), "While"),
+    ],
+)
+def test_a_gradient_through_a_function_that_cannot_be_repeated_is_refused(function, culprit):
     with tensorflow.Graph().as_default():
-        y = tensorflow.function(lambda v: v * v)(tensorflow.placeholder("float32", [], "x"))
-    (y,) = moved_to(engine, [y])
-    with pytest.raises(LookupError, match=r"PartitionedCall .* is not supported"):
+        y = tensorflow.function(function)(tensorflow.placeholder("float32", [], "x"))
+    (y,) = moved_to(engine, tensorflow.nest.flatten(y))
+    with pytest.raises(LookupError, match="is not supported") as raised:
         engine.gradients(y, y.graph.get_tensor_by_name("x:0"))
+    assert culprit in str(raised.value)
 
 
 def test_ops_that_no_builder_makes():

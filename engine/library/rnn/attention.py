@@ -243,7 +243,7 @@ class AttentionWrapper(RNNCell):
             self._per_mechanism(each.state_size for each in self._mechanisms),
         )
 
-    def _checked(self, values: Any, batch_size: Operand) -> Any:
+    def _if_batches_match(self, values: Any, batch_size: Operand) -> Any:
         message = (
             f"In AttentionWrapper {self._base_name}: Non-matching batch sizes between the memory "
             "(encoder output) and the decoder. For a beam search, the memory and the state must "
@@ -269,7 +269,7 @@ class AttentionWrapper(RNNCell):
                 cell_state = self._cell.zero_state(batch_size, dtype)
             mechanisms = self._mechanisms
             return AttentionWrapperState(
-                self._checked(cell_state, batch_size),
+                self._if_batches_match(cell_state, batch_size),
                 zeros_of(self._attention_size, batch_size, dtype),
                 arrays.zeros([], dtypes.int32),
                 self._per_mechanism(m.initial_alignments(batch_size, dtype) for m in mechanisms),
@@ -277,7 +277,7 @@ class AttentionWrapper(RNNCell):
                 self._per_mechanism(m.initial_state(batch_size, dtype) for m in mechanisms),
             )
 
-    def call(self, inputs: Any, state: Any) -> Any:  # type: ignore[override]
+    def call(self, inputs: Any, state: Any) -> Any:
         if not isinstance(state, AttentionWrapperState):
             raise TypeError(
                 "Expected state to be instance of AttentionWrapperState. Received type "
@@ -286,7 +286,7 @@ class AttentionWrapper(RNNCell):
         output, cell_state = self._cell(
             self._cell_input_fn(inputs, state.attention), state.cell_state
         )
-        output = self._checked(output, batch_size_of(output))
+        output = self._if_batches_match(output, batch_size_of(output))
         earlier = state.attention_state if self._is_multi else [state.attention_state]
         histories = state.alignment_history if self._is_multi else [state.alignment_history]
         readings, alignments, states = zip(

@@ -52,7 +52,7 @@ def width_of(shape: Any) -> int:
         raise ValueError(f"An RNN cell expects an input of rank 2, but saw shape: {shape}")
     if shape.sizes[1] is None:
         raise ValueError(f"Expected inputs.shape[-1] to be known, saw shape: {shape}")
-    return shape.sizes[1]
+    return int(shape.sizes[1])
 
 
 def linear(
@@ -79,7 +79,7 @@ def linear(
 class RNNCell(Layer):
     """One step of a recurrent network: `output, new_state = cell(inputs, state)`."""
 
-    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:  # type: ignore[override]
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:
         outer = get_variable_scope() if scope is None else scope
         with variable_scope(outer, custom_getter=self._get_and_hold) as opened:
             return super().__call__(inputs, state, scope=None if scope is None else opened)
@@ -119,7 +119,7 @@ class RNNCell(Layer):
 class LayerRNNCell(RNNCell):
     """A cell that makes its variables in `build`."""
 
-    def __call__(  # type: ignore[override]
+    def __call__(
         self, inputs: Any, state: Any, scope: Any = None, *args: Any, **kwargs: Any
     ) -> Any:
         return Layer.__call__(self, inputs, state, *args, scope=scope, **kwargs)

@@ -68,7 +68,7 @@ class BasicRNNCell(_UnitsCell):
         self._kernel = self.add_weight("kernel", [width_of(input_shape) + units, units])
         self._bias = self.add_weight("bias", [units], initializer=initializers.Zeros())
 
-    def call(self, inputs: Any, state: Any) -> Any:  # type: ignore[override]
+    def call(self, inputs: Any, state: Any) -> Any:
         output = self._activation(_affine(inputs, state, self._kernel, self._bias))
         return output, output
 
@@ -101,7 +101,7 @@ class GRUCell(_UnitsCell):
         self._gate_kernel, self._gate_bias = weights("gates", 2 * self._num_units, 1.0)
         self._candidate_kernel, self._candidate_bias = weights("candidate", self._num_units, 0.0)
 
-    def call(self, inputs: Any, state: Any) -> Any:  # type: ignore[override]
+    def call(self, inputs: Any, state: Any) -> Any:
         gates = math.sigmoid(_affine(inputs, state, self._gate_kernel, self._gate_bias))
         reset, update = arrays.split(gates, 2, 1)
         candidate = _affine(inputs, reset * state, self._candidate_kernel, self._candidate_bias)
@@ -169,7 +169,7 @@ class LSTMCell(_UnitsCell):
         self._w_i_diag = weight("w_i_diag", self._num_units)
         self._w_o_diag = weight("w_o_diag", self._num_units)
 
-    def call(self, inputs: Any, state: Any) -> Any:  # type: ignore[override]
+    def call(self, inputs: Any, state: Any) -> Any:
         if not self._state_is_tuple:
             state = arrays.split(state, [self._num_units, self._num_proj or self._num_units], 1)
         c, h = state
@@ -276,7 +276,7 @@ class NASCell(_UnitsCell):
             shape = [self._num_units, self._num_proj]
             self.projection_weights = self.add_weight("projection_weights", shape)
 
-    def call(self, inputs: Any, state: Any) -> Any:  # type: ignore[override]
+    def call(self, inputs: Any, state: Any) -> Any:
         c, h = state
         recurrent = math.matmul(h, self.recurrent_kernel)
         if self._use_bias:
@@ -338,7 +338,7 @@ class LayerNormBasicLSTMCell(RNNCell):
             mean, variance = moments(x, [1], keep_dims=True)
             return batch_normalization(x, mean, variance, shift, gain, 1e-12)
 
-    def call(self, inputs: Any, state: Any) -> Any:  # type: ignore[override]
+    def call(self, inputs: Any, state: Any) -> Any:
         c, h = state
         joined = linear([inputs, h], 4 * self._num_units, bias=False)
         if not self._layer_norm:

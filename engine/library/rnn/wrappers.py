@@ -52,7 +52,7 @@ class MultiRNNCell(RNNCell):
         with name_scope(f"{type(self).__name__}ZeroState", values=[batch_size]):
             return tuple(cell.zero_state(batch_size, dtype) for cell in self._cells)
 
-    def call(self, inputs: Any, state: Any) -> Any:  # type: ignore[override]
+    def call(self, inputs: Any, state: Any) -> Any:
         if not self._state_is_tuple:
             state = arrays.split(state, [cell.state_size for cell in self._cells], 1)
         elif not nest.is_sequence(state):
@@ -182,7 +182,7 @@ class DropoutWrapper(_Wrapper):
             leaves[at].set_shape(leaf.shape)
         return nest.pack_sequence_as(values, leaves)
 
-    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:  # type: ignore[override]
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:
         output, state = self.cell(self._dropped("input", inputs), state, scope=scope)
         return self._dropped("output", output), self._dropped("state", state)
 
@@ -196,7 +196,7 @@ class ResidualWrapper(_Wrapper):
         super().__init__(cell, **kwargs)
         self._residual_fn = residual_fn
 
-    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:  # type: ignore[override]
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:
         output, state = self.cell(inputs, state, scope=scope)
         if self._residual_fn is not None:
             return self._residual_fn(inputs, output), state
@@ -210,7 +210,7 @@ class DeviceWrapper(_Wrapper):
         super().__init__(cell, **kwargs)
         self._device = device
 
-    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:  # type: ignore[override]
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:
         with device(self._device):
             return self.cell(inputs, state, scope=scope)
 
@@ -229,7 +229,7 @@ class OutputProjectionWrapper(_Wrapper):
     def output_size(self) -> Any:
         return self._output_size
 
-    def call(self, inputs: Any, state: Any) -> Any:  # type: ignore[override]
+    def call(self, inputs: Any, state: Any) -> Any:
         output, state = self.cell(inputs, state)
         output = linear(output, self._output_size, True)
         return self._activation(output) if self._activation else output, state
@@ -248,7 +248,7 @@ class InputProjectionWrapper(_Wrapper):
         self._num_proj = num_proj
         self._activation = activation
 
-    def call(self, inputs: Any, state: Any) -> Any:  # type: ignore[override]
+    def call(self, inputs: Any, state: Any) -> Any:
         inputs = linear(inputs, self._num_proj, True)
         return self.cell(self._activation(inputs) if self._activation else inputs, state)
 
@@ -273,7 +273,7 @@ class EmbeddingWrapper(_Wrapper):
         self._table_shape = [embedding_classes, embedding_size]
         self._initializer = initializer
 
-    def call(self, inputs: Any, state: Any) -> Any:  # type: ignore[override]
+    def call(self, inputs: Any, state: Any) -> Any:
         unit_variance = initializers.RandomUniform(-(3**0.5), 3**0.5)
         initializer = self._initializer or get_variable_scope().initializer or unit_variance
         dtype = getattr(nest.flatten(state)[0], "dtype", dtypes.float32).base_dtype

@@ -1,0 +1,105 @@
+"""Gradients through library functions, whose bodies are copied in and differentiated in place.
+
+The copy computes the forward values again, which is right only if the function would give the
+same ones. A function that draws random numbers, changes state or loops is refused.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from engine.autodiff.derivatives import gradients
+from engine.autodiff.registry import Gradients, gradient
+from engine.builders.base import apply, convert_to_tensor
+from engine.builders.basic import identity
+from engine.builders.control_flow import cond, switch_case
+from engine.core import dtypes
+from engine.core.functions import Body, FunctionRef, called_by
+from engine.core.operation import Operation, Tensor
+from engine.core.registry import Effect
+from engine.ops.rules import source_of
+from engine.runtime.schedule import ENTER, prune, schedule
+
+
+def _require_repeatable(call: Operation) -> None:
+    functions = called_by(call)
+    for function in functions:
+        for op in function.body.graph.operations:
+            definition = op.definition
+            functions += [inner for inner in called_by(op) if inner not in functions]
+            is_harmless = definition.calls or definition.effects in (Effect.PURE, Effect.READ)
+            if not is_harmless or definition.kernel is None or op.type in ENTER:
+                raise LookupError(
+                    f"The gradient of {call.type} (node {call.name!r}) is not supported, since "
+                    f"its function {function.name} holds a {op.type} op."
+                )
+
+
+def _inlined(body: Body, arguments: Sequence[Tensor]) -> list[Tensor]:
+    graph = arguments[0].graph
+    copies = dict(zip(body.inputs, arguments, strict=True))
+    made: dict[Operation, Operation] = {}
+    needs = prune([tensor.op for tensor in body.outputs], set(body.inputs))
+    for op in schedule(needs).items:
+        assert isinstance(op, Operation)
+        inputs = tuple(copies[tensor] for tensor in op.inputs)
+        with graph.control_dependencies([made[c] for c in op.control_inputs if c in made]):
+            made[op] = graph.create(op.definition, inputs, {**op.attrs}, graph.unique_name(op.name))
+        for tensor, copy in zip(op.outputs, made[op].outputs):
+            copies[tensor] = copy
+            copy.set_shape(tensor.sizes)
+    return [copies[tensor] for tensor in body.outputs]
+
+
+def _is_differentiable(tensor: Tensor) -> bool:
+    if tensor.dtype is dtypes.resource:
+        source = source_of(tensor)
+        return source.type == "VarHandleOp" or bool(source.inputs)  # Not a table or a queue.
+    return tensor.dtype.is_floating or tensor.dtype.is_complex or tensor.dtype is dtypes.variant
+
+
+def _through(
+    op: Operation, arguments: Sequence[Tensor], grads: Sequence[Any], missing: str, f: FunctionRef
+) -> list[Any]:
+    """The gradient of each differentiable argument."""
+    own = [identity(argument) for argument in arguments]  # Two arguments may be one tensor.
+    results = _inlined(op.graph.functions[f.name].body, own)
+    ys = [y for y, grad in zip(results, grads) if grad is not None]
+    xs = [x for x, argument in zip(own, arguments) if _is_differentiable(argument)]
+    given = [grad for grad in grads if grad is not None]
+    return gradients(ys, xs, given, unconnected_gradients=missing)
+
+
+def _for_each_input(op: Operation, grads: Sequence[Any], first: int = 0) -> list[Any]:
+    found = iter(grads)
+    inputs = enumerate(op.inputs)
+    return [next(found) if at >= first and _is_differentiable(x) else None for at, x in inputs]
+
+
+@gradient("PartitionedCall StatefulPartitionedCall")
+def _call(op: Operation, *grads: Tensor | None) -> Gradients:
+    _require_repeatable(op)
+    return _for_each_input(op, _through(op, op.inputs, grads, "none", op.attrs["f"]))
+
+
+@gradient("If StatelessIf Case StatelessCase")
+def _choice(op: Operation, *grads: Tensor | None) -> Gradients:
+    _require_repeatable(op)
+    selector, *arguments = op.inputs
+
+    def through(function: FunctionRef) -> list[Tensor]:
+        return list(map(convert_to_tensor, _through(op, arguments, grads, "zero", function)))
+
+    if "branches" in op.attrs:
+        chosen = switch_case(
+            selector, [functools.partial(through, f) for f in op.attrs["branches"]]
+        )
+    else:
+        sides = [
+            functools.partial(through, op.attrs[f"{side}_branch"]) for side in ("then", "else")
+        ]
+        is_plain = selector.dtype is dtypes.bool_ and selector.sizes == ()
+        chosen = cond(selector if is_plain else apply("ToBool", selector), *sides, strict=True)
+    return _for_each_input(op, chosen, first=1)
