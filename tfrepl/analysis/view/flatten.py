@@ -1,0 +1,165 @@
+"""A graph and the functions that it calls, as one list of nodes in the order that data flows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Container, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+from engine.core.functions import Function, called_by
+from engine.core.graph import Graph
+from engine.core.operation import Operation, Tensor
+from tfrepl.analysis.nodes import has_body
+from tfrepl.analysis.roles import Role, roles
+
+T = TypeVar("T")
+
+_CALL = re.compile(r"(Stateful)?PartitionedCall(_\d+)?")
+_CONTROL_FLOW = re.compile(r"(Stateless)?(If|While|Case)")
+# Functions that each call the next one twice would otherwise multiply without end.
+_MAX_NODES_FROM_CALLS = 200_000
+
+
+class Link(NamedTuple):
+    """What a node reads. A control dependency has no tensor."""
+
+    node: Node
+    tensor: Tensor | None
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    """An op at one place in the picture. A function that is called twice has two for each op."""
+
+    op: Operation
+    path: tuple[str, ...]  # Its scopes, then its own name.
+    role: Role
+    links: list[Link] = field(default_factory=list)
+    is_argument: bool = False
+    is_call: bool = False  # Its readers link to the function's results, as it does itself.
+    is_outside: bool = False  # It is drawn only to show where the chosen nodes connect.
+    weights: tuple[Operation, ...] = ()  # The variables and constants that it reads unseen.
+    updates: tuple[Operation, ...] = ()  # For a training op: the updates that it stands for.
+    order: int = 0
+
+    @property
+    def name(self) -> str:
+        """Its scopes and its name."""
+        return "/".join(self.path)
+
+    @property
+    def is_input(self) -> bool:
+        """Whether data enters the picture here. Such a node stays out of its scopes."""
+        return self.is_outside or self.role in ("input", "pipeline")
+
+
+@dataclass(eq=False)
+class _Instance:
+    """The graph itself, or the body of a function at one of its calls."""
+
+    graph: Graph
+    prefix: tuple[str, ...] = ()
+    caller_name: str = ""
+    callers: frozenset[Function] = frozenset()
+    nodes: dict[Operation, Node] = field(default_factory=dict)
+    # The tensors of other instances that an argument, or the result of a call, stands for.
+    operands: dict[Operation, tuple[_Instance, Tensor]] = field(default_factory=dict)
+    results: dict[Operation, list[tuple[_Instance, Tensor]]] = field(default_factory=dict)
+
+
+def flatten(graph: Graph, closed: Container[Role] = ()) -> list[Node]:
+    """Every node, each after those that it reads. Calls with a `closed` role are not entered."""
+    instances = [_Instance(graph)]
+    room = _MAX_NODES_FROM_CALLS
+    for instance in instances:
+        role = roles(instance.graph)
+        for op in instance.graph.operations:
+            name = op.name.removeprefix(instance.caller_name)
+            node = instance.nodes[op] = Node(op, (*instance.prefix, *name.split("/")), role[op])
+            if op in instance.operands:
+                node.is_argument, node.role = True, "compute"
+            elif graph.functions and node.role not in closed and room > 0:
+                bodies = _enter(instance, node)
+                room -= sum(len(body.graph.operations) for body in bodies)
+                instances += bodies
+    for instance in instances:
+        for node in instance.nodes.values():
+            node.links = _links(instance, node)
+    nodes = [node for instance in instances for node in instance.nodes.values()]
+    nodes = postorder(nodes, _earlier_nodes)
+    for order, node in enumerate(nodes):
+        node.order = order
+    return nodes
+
+
+def postorder(starts: Iterable[T], before: Callable[[T], Iterable[T]]) -> list[T]:
+    """`starts` and all that comes `before` them, each after its own. Cycles are cut."""
+    ordered: list[T] = []
+    seen: set[T] = set()
+    for start in starts:
+        if start in seen:
+            continue
+        seen.add(start)
+        stack = [(start, iter(before(start)))]
+        while stack:
+            for each in stack[-1][1]:
+                if each not in seen:
+                    seen.add(each)
+                    stack.append((each, iter(before(each))))
+                    break
+            else:
+                ordered.append(stack.pop()[0])
+    return ordered
+
+
+def _earlier_nodes(node: Node) -> list[Node]:
+    sources = [source for source, _ in node.links]
+    if node.op.type.endswith("Exit"):  # It follows the whole body, behind its Switch and Merge.
+        merges = [merge for switch in sources for merge, _ in switch.links[:1]]
+        return sources + [source for merge in merges for source, _ in merge.links]
+    return [source for source in sources if not source.op.type.endswith("NextIteration")]
+
+
+def _enter(outer: _Instance, node: Node) -> list[_Instance]:
+    """The bodies that take the place of a call, or that lie inside an If or a While."""
+    op = node.op
+    is_call = bool(_CALL.fullmatch(op.type)) or op.type in op.graph.functions
+    if not is_call and not _CONTROL_FLOW.fullmatch(op.type):
+        return []
+    functions = [each for each in called_by(op) if each not in outer.callers and has_body(each)]
+    prefix = node.path[:-1] if _CALL.fullmatch(node.path[-1]) else node.path
+    bodies = []
+    for function in functions:
+        body = function.body
+        inner = _Instance(body.graph, prefix, op.name + "/", outer.callers | {function})
+        # Operands that the function does not get, such as the condition of an If, come first.
+        for argument, operand in zip(reversed(body.inputs), reversed(op.inputs)):
+            inner.operands[argument.op] = (outer, operand)
+        outer.results.setdefault(op, []).extend((inner, tensor) for tensor in body.outputs)
+        bodies.append(inner)
+    node.is_call = is_call and bool(bodies)
+    return bodies
+
+
+def _links(instance: _Instance, node: Node) -> list[Link]:
+    op = node.op
+    if node.is_argument:
+        return [_link(*instance.operands[op])]
+    if op in instance.results:
+        links = [_link(*result) for result in instance.results[op]]
+        if op.type.endswith(("If", "Case")) and op.inputs:
+            links.append(_link(instance, op.inputs[0]))
+    else:
+        links = [_link(instance, tensor) for tensor in op.inputs]
+    return links + [Link(instance.nodes[each], None) for each in op.control_inputs]
+
+
+def _link(instance: _Instance, tensor: Tensor) -> Link:
+    shown = tensor
+    while instance.nodes[tensor.op].is_call:
+        results = instance.results[tensor.op]
+        if tensor.value_index >= len(results):
+            break
+        instance, tensor = results[tensor.value_index]
+    return Link(instance.nodes[tensor.op], tensor if shown.sizes is None else shown)

@@ -1,0 +1,108 @@
+"""The text that every rendering of a View shares."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Literal
+
+from tfrepl.analysis.view.build import Box, Edge, Frame, Mark, View
+from tfrepl.analysis.view.kinds import Weight, weight_of
+from tfrepl.analysis.view.parts import Part
+from tfrepl.render.text import plural
+from tfrepl.render.values import tensor_spec
+
+Look = Literal["input", "outside", "weights", "training", "main", "junction", "plain"]
+
+MARK_TEXT: dict[Mark, str] = {
+    "paused": "► PAUSED",
+    "failed": "× FAILED",
+    "named": "♦ named",
+    "orphaned": "! ORPHANED",
+    "waiting": "○ WAITING",
+    "path": "» failure path",
+    "fed": "● fed",
+    "output": "output",
+}
+_HIDDEN_TEXT = {"side": "off the data path", "elsewhere": "further away"}
+_FOLDED_TEXT = {"line": "source line"}
+_POINTS_AT_A_NODE = ("paused", "failed", "named", "output")
+
+
+def look_of(box: Box) -> Look:
+    """The family that decides a box's colour and outline."""
+    first = box.part.nodes[0]
+    if box.part.kind == "op" and first.is_outside:
+        return "outside"
+    if all(node.is_input for node in box.part.nodes):
+        return "input"
+    if first.updates:
+        return "training"
+    if all(node.role in ("variable", "constant", "slot") for node in box.part.nodes):
+        return "weights"
+    if box.part.main_ops:
+        return "main"
+    joins = any(weight_of(node.op.type) is Weight.JUNCTION for node in box.part.nodes)
+    return "junction" if joins else "plain"
+
+
+def repeat_text(part: Part) -> str:
+    """How many copies there are and how they connect, or nothing if the part is no repeat."""
+    return f"×{len(part.members):,} {part.wiring}" if part.kind == "repeat" else ""
+
+
+def frame_text(frame: Frame) -> str:
+    """The heading of a frame."""
+    return f"{repeat_text(frame.part)}: {frame.title}" if repeat_text(frame.part) else frame.title
+
+
+def facts(box: Box) -> list[str]:
+    """The small print of a box."""
+    part, found = box.part, []
+    first = part.nodes[0]
+    if part.kind == "op" and box.title != first.name and first.is_input:
+        found.append(first.name)
+    result = box.marks.get("output") or (first if part.kind == "op" and not first.links else None)
+    if result and result.op.outputs:
+        found.append(tensor_spec(result.op.outputs[0]))
+    if part.kind != "op":
+        inner = [node for mark, node in box.marks.items() if mark in _POINTS_AT_A_NODE]
+        found += [f"at {node.name}" for node in inner[:1]]
+        found.append(plural(len(part.nodes), "op"))
+    if box.parameters:
+        found.append(f"{_rounded(box.parameters)} weights")
+    if box.undrawn_readers:
+        found.append(f"also read by {plural(box.undrawn_readers, 'box', 'boxes')}")
+    return found
+
+
+def _rounded(count: int) -> str:
+    for unit, size in (("G", 1e9), ("M", 1e6), ("k", 1e3)):
+        if count >= size * 0.9995:
+            return f"{count / size:.3g}{unit}"
+    return str(count)
+
+
+def edge_text(edge: Edge) -> str:
+    """The dtype and shape of what an edge carries."""
+    if not edge.tensors:
+        return ""
+    specs = list(dict.fromkeys(map(tensor_spec, edge.tensors)))
+    return specs[0] + (f" +{len(specs) - 1}" if specs[1:] else "")
+
+
+def notes(view: View) -> list[str]:
+    """Sentences that say what was folded and what was hidden."""
+    drawn = f"{plural(len(view.root.nodes), 'node')} in {plural(len(view.boxes), 'box', 'boxes')}."
+    kinds = Counter(box.part.kind for box in view.boxes if box.part.kind != "op")
+    kinds.update(part.kind for part in view.opened if part.kind == "repeat")
+    folded = [
+        plural(count, _FOLDED_TEXT.get(kind, kind), "stretches" if kind == "stretch" else None)
+        for kind, count in kinds.most_common()
+    ]
+    found = [f"{drawn} Folded: {', '.join(folded)}." if folded else drawn]
+    hidden = [f"{count:,} {_HIDDEN_TEXT.get(why, why)}" for why, count in view.hidden.most_common()]
+    if hidden:
+        found.append(f"Hidden nodes: {', '.join(hidden)}.")
+    if view.undrawn_edges:
+        found.append(f"Not drawn: {plural(view.undrawn_edges, 'long edge')}.")
+    return found
