@@ -13,6 +13,7 @@ from engine.formats.importer import CONTROL, parse_input
 from engine.formats.protos import Message
 from engine.library import stored_variables as stored
 from engine.library.freezing import Freezer
+from engine.ops.variables import VARIABLES
 
 
 def extract_sub_graph(graph_def: Message, dest_nodes: Iterable[str]) -> Message:
@@ -68,7 +69,7 @@ def convert_variables_to_constants(
 ) -> Message:
     """What the outputs need, with each variable replaced by its value in the session."""
     graph_def = extract_sub_graph(input_graph_def, output_node_names)
-    chosen = {node.name for node in graph_def.node if node.op in stored.VARIABLE_OPS}
+    chosen = {node.name for node in graph_def.node if node.op in VARIABLES}
     if variable_names_whitelist is not None:
         chosen.intersection_update(variable_names_whitelist)
     chosen.difference_update(variable_names_blacklist or ())

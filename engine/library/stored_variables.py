@@ -16,8 +16,8 @@ from engine.formats.checkpoint import Checkpoint
 from engine.formats.checkpoint_ops import RESTORE_OPS
 from engine.ops.constants import constant_value
 from engine.ops.rules import source_of
+from engine.ops.variables import VARIABLES
 
-VARIABLE_OPS = frozenset({"Variable", "VariableV2", "VarHandleOp"})
 _ASSIGNS = frozenset({"Assign", "AssignVariableOp"})
 
 _KEY_MISSING = (
@@ -33,7 +33,7 @@ MISMATCH = (
 
 
 def is_variable(op: Operation) -> bool:
-    return op.type in VARIABLE_OPS and not opaque.is_opaque(op)
+    return op.type in VARIABLES and not opaque.is_opaque(op)
 
 
 def storage_of(variable: Any) -> Tensor:

@@ -24,7 +24,7 @@ from engine.library.saver import Saver
 from engine.runtime.session import Session
 
 
-def _local_init_op() -> Any:
+def default_local_init_op() -> Any:
     return group(local_variables_initializer(), tables_initializer())
 
 
@@ -36,7 +36,7 @@ PARTS: dict[str, tuple[str, Callable[[], Any]]] = {
         GraphKeys.READY_FOR_LOCAL_INIT_OP,
         lambda: report_uninitialized_variables(global_variables()),
     ),
-    "local_init_op": (GraphKeys.LOCAL_INIT_OP, _local_init_op),
+    "local_init_op": (GraphKeys.LOCAL_INIT_OP, default_local_init_op),
     "summary_op": (GraphKeys.SUMMARY_OP, summaries.merge_all),
     "saver": (GraphKeys.SAVERS, lambda: Saver(allow_empty=True)),
 }
@@ -45,7 +45,7 @@ PARTS: dict[str, tuple[str, Callable[[], Any]]] = {
 class Scaffold:
     """The pieces that training needs. `finalize` makes those that were not given."""
 
-    default_local_init_op = staticmethod(_local_init_op)
+    default_local_init_op = staticmethod(default_local_init_op)
 
     def __init__(
         self,

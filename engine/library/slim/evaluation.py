@@ -7,12 +7,10 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from engine.builders import variable_collections
-from engine.builders.basic import group
 from engine.core import errors
 from engine.core.graph import get_default_graph
-from engine.core.keys import GraphKeys
 from engine.formats.checkpoint_files import latest_checkpoint
+from engine.library.monitoring.preparation import default_local_init_op
 from engine.library.pipelines.coordinator import Coordinator
 from engine.library.pipelines.runners import start_queue_runners
 from engine.library.saver import Saver
@@ -20,11 +18,6 @@ from engine.library.slim.optimizing import USE_DEFAULT
 from engine.library.summaries import FileWriter, merge_all
 from engine.library.training.global_step import get_global_step
 from engine.runtime.session import Session
-
-
-def _local_initializer() -> Any:
-    tables = get_default_graph().get_collection(GraphKeys.TABLE_INITIALIZERS)
-    return group(variable_collections.local_variables_initializer(), *tables)
 
 
 def _refuse(**arguments: Any) -> None:
@@ -52,7 +45,7 @@ def _evaluator(given: dict[str, Any]) -> Callable[[str], Any]:
     """A function that evaluates one checkpoint in a new session. `given` has the arguments."""
     _refuse(master=given["master"], hooks=given["hooks"])
     graph, step = get_default_graph(), get_global_step()
-    saver, initializer = Saver(given["variables_to_restore"]), _local_initializer()
+    saver, initializer = Saver(given["variables_to_restore"]), default_local_init_op()
     if given["summary_op"] is USE_DEFAULT:
         given["summary_op"] = merge_all()
 
