@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from engine.builders.base import apply, name_scope
@@ -65,3 +66,15 @@ class IndexedSlices(Composite, TensorLike):
     def __repr__(self) -> str:
         dense = "" if self.dense_shape is None else f", dense_shape={self.dense_shape}"
         return f"IndexedSlices(indices={self.indices}, values={self.values}{dense})"
+
+
+def values_of(grad: Any) -> Any:
+    """The numbers in a gradient, dense or sparse."""
+    return grad.values if isinstance(grad, IndexedSlices) else grad
+
+
+def map_values(change: Callable[[Tensor], Tensor], grad: Any) -> Any:
+    """A gradient of the same kind (dense, sparse or None), with its numbers changed."""
+    if isinstance(grad, IndexedSlices):
+        return IndexedSlices(change(grad.values), grad.indices, grad.dense_shape)
+    return None if grad is None else change(grad)

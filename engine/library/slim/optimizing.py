@@ -9,7 +9,7 @@ from typing import Any
 from engine.builders import arrays, clipping, math, random
 from engine.builders.base import convert_to_tensor, name_scope
 from engine.builders.basic import no_op, with_dependencies
-from engine.builders.indexed_slices import IndexedSlices
+from engine.builders.indexed_slices import map_values, values_of
 from engine.builders.initializers import Constant
 from engine.builders.variable_scope import get_variable, variable_scope
 from engine.core.graph import get_default_graph
@@ -38,19 +38,9 @@ OPTIMIZER_SUMMARIES = [
 ]
 
 
-def _values(grad: Any) -> Any:
-    return grad.values if isinstance(grad, IndexedSlices) else grad
-
-
-def _changed(grad: Any, change: Callable[[Tensor], Tensor]) -> Any:
-    if isinstance(grad, IndexedSlices):
-        return IndexedSlices(change(grad.values), grad.indices, grad.dense_shape)
-    return None if grad is None else change(grad)
-
-
 def clip_gradient_norms(gradients_to_variables: Pairs, max_norm: Any) -> Pairs:
     clip = functools.partial(clipping.clip_by_norm, clip_norm=max_norm)
-    return [(_changed(grad, clip), var) for grad, var in gradients_to_variables]
+    return [(map_values(clip, grad), var) for grad, var in gradients_to_variables]
 
 
 def multiply_gradients(grads_and_vars: Pairs, gradient_multipliers: Mapping[Any, Any]) -> Pairs:
@@ -59,7 +49,8 @@ def multiply_gradients(grads_and_vars: Pairs, gradient_multipliers: Mapping[Any,
     for grad, var in grads_and_vars:
         keys = [key for key in (var, var.op.name, var.name) if key in gradient_multipliers]
         if keys:
-            grad = _changed(grad, functools.partial(math.multiply, y=gradient_multipliers[keys[0]]))
+            multiply = functools.partial(math.multiply, y=gradient_multipliers[keys[0]])
+            grad = map_values(multiply, grad)
         pairs.append((grad, var))
     return pairs
 
@@ -102,7 +93,7 @@ def create_train_op(
         with name_scope("summarize_grads"):
             for grad, var in pairs:
                 if grad is not None:
-                    summary.histogram(f"{var.op.name}_gradient", _values(grad))
+                    summary.histogram(f"{var.op.name}_gradient", values_of(grad))
                     summary.scalar(f"{var.op.name}_gradient_norm", clipping.global_norm([grad]))
     update = optimizer.apply_gradients(pairs, global_step=global_step)
     with name_scope("train_op"):
@@ -183,7 +174,7 @@ def optimize_loss(
         for grad, var in pairs:
             label = var.name.replace(":", "_")
             if grad is not None and "gradients" in wanted:
-                summary.histogram(f"gradients/{label}", _values(grad))
+                summary.histogram(f"gradients/{label}", values_of(grad))
             if grad is not None and "gradient_norm" in wanted:
                 summary.scalar(f"gradient_norm/{label}", clipping.global_norm([grad]))
         if clip_gradients is not None:

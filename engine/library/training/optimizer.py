@@ -10,7 +10,7 @@ from engine.builders import arrays, indexing
 from engine.builders.assignments import assign_add, is_resource_variable
 from engine.builders.base import apply, convert_to_tensor, name_scope
 from engine.builders.basic import group, identity
-from engine.builders.indexed_slices import IndexedSlices
+from engine.builders.indexed_slices import IndexedSlices, map_values
 from engine.builders.variables import Variable
 from engine.core import dtypes, nest
 from engine.core.faults import NoGradient
@@ -258,10 +258,4 @@ def _all_at_once(grads: Sequence[Any]) -> list[Any]:
     with name_scope("tuple", values=present):
         gate = group(*present)
         with gate.graph.control_dependencies([gate]):
-            return [_held_back(grad) for grad in grads]
-
-
-def _held_back(grad: Any) -> Any:
-    if isinstance(grad, IndexedSlices):
-        return IndexedSlices(identity(grad.values), grad.indices, grad.dense_shape)
-    return None if grad is None else identity(grad)
+            return [map_values(identity, grad) for grad in grads]
