@@ -7,6 +7,7 @@ from engine.autodiff.registry import Gradients, gradient, gradient_not_supported
 from engine.builders import arrays, indexing
 from engine.builders.arrays import reshape, shape
 from engine.builders.base import add_op, apply, convert_to_tensor
+from engine.builders.math import conj
 from engine.core.dtypes import int64
 from engine.core.operation import Operation, Tensor
 
@@ -15,10 +16,6 @@ no_gradient("DenseToDenseSetOperation DenseToSparseSetOperation SparseToSparseSe
 # TensorFlow 1.15 has no gradient for these either.
 gradient_not_supported("SparseConcat SparseSplit SparseReduceMax SparseReduceMaxSparse")
 gradient_not_supported("SparseReduceSumSparse SparseSparseMaximum SparseSparseMinimum")
-
-
-def _conj(x: Tensor) -> Tensor:
-    return apply("Conj", x) if x.dtype.is_complex else x
 
 
 def _total(x: Tensor) -> Tensor:
@@ -42,8 +39,8 @@ def _sparse_dense_matmul(op: Operation, grad: Tensor) -> Gradients:
     if adjoint_b:
         to_b, b = arrays.transpose(to_b, conjugate=True), arrays.transpose(b, conjugate=True)
     rows, columns = indices[:, int(adjoint_a)], indices[:, 1 - adjoint_a]
-    to_a = apply("Sum", indexing.gather(grad, rows) * _conj(indexing.gather(b, columns)), 1)
-    return None, _conj(to_a) if adjoint_a else to_a, None, to_b
+    to_a = apply("Sum", indexing.gather(grad, rows) * conj(indexing.gather(b, columns)), 1)
+    return None, conj(to_a) if adjoint_a else to_a, None, to_b
 
 
 @gradient("SparseTensorDenseAdd")
@@ -60,11 +57,11 @@ def _with_dense(op: Operation, grad: Tensor) -> Gradients:
     to_values = to_dense = grad = convert_to_tensor(grad)
     if op.type != "SparseDenseCwiseAdd":
         flat = arrays.expand_dims(dense, 0)  # GatherNd cannot read a scalar.
-        met = _conj(indexing.gather_nd(flat, arrays.pad(places, [[0, 0], [1, 0]])))
+        met = conj(indexing.gather_nd(flat, arrays.pad(places, [[0, 0], [1, 0]])))
         if op.type == "SparseDenseCwiseMul":
-            to_values, to_dense = grad * met, grad * _conj(values)
+            to_values, to_dense = grad * met, grad * conj(values)
         else:
-            to_values, to_dense = grad / met, -grad * _conj(values) / (met * met)
+            to_values, to_dense = grad / met, -grad * conj(values) / (met * met)
     summed = indexing.scatter_nd(
         arrays.pad(places, [[0, 0], [1, 0]]), to_dense, arrays.concat([[1], dense_sizes], 0)
     )
