@@ -16,7 +16,7 @@ export(
     OutputProjectionWrapper ResidualWrapper""",
     *CELLS,
 )
-export("library.rnn.unrolling", "bidirectional_dynamic_rnn dynamic_rnn", "nn", LOOPS)
+export("library.rnn.unrolling", "bidirectional_dynamic_rnn dynamic_rnn raw_rnn", "nn", LOOPS)
 export("library.rnn.unrolling", "static_bidirectional_rnn static_rnn", "nn", LOOPS, "contrib.rnn")
 export(
     "library.rnn.unrolling",
@@ -47,6 +47,8 @@ export(
 )
 
 SEQ2SEQ = "contrib.seq2seq"
+_PARTS = ("attention_wrapper", "basic_decoder", "beam_search_decoder", "decoder", "helper", "loss")
+alias(SEQ2SEQ, *(f"{SEQ2SEQ}.python.ops.{part}" for part in _PARTS))
 export(
     "library.rnn.helpers",
     """CustomHelper GreedyEmbeddingHelper Helper SampleEmbeddingHelper

@@ -86,3 +86,17 @@ def test_buckets_may_share_one_cell_object():
 )
 def test_older_spellings(module, name, same):
     assert getattr(importlib.import_module(f"engine.{module}"), name) is getattr(rnn, same)
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        lambda labels, logits: logits - labels,
+        lambda inputs, labels: inputs - labels,
+        lambda labels, inputs: inputs - labels,
+    ],
+)
+def test_a_loss_function_of_any_age(loss):
+    total = tf.nn.seq2seq.sequence_loss_by_example([5.0], [2.0], [tf.ones([])], False, loss)
+    with tf.Session() as session:
+        assert session.run(total) == 3

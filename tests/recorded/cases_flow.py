@@ -1,7 +1,7 @@
 """Conds, loops, TensorArrays and py_func: values, structures, static shapes and errors."""
 
 import numpy as np
-from recording import numbers, raised, run, static_shape
+from recording import numbers, raised, run, static_shape, trained
 
 
 def described(tf, result):
@@ -199,3 +199,63 @@ def case_assert_messages(tf):
 def case_tuple(tf):
     results = tf.tuple([tf.constant(1), None, 2.0], control_inputs=[tf.no_op()])
     return results[1], described(tf, results[::2]), run(tf, results[::2])
+
+
+def case_layers_made_and_updated_in_branches_and_loops(tf):
+    x = tf.constant(numbers(2, 4, 3))
+    training = tf.placeholder(tf.bool, [])
+    rows = tf.map_fn(lambda row: tf.layers.dense(row, 3, tf.tanh, name="each"), x)
+    mean, _ = tf.nn.moments(rows, [0, 1])
+    average = tf.train.ExponentialMovingAverage(0.5)
+
+    def updated():
+        with tf.control_dependencies([average.apply([mean])]):
+            return tf.identity(mean)
+
+    centre = tf.cond(training, updated, lambda: average.average(mean))
+    return trained(tf, rows - 2 * centre, {training: True}, steps=2)
+
+
+def case_an_optimizer_inside_a_loop_and_a_branch(tf):
+    w = tf.get_variable("w", initializer=[3.0, -1.0], use_resource=True)
+    optimizer = tf.train.MomentumOptimizer(0.1, 0.5)
+
+    def body(i):
+        with tf.control_dependencies([i]):
+            step = optimizer.minimize(tf.reduce_sum(tf.square(w * 1.5)))
+        with tf.control_dependencies([step]):
+            return i + 1
+
+    loop = tf.while_loop(lambda i: i < 3, body, [0], parallel_iterations=1)
+    loss = tf.reduce_sum(tf.scan(lambda total, row: total * row, w))
+    maybe = tf.cond(tf.constant(True), lambda: optimizer.minimize(loss), tf.no_op)
+    values = []
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        for step in (loop, maybe):
+            session.run(step)
+            values.append(session.run(w))
+    return values
+
+
+def case_sparse_updates_through_a_loop_and_a_branch(tf):
+    table = tf.get_variable("table", [5, 2])
+
+    def lookup(ids):
+        return tf.cond(ids[0] > 0, lambda: tf.gather(table, ids), lambda: tf.ones([2, 2]))
+
+    looked_up = [
+        tf.map_fn(lambda ids: tf.gather(table, ids), tf.constant([[1, 1], [3, 1]]), tf.float32),
+        lookup(tf.constant([4, 3])),
+    ]
+    return trained(tf, looked_up, optimizer=tf.train.AdagradOptimizer(0.5), steps=2)
+
+
+def case_a_loop_from_a_meta_graph_is_trained_further(tf):
+    x = tf.constant(numbers(2, 3, 2))
+    outputs, _ = tf.nn.dynamic_rnn(tf.nn.rnn_cell.GRUCell(2), x, [3, 2], dtype=tf.float32)
+    tf.train.GradientDescentOptimizer(0.1).minimize(tf.reduce_sum(outputs))
+    meta_graph = tf.train.export_meta_graph()
+    with tf.Graph().as_default() as graph:
+        tf.train.import_meta_graph(meta_graph)
+        return trained(tf, graph.get_tensor_by_name(outputs.name))["weights"]

@@ -101,6 +101,26 @@ def case_stepped_by_hand(tf):
     return trained(tf, [output, state[0].c]), static_shape(cell.zero_state(5, tf.float32)[1].h)
 
 
+def case_raw_rnn(tf):
+    cell = tf.nn.rnn_cell.LSTMCell(3)
+    inputs, feed = series(tf)
+
+    def loop_fn(time, output, state, total):
+        finished = time >= lengths(tf)
+        if output is None:
+            return (
+                finished,
+                inputs[:, 0],
+                cell.zero_state(tf.shape(inputs)[0], tf.float32),
+                None,
+                0.0,
+            )
+        return finished, output, state, 2 * output, total + tf.reduce_sum(output)
+
+    emitted, state, total = tf.nn.raw_rnn(cell, loop_fn)
+    return trained(tf, [emitted.stack(), state, total], feed)
+
+
 def both_ways(tf):
     return tf.nn.rnn_cell.GRUCell(2), tf.nn.rnn_cell.LSTMCell(3)
 

@@ -231,8 +231,9 @@ class LSTMBlockCell(LSTMCell):
         name: str = "lstm_cell",
     ) -> None:
         if cell_clip is not None and cell_clip > 0:
-            # The fused op's gradient ignores the clipping, so ordinary ops would train otherwise.
-            raise NotImplementedError("LSTMBlockCell with cell_clip is not supported.")
+            raise NotImplementedError(
+                "LSTMBlockCell with cell_clip is not supported: use LSTMCell."
+            )
         super().__init__(
             num_units, use_peephole, forget_bias=forget_bias, reuse=reuse, name=name, dtype=dtype
         )
@@ -244,7 +245,7 @@ class LSTMBlockCell(LSTMCell):
 
 
 class NASCell(_UnitsCell):
-    """The cell that Zoph and Le found by architecture search (arXiv:1611.01578)."""
+    """A cell of eight gates, whose wiring was found by a neural architecture search."""
 
     def __init__(
         self,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -291,6 +292,14 @@ def embedding_attention_seq2seq(
         return _either_way(decode, feed_previous)
 
 
+def _own_loss(function: Callable[..., Tensor], labels: Any, logits: Any) -> Tensor:
+    """Call a user's loss. In older scripts the logits have any name, and come first or last."""
+    names = list(inspect.signature(function).parameters)[:2]
+    if len(names) == 2 and "labels" in names and "logits" not in names:
+        return function(labels, logits) if names[0] == "labels" else function(logits, labels)
+    return function(labels=labels, logits=logits)
+
+
 def sequence_loss_by_example(
     logits: Sequence[Any],
     targets: Sequence[Any],
@@ -312,7 +321,7 @@ def sequence_loss_by_example(
                 labels = arrays.reshape(target, [-1])
                 loss = sparse_softmax_cross_entropy_with_logits(labels=labels, logits=logit)
             else:
-                loss = softmax_loss_function(labels=target, logits=logit)
+                loss = _own_loss(softmax_loss_function, target, logit)
             losses.append(loss * weight)
         total = math.add_n(losses)
         return total / (math.add_n(list(weights)) + 1e-12) if average_across_timesteps else total

@@ -178,6 +178,51 @@ def _loop(
     return nest.pack_sequence_as(cell.output_size, outputs), state
 
 
+def raw_rnn(
+    cell: Any,
+    loop_fn: Callable[..., Any],
+    parallel_iterations: int | None = None,
+    swap_memory: bool = False,
+    scope: Any = None,
+) -> tuple[Any, Any, Any]:
+    """A loop that `loop_fn(time, cell_output, cell_state, loop_state)` feeds and stops.
+
+    It returns which sequences are finished, the next input and state, what to emit, and its own
+    state. The results are TensorArrays of what was emitted, the last state, and the loop's own.
+    """
+    check_cell("cell", cell)
+    with variable_scope(scope or "rnn"):
+        start = constant(0)
+        finished, inputs, state, example, own = loop_fn(start, None, None, None)
+        inputs, state = nest.map_structure(convert_to_tensor, (inputs, state))
+        structure = cell.output_size if example is None else example
+        if example is None:
+            forms = [(nest.flatten(state)[0].dtype, sizes_of(x)) for x in nest.flatten(structure)]
+        else:
+            forms = [(x.dtype, x.shape) for x in nest.flatten(example)]
+        batch = nest.flatten(inputs)[0].shape[:1]
+        sinks = [TensorArray(d, 0, True, element_shape=batch.concatenate(s)) for d, s in forms]
+
+        def body(time: Any, was_over: Any, inputs: Any, sinks: Any, state: Any, kept: Any) -> Any:
+            is_over, inputs, following, emitted, changed = loop_fn(
+                time + 1, *cell(inputs, state), None if own is None else kept
+            )
+            values = nest.flatten(emitted)
+            values = keep_finished(was_over, list(map(arrays.zeros_like, values)), values)
+            sinks = [sink.write(time, value) for sink, value in zip(sinks, values, strict=True)]
+            state = keep_finished(was_over, state, following)
+            kept = kept if changed is None else changed
+            return time + 1, math.logical_or(was_over, is_over), inputs, sinks, state, kept
+
+        *_, sinks, state, kept = while_loop(
+            lambda _, over, *rest: math.logical_not(reductions.reduce_all(over)),
+            body,
+            (start, finished, inputs, sinks, state, 0 if own is None else own),
+            parallel_iterations=parallel_iterations or 32,
+        )
+        return nest.pack_sequence_as(structure, sinks), state, None if own is None else kept
+
+
 def _reversed(x: Operand, lengths: Operand, time_axis: int) -> Tensor:
     if lengths is None:
         return apply("ReverseV2", x, [time_axis])
