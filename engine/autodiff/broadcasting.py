@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from engine.builders.arrays import reshape, shape
-from engine.builders.base import add_op
+from engine.builders.arrays import shape
+from engine.builders.base import add_op, apply
 from engine.builders.reductions import reduce_sum
 from engine.core.operation import Operation, Tensor
 from engine.core.shapes import Shape
@@ -43,11 +43,20 @@ def sum_to_shape_of(grad: Tensor, x: Tensor, other: Tensor) -> Tensor:
     if axes is not None:
         return sum_axes(grad, *axes)
     sizes = shape(x)
-    summed = add_op("BroadcastGradientArgs", sizes, shape(other)).outputs[0]
-    return reshape(reduce_sum(grad, summed), sizes)
+    return _sum_to(grad, add_op("BroadcastGradientArgs", sizes, shape(other)).outputs[0], sizes)
+
+
+def _sum_to(grad: Tensor, axes: Tensor, sizes: Tensor) -> Tensor:
+    return apply("Reshape", apply("Sum", grad, axes), sizes)
 
 
 def unbroadcast(op: Operation, x_grad: Tensor, y_grad: Tensor) -> tuple[Tensor, Tensor]:
     """The gradients of a binary op's inputs, from gradients that have its output's shape."""
     x, y = op.inputs
-    return sum_to_shape_of(x_grad, x, y), sum_to_shape_of(y_grad, y, x)
+    is_plain = x is y or not (x.sizes and y.sizes)
+    if is_plain or stretched_axes(x.sizes, y.sizes) or stretched_axes(y.sizes, x.sizes):
+        return sum_to_shape_of(x_grad, x, y), sum_to_shape_of(y_grad, y, x)
+    # Only a run can tell, so one node works out the axes for both sides.
+    x_sizes, y_sizes = apply("Shape", x), apply("Shape", y)
+    x_axes, y_axes = add_op("BroadcastGradientArgs", x_sizes, y_sizes).outputs
+    return _sum_to(x_grad, x_axes, x_sizes), _sum_to(y_grad, y_axes, y_sizes)

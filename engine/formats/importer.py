@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import gc
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -15,6 +13,7 @@ from engine.core.tensor_shape import TensorShape
 from engine.formats import inference, opaque
 from engine.formats.nodes import NodeReader
 from engine.formats.protos import Message
+from engine.ops.heap import collector_paused
 
 CONTROL = -1  # The port of a control input.
 Source = tuple[str, int]
@@ -46,20 +45,8 @@ def import_nodes(
 
     Inputs that are keys of `mapped` are replaced. After a ValueError, no node has been added.
     """
-    with _collector_paused():
+    with collector_paused():
         return _Import(graph, nodes, reader, prefix, mapped or {}).run()
-
-
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Every object made here stays alive, so collections would only cost time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 class _Import:

@@ -60,6 +60,9 @@ def constant_ints(tensor: Tensor) -> list[int] | None:
 
 def constant_shape(tensor: Tensor) -> Shape:
     """The shape that an integer vector describes, as far as it is known. -1 is unknown too."""
+    op = tensor.op
+    if op.type == "Shape" and op.definition.kernel and tensor.known is None:
+        return op.inputs[0].sizes  # The commonest case by far needs no evaluation.
     value = partial_value(tensor)
     if value is None:
         length = tensor.sizes[0] if tensor.sizes and len(tensor.sizes) == 1 else None

@@ -24,8 +24,9 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from types import FunctionType
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -34,7 +35,7 @@ from engine.core.dtypes import DType
 from engine.core.faults import CannotRun
 from engine.core.operation import Operation
 from engine.core.registry import Effect, Kernel, OpType, ShapeRule
-from engine.core.values import boxed
+from engine.core.values import Array, boxed
 from engine.ops.state import State
 
 K = TypeVar("K", bound=Kernel)
@@ -50,6 +51,7 @@ def op(
     types: Mapping[str, tuple[DType, ...]] | None = None,
     effects: Effect = Effect.PURE,
     specialize: Callable[[Operation], Kernel | None] | None = None,
+    with_constants: Callable[..., Kernel | None] | None = None,
     fresh: bool = False,
     in_place: bool = False,
     calls: bool = False,
@@ -64,6 +66,9 @@ def op(
     specialize: picks a quicker kernel for one node when a plan is made, or returns None.
         It may rely on dtypes and attrs, and not on static shapes or constant inputs, which a
         feed can override. What it returns takes the inputs alone.
+    with_constants: picks a quicker kernel for a plan that is run straight, or returns None. It is
+        given the node, then each input's value if nothing can change it, or else None. What it
+        returns takes all the inputs, flat, and must give the same bits as the usual kernel.
     fresh: the kernel's outputs are new arrays, and it keeps no reference to its inputs.
     in_place: fresh, and the kernel takes `out=`: an input with the shape and dtype of the (first)
         output, which it may overwrite with the result. All ufuncs qualify.
@@ -82,6 +87,7 @@ def op(
                 effects=effects,
                 kernel=kernel,
                 specialize=specialize,
+                with_constants=with_constants,
                 fresh=fresh,
                 in_place=in_place,
                 calls=calls,
@@ -97,22 +103,35 @@ def bind(node: Operation, state: State | None) -> Kernel:
     definition = node.definition
     if definition.kernel is None:
         return functools.partial(_refuse, node)
+    keywords, handles, has_lists, is_external = _calling_form(definition)
     kernel = definition.specialize(node) if definition.specialize else None
     if kernel is None:
-        kernel = _with_keywords(definition.kernel, node, state)
-    handles, has_lists = _input_forms(definition)
+        kernel = definition.kernel
+        if keywords:
+            kernel = _with_keywords(kernel, keywords, node, state)
     if has_lists:
         kernel = _with_grouped_inputs(kernel, node)
     if handles:
-        kernel = _with_unboxed_inputs(kernel, node)
+        kernel = Unboxing(kernel, node)
     for tensor in node.outputs:
         if tensor.dtype in _BOXED and not definition.calls:
             kernel = _with_boxed_outputs(kernel, node)
             break
-    if definition.effects is not Effect.PURE and definition.effects & Effect.EXTERNAL:
+    if is_external:
         assert state is not None
         return functools.partial(state.call_external, node, kernel)
     return kernel
+
+
+def bind_constants(node: Operation, values: Iterable[Array | None]) -> Kernel | None:
+    """A quicker kernel than `bind` gives, if there is one for the inputs that have these values."""
+    choose = node.definition.with_constants
+    if choose is None or any(tensor.dtype in _BOXED for tensor in node.outputs):
+        return None
+    try:
+        return choose(node, *values)
+    except (errors.OpError, ValueError, TypeError):
+        return None  # The usual kernel words the error, if the run reaches it.
 
 
 _BOXED = frozenset({dtypes.string, dtypes.resource, dtypes.variant})
@@ -128,8 +147,7 @@ def _refuse(node: Operation, *operands: Any) -> None:
     raise refusal(node)
 
 
-@functools.cache
-def _keywords(kernel: Kernel) -> tuple[str, ...]:
+def _keywords(kernel: Kernel | None) -> tuple[str, ...]:
     """The keyword-only parameters that the kernel leaves for us to fill."""
     if isinstance(kernel, functools.partial):
         return tuple(name for name in _keywords(kernel.func) if name not in kernel.keywords)
@@ -140,27 +158,45 @@ def _keywords(kernel: Kernel) -> tuple[str, ...]:
     return tuple(name for name in names if name != "out")
 
 
+class _CallingForm(NamedTuple):
+    keywords: tuple[str, ...]
+    handles: bool  # Whether any input needs unboxing.
+    has_lists: bool  # Whether any list of inputs needs grouping.
+    is_external: bool
+
+
 @functools.cache
-def _input_forms(definition: OpType) -> tuple[bool, bool]:
-    """Whether any input needs unboxing, and whether any list of inputs needs grouping."""
+def _calling_form(definition: OpType) -> _CallingForm:
     handles = any(arg.dtype in (dtypes.resource, dtypes.variant) for arg in definition.inputs)
     kernel = getattr(definition.kernel, "func", definition.kernel)
     code = getattr(kernel, "__code__", None)
     is_flat = code is None or bool(code.co_flags & inspect.CO_VARARGS)
-    return handles, not is_flat and any(arg.is_list for arg in definition.inputs)
+    has_lists = not is_flat and any(arg.is_list for arg in definition.inputs)
+    is_external = bool(definition.effects & Effect.EXTERNAL)
+    return _CallingForm(_keywords(definition.kernel), handles, has_lists, is_external)
 
 
-def _with_keywords(kernel: Kernel, node: Operation, state: State | None) -> Kernel:
-    names = _keywords(kernel)
-    if not names:
-        return kernel
+def _with_keywords(
+    kernel: Kernel, names: Sequence[str], node: Operation, state: State | None
+) -> Kernel:
     available = {**node.attrs, "op": node, "state": state}
     # A name that is absent here is an attr of a sibling op, and has a default in the kernel.
-    bound = functools.partial(kernel, **{k: available[k] for k in names if k in available})
+    bound = _with_defaults(kernel, {k: available[k] for k in names if k in available})
     if "rng" not in names:
         return bound
     assert state is not None
     return lambda *operands: bound(*operands, rng=state.generator(node))
+
+
+def _with_defaults(kernel: Kernel, keywords: dict[str, Any]) -> Kernel:
+    """As `functools.partial`, which would build a dict at each call and take four times as long."""
+    if type(kernel) is not FunctionType:
+        return functools.partial(kernel, **keywords)
+    copy = FunctionType(
+        kernel.__code__, kernel.__globals__, None, kernel.__defaults__, kernel.__closure__
+    )
+    copy.__kwdefaults__ = {**(kernel.__kwdefaults__ or {}), **keywords}
+    return copy
 
 
 def _with_grouped_inputs(kernel: Kernel, node: Operation) -> Kernel:
@@ -171,18 +207,23 @@ def _with_grouped_inputs(kernel: Kernel, node: Operation) -> Kernel:
     return lambda *operands: kernel(*[operands[pick] for pick in picks])
 
 
-def _with_unboxed_inputs(kernel: Kernel, node: Operation) -> Kernel:
-    positions = [
-        position
-        for arg, span in registry.spans(node.definition.inputs, node.attrs)
-        if arg.dtype in (dtypes.resource, dtypes.variant)
-        for position in span
-    ]
-    if positions == [0]:
-        return lambda handle, *operands: kernel(handle[()], *operands)
-    return lambda *operands: kernel(
-        *[value[()] if at in positions else value for at, value in enumerate(operands)]
-    )
+class Unboxing:
+    """A kernel that is given the objects behind its handles. Generated code unboxes by itself."""
+
+    def __init__(self, kernel: Kernel, node: Operation) -> None:
+        self.kernel = kernel
+        self.positions = [
+            position
+            for arg, span in registry.spans(node.definition.inputs, node.attrs)
+            if arg.dtype in (dtypes.resource, dtypes.variant)
+            for position in span
+        ]
+
+    def __call__(self, *boxes: Any) -> Any:
+        operands = list(boxes)
+        for position in self.positions:
+            operands[position] = operands[position][()]
+        return self.kernel(*operands)
 
 
 def _with_boxed_outputs(kernel: Kernel, node: Operation) -> Kernel:

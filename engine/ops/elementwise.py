@@ -15,7 +15,7 @@ from engine.core.operation import Operation
 from engine.core.registry import Kernel
 from engine.core.shapes import Shape, ShapeError
 from engine.core.tensor_shape import TensorShape
-from engine.core.values import Array
+from engine.core.values import Array, freeze
 from engine.ops import rules
 from engine.ops.declare import op
 
@@ -52,14 +52,19 @@ def _rsqrt(x: Array, out: Array = None) -> Array:
     return np.reciprocal(np.sqrt(x, out), out)
 
 
+@functools.cache
+def _one(dtype: np.dtype[Any]) -> Array:
+    """As a 0-d array, which a ufunc takes more quickly than a scalar."""
+    return freeze(np.ones((), dtype))
+
+
 def _sigmoid(x: Array, out: Array = None) -> Array:
     # An overflow in `exp` gives infinity, and so the right answer of zero.
-    y = np.negative(x, out)
+    y, one = np.negative(x, out), _one(x.dtype)
     if not y.ndim:
-        return np.reciprocal(np.exp(y) + y.dtype.type(1))
-    np.exp(y, y)
-    y += y.dtype.type(1)
-    return np.reciprocal(y, y)
+        return np.reciprocal(np.exp(y) + one)
+    np.add(np.exp(y, y), one, y)
+    return np.reciprocal(y, y) if y.dtype.kind == "c" else np.divide(one, y, y)
 
 
 unary("Neg", np.negative, NUMBER)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Sequence
 
@@ -161,10 +162,15 @@ def _split_shape(op: Operation) -> Shape:
     shape=_split_shape,
 )
 def split(split_dim: Array, value: Array, *, num_split: int) -> list[Array]:
-    axis = rules.axis_in(split_dim.item(), value.ndim)
-    share = _even_share(value.shape[axis], num_split, axis)
+    return [value[key] for key in _split_keys(value.shape, split_dim.item(), num_split)]
+
+
+@functools.lru_cache(256)
+def _split_keys(sizes: tuple[int, ...], split_dim: int, count: int) -> list[tuple[slice, ...]]:
+    axis = rules.axis_in(split_dim, len(sizes))
+    share = _even_share(sizes[axis], count, axis)
     before = (slice(None),) * axis
-    return [value[(*before, slice(i * share, (i + 1) * share))] for i in range(num_split)]
+    return [(*before, slice(i * share, (i + 1) * share)) for i in range(count)]
 
 
 def _shares(given: list[int], size: Size, count: int, axis: int) -> list[Size]:

@@ -12,6 +12,7 @@ import numpy as np
 from engine.core import dtypes, errors
 from engine.core.dtypes import FLOAT, INDEX, NUMBER, QUANTIZED, REAL, DType, int32, int64
 from engine.core.operation import Operation
+from engine.core.registry import Kernel
 from engine.core.shapes import Shape, ShapeError
 from engine.core.values import Array, freeze
 from engine.ops import rules
@@ -23,6 +24,7 @@ Axes = tuple[int, ...]
 Reducer = Callable[[Array, Axes, bool], Array]
 
 _ADD: np.ufunc = np.add  # The narrower type that NumPy gives it wants a literal `keepdims`.
+_SINGLE = np.dtype(np.float32)
 _WORTH_BLAS = 2048  # Elements. Below this, setting up a product costs more than it saves.
 _LONG_ROW = 1024  # Along longer rows NumPy's pairwise sum is quick, and more exact.
 
@@ -56,6 +58,18 @@ def _reduction(name: str, reducer: Reducer, types: tuple[DType, ...] | None) -> 
         given = tuple(axes.ravel().tolist()) if axes.ndim else int(axes)
         return reducer(x, _distinct_axes(given, x.ndim), keep_dims)
 
+    def with_axes(node: Operation, _: Array, axes: Array) -> Kernel | None:
+        sizes, keep = node.inputs[0].sizes, node.attrs["keep_dims"]
+        if axes is None or sizes is None:
+            return None
+        rank = len(sizes)
+        along = _distinct_axes(tuple(axes.ravel().tolist()), rank)
+
+        def quick(x: Array, axes: Array) -> Array:
+            return reducer(x, along, keep) if x.ndim == rank else kernel(x, axes, keep_dims=keep)
+
+        return quick
+
     kind = "T" if types else "bool"
     op(
         name,
@@ -64,6 +78,7 @@ def _reduction(name: str, reducer: Reducer, types: tuple[DType, ...] | None) -> 
         attrs={"keep_dims": False, "Tidx": int32},
         types={"Tidx": INDEX, "T": types} if types else {"Tidx": INDEX},
         shape=_reduced_shape,
+        with_constants=with_axes,
         fresh=True,
     )(kernel)
 
@@ -71,6 +86,11 @@ def _reduction(name: str, reducer: Reducer, types: tuple[DType, ...] | None) -> 
 @functools.lru_cache(32)
 def _ones(length: int, dtype: np.dtype[Any]) -> Array:
     return freeze(np.ones(length, dtype))
+
+
+@functools.lru_cache(32)
+def _single_ones(length: int) -> Array:
+    return _ones(length, _SINGLE)
 
 
 def _sum_as_product(x: Array, axes: Axes) -> Array | None:
@@ -88,6 +108,10 @@ def _is_half(x: Array) -> bool:
 
 
 def _sum(x: Array, axes: Axes, keep: bool) -> Array:
+    if x.ndim == 1 and x.dtype is _SINGLE and axes and not keep and len(x) <= _LONG_ROW:
+        return x.dot(_single_ones(len(x)))  # Half the cost of setting up a reduction.
+    if not axes and x.ndim:  # As most gradients of a broadcast turn out.
+        return x.copy()
     if _is_half(x):
         return _sum(x.astype(np.float32), axes, keep).astype(x.dtype)
     if x.size >= _WORTH_BLAS and x.dtype.kind == "f":

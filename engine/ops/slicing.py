@@ -175,6 +175,20 @@ def _strided_slicer(op: Operation) -> Kernel:
     return kernel
 
 
+def _fixed_slicer(op: Operation, _: Array, *bounds: Array) -> Kernel | None:
+    if any(bound is None for bound in bounds):
+        return None
+    key, usual = strided_key(op, *bounds), _strided_slicer(op)
+
+    def kernel(value: Array, begin: Array, end: Array, strides: Array) -> Array:
+        try:
+            return value[key]
+        except IndexError:
+            return usual(value, begin, end, strides)
+
+    return kernel
+
+
 def _check_key(key: _Key, sizes: tuple[int, ...]) -> None:
     for position, axis, entry in _with_axes(key, len(sizes)):
         if isinstance(entry, int) and not -sizes[axis] <= entry < sizes[axis]:
@@ -190,6 +204,7 @@ def _check_key(key: _Key, sizes: tuple[int, ...]) -> None:
     types=_TYPES,
     shape=_strided_slice_shape,
     specialize=_strided_slicer,
+    with_constants=_fixed_slicer,
 )
 def strided_slice(
     value: Array, begin: Array, end: Array, strides: Array, *, op: Operation

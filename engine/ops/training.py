@@ -31,7 +31,7 @@ TRAINING_OPS: list[str] = []
 _GRADIENT = ("grad", "delta")
 # TensorFlow 1 would refuse to import these, so only a file's nodes have them.
 _LATER_ATTRS = ("multiply_linear_by_lr",)
-_BLOCK = 32768  # Elements of Adam's operands that stay in the cache together.
+_BLOCK = 131072  # Elements of Adam's operands that stay in the cache together.
 
 
 def _update_shape(op: Operation) -> Shape:

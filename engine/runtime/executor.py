@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
-import gc
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -15,24 +13,13 @@ from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
 from engine.core.values import Array
 from engine.ops.flow import Call
+from engine.ops.heap import collector_paused, reuse_freed_arrays
 from engine.ops.state import State
 from engine.runtime.plan import Kind, Plan
 from engine.runtime.stepper import Stepper, walk
 
 _MAX_PLANS = 128
 _Key = tuple[tuple[Tensor | Operation, ...], tuple[Tensor, ...]]
-
-
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Planning makes many objects and no garbage, so collecting would only cost time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 class Executor:
@@ -52,7 +39,7 @@ class Executor:
         if plan is None:
             fetches = [element for element in wanted if isinstance(element, Tensor)]
             targets = [element for element in wanted if isinstance(element, Operation)]
-            with self.state.lock, _collector_paused():
+            with self.state.lock, collector_paused():
                 plan = self._plans[wanted, fed] = Plan(self.state, fetches, targets, fed)
                 if len(self._plans) > _MAX_PLANS:
                     del self._plans[next(iter(self._plans))]
@@ -103,7 +90,8 @@ class Executor:
                 return walk(plan, feeds, self)
             from engine.runtime.straight import compile_plan  # Many processes run nothing twice.
 
-            with _collector_paused():
+            reuse_freed_arrays()
+            with collector_paused():
                 plan.compiled = compile_plan(plan, self.complete)
         return plan.finish(plan.compiled(*feeds))
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable, Collection, Sequence
-from typing import Any
+from typing import Any, cast
 
 from engine.core import errors, registry
 from engine.core.operation import Operation, Tensor
@@ -39,6 +39,8 @@ class Kind(enum.Enum):
     LOOP_START = enum.auto()
     LOOP_END = enum.auto()
 
+
+COMPUTE = Kind.COMPUTE  # Reaching into an enum is slow, and nearly every step is of this kind.
 
 _ROUTING = {
     **dict.fromkeys((*ENTER, *NEXT_ITERATION, "Identity", "RefIdentity", "LoopCond"), Kind.PASS),
@@ -105,7 +107,7 @@ class Plan:
         self.fed = fed
         self.steps: list[Step] = []
         self.loops: list[Loop] = []
-        self.blank: list[Any] = [None] * len(fed)  # The slots before a run, with constants in.
+        self.blank: list[Any] = []  # The slots before a run, with constants in.
         self.missing: list[Operation] = []  # Placeholders that every run of this plan would reach.
         self.runs = 0
         self.compiled: Callable[..., list[Any]] | None = None
@@ -149,9 +151,15 @@ class Plan:
         return self._first_slots[tensor.op] + tensor.value_index if slot is None else slot
 
     def _lay_out(self, root: Frame) -> None:
+        count = len(self.fed)
         for op in self.needs:
-            self._first_slots[op] = len(self.blank)
-            self.blank += [None] * ((len(op.outputs) or 1) + (op.type in SWITCH))
+            self._first_slots[op] = count
+            count += (len(op.outputs) or 1) + (op.type in SWITCH)
+        self.blank = [None] * count
+        if not root.inner:
+            for op in cast("list[Operation]", root.items):
+                self._add_op(op, None)
+            return
         open_loops: list[Loop] = []
         waiting: dict[tuple[Loop | None, str], Loop] = {}  # Loops whose Enters have been seen.
         inside: set[Operation] = set()  # Ops whose outputs lie in a loop.
@@ -187,10 +195,10 @@ class Plan:
             self.blank[first] = op.attrs["value"]
             return
         definition = op.definition
-        inputs = [self._slot(tensor) for tensor in op.inputs]
+        inputs = tuple(map(self._slot, op.inputs))
         outputs = range(first, first + (len(op.outputs) or 1) + (op.type in SWITCH))
         kind = _ROUTING.get(op.type)
-        step = Step(kind or Kind.COMPUTE, inputs, outputs)
+        step = Step(kind or COMPUTE, inputs, outputs)
         step.op = op
         if kind is None:
             step.kernel = bind(op, self.state)
@@ -202,7 +210,8 @@ class Plan:
             self._track_deadness(step)
         if kind is not None and loop is not None:
             self._join_loop(step, loop)
-        self._track_refs(step)
+        if self._may_be_ref or definition.has_refs or op.type in MERGE:
+            self._track_refs(step)
         if op.type in PLACEHOLDERS and not step.guards:
             self.missing.append(op)
         self.steps.append(step)
@@ -240,8 +249,6 @@ class Plan:
         """A ref variable, and any routing of it, is an alias, read when a kernel needs it."""
         op = step.op
         refs = self._may_be_ref
-        if not (refs or op.definition.has_refs or op.type in MERGE):
-            return
         held = [position for position, slot in enumerate(step.inputs) if slot in refs]
         if op.type in _ROUTING and op.type != "LoopCond":
             if step.kind is Kind.SWITCH and 1 in held:
@@ -277,11 +284,11 @@ class Plan:
         for loop in self.loops:
             kept.update(slot for pair in loop.carried for slot in pair)
             kept.add(loop.condition or 0)
-        # What enters a loop is needed again in the next iteration.
-        kept.update(first for op, first in self._first_slots.items() if op.type in ENTER)
+        if self.loops:  # What enters a loop is needed again in the next iteration.
+            kept.update(first for op, first in self._first_slots.items() if op.type in ENTER)
         kept.update(range(len(self.fed)))
         for step in reversed(self.steps):
-            for slot in (*step.inputs, *step.guards):
+            for slot in (*step.inputs, *step.guards) if step.guards else step.inputs:
                 if slot not in kept:
                     kept.add(slot)
                     step.frees += (slot,)

@@ -7,6 +7,7 @@ and each inner frame standing as a single item.
 from __future__ import annotations
 
 import heapq
+import operator
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TypeVar
 
@@ -20,6 +21,7 @@ EXIT = frozenset({"Exit", "RefExit"})
 NEXT_ITERATION = frozenset({"NextIteration", "RefNextIteration"})
 SWITCH = frozenset({"Switch", "RefSwitch"})
 MERGE = frozenset({"Merge", "RefMerge"})
+_INDEX = operator.attrgetter("index")
 
 
 class Frame:
@@ -47,7 +49,10 @@ def prune(
     while stack:
         op = stack.pop()
         if op not in needs:
-            sources = needs[op] = [tensor.op for tensor in op.inputs if tensor not in fed]
+            sources = needs[op] = []
+            for tensor in op.inputs:
+                if tensor not in fed:
+                    sources.append(tensor.op)
             if op.control_inputs:
                 sources += filter(must_run, op.control_inputs)
             stack += sources
@@ -57,8 +62,10 @@ def prune(
 def schedule(needs: Mapping[Operation, list[Operation]]) -> Frame:
     """The root frame, with every needed op in it or in a frame beneath it."""
     root = Frame("", None, 0)
-    if not any(op.type in ENTER or op.type in NEXT_ITERATION for op in needs):
-        root.items += _sorted(needs)
+    one_of_each = {op.definition: op for op in needs}.values()
+    if not any(op.type in ENTER or op.type in NEXT_ITERATION for op in one_of_each):
+        as_made = not any(map(_lateness, one_of_each)) and _follows_creation(needs)
+        root.items += sorted(needs, key=_INDEX) if as_made else _sorted(needs)
         return root
     forward = {
         op: [source for source in sources if source.type not in NEXT_ITERATION]
@@ -95,6 +102,15 @@ def schedule(needs: Mapping[Operation, list[Operation]]) -> Frame:
     return root
 
 
+def _follows_creation(needs: Mapping[Operation, list[Operation]]) -> bool:
+    """Whether each op was made after all that it waits for, as is usual."""
+    for op, sources in needs.items():
+        for source in sources:
+            if source.index >= op.index:
+                return False
+    return True
+
+
 def _common_frame(
     op: Operation, sources: list[Operation], output_frame: Mapping[Operation, Frame]
 ) -> Frame | None:
@@ -122,12 +138,8 @@ def _lateness(item: Operation | Frame) -> int:
 
 def _sorted(waits: Mapping[Item, list[Item]]) -> list[Item]:
     """A topological order: among the ready items, by lateness and then in creation order."""
-    items = sorted(waits, key=lambda item: item.index)
+    items = sorted(waits, key=_INDEX)
     ranks = {item: _lateness(item) * len(items) + place for place, item in enumerate(items)}
-    if all(
-        ranks[source] < place for place, item in enumerate(items) for source in waits[item]
-    ) and (not items or max(ranks.values()) < len(items)):
-        return items
     pending = {item: len(sources) for item, sources in waits.items()}
     followers: dict[Item, list[Item]] = {item: [] for item in items}
     for item, sources in waits.items():

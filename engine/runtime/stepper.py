@@ -15,7 +15,7 @@ from engine.core.values import Array
 from engine.ops.flow import Call
 from engine.ops.state import byte_size
 from engine.runtime.failures import Place, as_op_error, mark_place
-from engine.runtime.plan import DEAD, Kind, Loop, Plan, Step, read
+from engine.runtime.plan import COMPUTE, DEAD, Kind, Loop, Plan, Step, read
 
 _STEP_BYTES = 1024  # About what the record of one step costs, besides the arrays in it.
 
@@ -50,19 +50,19 @@ class Position(NamedTuple):
 def walk(plan: Plan, feeds: Sequence[Array], planner: Planner) -> list[Array]:
     """Go through a plan once, keeping nothing. For a first run this beats compiling it."""
     values = [*feeds, *plan.blank[len(feeds) :]]
-    steps, index = plan.steps, 0
+    steps, index, complete = plan.steps, 0, planner.complete
     while index < len(steps):
         step = steps[index]
-        if step.kind is Kind.LOOP_START:
-            _start_loop(step.loop, values)
-        elif step.kind is Kind.LOOP_END:
-            if _repeat_loop(step.loop, values):
+        if not step.outputs:  # Only the two ends of a loop have none.
+            if step.kind is Kind.LOOP_START:
+                _start_loop(step.loop, values)
+            elif _repeat_loop(step.loop, values):
                 index = step.loop.start
         elif step.guards and _is_dead(step, values):
             _kill(step, values)
         else:
             try:
-                _execute(step, values, planner.complete)
+                _execute(step, values, complete)
             except BaseException as error:
                 mark_place(error, Place(step.op, []))
                 raise
@@ -86,12 +86,14 @@ def _kill(step: Step, values: list[Any]) -> None:
 
 def _execute(step: Step, values: list[Any], complete: Callable[[Any], Any]) -> Call | None:
     """Run a live step. If `complete` leaves a Call, that is returned and nothing is stored."""
-    operands = [values[slot] for slot in step.inputs]
+    operands = []
+    for slot in step.inputs:  # A comprehension would cost a call.
+        operands.append(values[slot])
     kind = step.kind
     try:
         for position in step.reads:
             operands[position] = read(operands[position])
-        if kind is Kind.COMPUTE:
+        if kind is COMPUTE:
             values[step.outputs[0]] = step.kernel(*operands)
             return None
         if kind is Kind.COMPUTE_MANY:

@@ -2,6 +2,7 @@
 
 Routing costs nothing here. A slot is only a name, so Identity and Switch are renamings, and
 whether a slot is alive is a boolean flag, so a dead branch is an `if` that is not entered.
+A regular loop, whose variables all live and die together, needs just the flags of its test.
 Values are dropped after their last use, or overwritten in place by it. None of this can be
 seen from outside: a fetched tensor is never overwritten, and a debugger uses the stepper.
 """
@@ -9,6 +10,7 @@ seen from outside: a fetched tensor is never overwritten, and a debugger uses th
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -18,6 +20,7 @@ from engine.core import shapes
 from engine.core.registry import Effect
 from engine.core.values import frozen
 from engine.ops import rules
+from engine.ops.declare import Unboxing, bind_constants
 from engine.ops.state import byte_size
 from engine.runtime.failures import Place, as_op_error, mark_place
 from engine.runtime.plan import DEAD, Kind, Loop, Plan, Step, read
@@ -53,10 +56,18 @@ class _Line:
         self.step: Step | None = None
 
 
+class _IrregularLoopError(Exception):
+    """Some of a loop's variables may be dead while others are alive."""
+
+
 def compile_plan(plan: Plan, complete: Callable[[Any], Any]) -> Callable[..., list[Any]]:
     """A function from the feeds to what the fetched slots hold at the end."""
-    writer = _Writer(plan)
-    source, lines = writer.source()
+    try:
+        writer = _Writer(plan, assumes_regular=True)
+        source, lines = writer.source()
+    except _IrregularLoopError:
+        writer = _Writer(plan, assumes_regular=False)
+        source, lines = writer.source()
     scope = {**writer.constants, "DEAD": DEAD, "read": read, "complete": complete}
     scope["count"] = itertools.count
     exec(compile(source, "<plan>", "exec"), scope)
@@ -86,8 +97,9 @@ def compile_plan(plan: Plan, complete: Callable[[Any], Any]) -> Callable[..., li
 
 
 class _Writer:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, *, assumes_regular: bool) -> None:
         self.plan = plan
+        self.assumes_regular = assumes_regular
         self.constants: dict[str, Any] = {}
         self.lines: list[_Line] = []
         self.depth = 0
@@ -98,7 +110,13 @@ class _Writer:
         self.derived: dict[Any, Any] = {}  # Flags already computed, by what they were made from.
         self.either: dict[frozenset[str], str] = {}  # A Switch's two flags, and the one before it.
         self.unbound: set[str] = set()  # Names that a loop's end copies even when they are dead.
-        self.read_slots = {slot for step in plan.steps for slot in step.inputs} | {*plan.results}
+        self.readers = Counter(plan.results)
+        self.readers.update(slot for step in plan.steps for slot in {*step.inputs, *step.guards})
+        self.merges = {
+            slot: step for step in plan.steps if step.kind is Kind.MERGE for slot in step.inputs
+        }
+        self.loop_flags: dict[Loop, str] = {}  # For a regular loop: whether it is alive at all.
+        self.exit_flags: dict[int, str] = {}  # When each Exit fires.
 
     def source(self) -> tuple[str, dict[int, _Line]]:
         plan = self.plan
@@ -165,17 +183,20 @@ class _Writer:
 
     def _write(self, step: Step) -> None:
         if step.kind is Kind.LOOP_START:
-            self._start_loop(step.loop)
+            (self._start_regular_loop if self.assumes_regular else self._start_loop)(step.loop)
+            self._emit(_ALWAYS, f"for i{self.depth} in count():")
+            self.depth += 1
         elif step.kind is Kind.LOOP_END:
-            self._end_loop(step.loop)
+            (self._end_regular_loop if self.assumes_regular else self._end_loop)(step.loop)
+            self.depth -= 1
         elif step.kind is Kind.MERGE:
-            self._merge(step)
+            if step.outputs[0] not in self.names:  # A regular loop has named its variables.
+                self._merge(step)
         else:
             flag = self._all_alive(step.guards) if step.guards else _ALWAYS
             operands = [self.names[slot] for slot in step.inputs]
             if step.kind is Kind.EXIT:
-                slot = step.outputs[0]
-                self._emit(flag, f"v{slot} = {operands[0]}; {self.flags[slot]} = True", operands)
+                self._exit(step.outputs[0], flag, operands)
                 return
             if flag != _ALWAYS:
                 self.flags.update(dict.fromkeys(step.outputs, flag))
@@ -198,7 +219,7 @@ class _Writer:
 
     def _switch(self, step: Step, flag: str, operands: list[str]) -> None:
         data, predicate = operands
-        if (flag, predicate) not in self.derived:
+        if step.reads or (flag, predicate) not in self.derived:  # A variable may have changed.
             test = f"read({predicate})" if step.reads else predicate
             before = () if flag == _ALWAYS else (flag,)
             taken = self._new_flag(f"True if {flag} and {test} else False", before)
@@ -216,20 +237,59 @@ class _Writer:
         flag = self.either.get(frozenset(flags)) or self._new_flag(" or ".join(flags))
         self.flags.update(dict.fromkeys(step.outputs, flag))
         choices = {value: names}
-        if position in self.read_slots:
+        if self.readers[position]:
             choices[position] = [self._constant(np.int32(at)) for at in range(len(names))]
         for slot, options in choices.items():
             self.names[slot] = f"v{slot}"
             chain = "".join(f"{name} if {alive} else " for name, alive in zip(options[:-1], flags))
             self._emit(flag, f"v{slot} = {chain}{options[-1]}", options).made = [f"v{slot}"]
 
+    # Loops
+
+    def _exit(self, slot: int, flag: str, operands: list[str]) -> None:
+        self.exit_flags[slot] = flag
+        revival = "" if self.assumes_regular else f"; {self.flags[slot]} = True"
+        self._emit(flag, f"v{slot} = {operands[0]}{revival}", operands)
+
+    def _start_regular_loop(self, loop: Loop) -> None:
+        """Make each Merge a plain Python variable. The loop's end checks that this was right."""
+        flags = {self._flag(slot) for slot in loop.first_only}
+        visible = {slot for _, slot in loop.carried}
+        if len(flags) != 1 or len(visible) != len(loop.first_only):
+            raise _IrregularLoopError
+        flag = self.loop_flags[loop] = flags.pop()
+        for entered in loop.first_only:
+            merge = self.merges.get(entered)
+            if merge is None or len(merge.inputs) != 2 or self.readers[merge.outputs[1]]:
+                raise _IrregularLoopError
+            back = merge.inputs[merge.inputs[0] == entered]
+            if back not in visible or self.readers[entered] + self.readers[back] != 2:
+                raise _IrregularLoopError
+            self._emit(flag, f"v{back} = {self.names[entered]}", [self.names[entered]])
+            self.names[merge.outputs[0]], self.flags[merge.outputs[0]] = f"v{back}", flag
+        for slot in loop.exits:
+            self.names[slot], self.flags[slot] = f"v{slot}", flag
+
+    def _end_regular_loop(self, loop: Loop) -> None:
+        test = None if loop.condition is None else self.names[loop.condition]
+        ends, goes_on = self.derived.get((self.loop_flags[loop], test), (None, None))
+        if (
+            loop.condition is None
+            or self._flag(loop.condition) != self.loop_flags[loop]
+            or any(self._flag(staged) != goes_on for staged, _ in loop.carried)
+            or any(self.exit_flags[slot] != ends for slot in loop.exits)
+        ):
+            raise _IrregularLoopError
+        sources = [self.names[staged] for staged, _ in loop.carried]
+        targets = [f"v{visible}" for _, visible in loop.carried]
+        self._emit(_ALWAYS, f"if not {goes_on}: break")
+        self._emit(_ALWAYS, f"{', '.join(targets)} = {', '.join(sources)}", sources)
+
     def _start_loop(self, loop: Loop) -> None:
         for slot in loop.first_only:
             self.flags[slot] = self._new_flag(self._flag(slot))
         for slot in (*loop.exits, *(visible for _, visible in loop.carried)):
             self.names[slot], self.flags[slot] = f"v{slot}", self._new_flag("False")
-        self._emit(_ALWAYS, f"for i{self.depth} in count():")
-        self.depth += 1
 
     def _end_loop(self, loop: Loop) -> None:
         if loop.condition is None or not loop.carried:
@@ -246,7 +306,6 @@ class _Writer:
             for slot in loop.first_only:
                 self._emit(_ALWAYS, f"{self.flags[slot]} = False")
             self.unbound.update(set(sources) - {f"v{slot}" for slot in range(len(self.plan.fed))})
-        self.depth -= 1
 
     def _fold(self, step: Step, operands: list[str]) -> bool:
         """Compute now what a pure op makes of constants, unless that fails or is large."""
@@ -304,7 +363,13 @@ class _Writer:
                 for x in operands
             )
             return f"{line.made[0]} = {left} {_INFIX[step.kernel]} {right}"
-        start = f"{self._constant(step.kernel)}({', '.join(operands)}"
+        kernel = bind_constants(step.op, map(self.constants.get, line.uses)) or step.kernel
+        if isinstance(kernel, Unboxing):
+            operands = [
+                f"{x}[()]" if at in kernel.positions else x for at, x in enumerate(operands)
+            ]
+            kernel = kernel.kernel
+        start = f"{self._constant(kernel)}({', '.join(operands)}"
         call = f"{start})"
         if step.kind is Kind.CALL:
             call = f"complete({call})"

@@ -5,6 +5,7 @@ import pytest
 from random_graphs import RandomProgram
 
 import engine as tf
+from engine.builders.base import add_op
 from engine.runtime.session import Run
 
 
@@ -66,3 +67,61 @@ def test_loops_nested_deeper_than_python_allows():
         )[1]
 
     assert tf.Session().run(nested(22, tf.constant(0))) == 1
+
+
+def agreed(fetches, feed):
+    """The results, once walking, generated code and stepping have all given the same bits."""
+    session = tf.Session()
+    expected = op_by_op(session, fetches, feed)
+    for _ in range(3):
+        for got, wanted in zip(session.run(fetches, feed), expected, strict=True):
+            assert np.asarray(got).dtype == np.asarray(wanted).dtype
+            np.testing.assert_array_equal(got, wanted, strict=True)
+    return expected
+
+
+@pytest.mark.parametrize("sizes", [(37,), (2000,), (3, 5), (70, 60), (4, 0, 3)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.float16, np.int32])
+def test_kernels_chosen_from_constants_give_the_same_bits(sizes, dtype):
+    x = tf.placeholder(dtype, [None] * len(sizes))
+    fetches = [
+        reduce(x, axis, keepdims=keep)
+        for reduce in (tf.reduce_sum, tf.reduce_mean, tf.reduce_max)
+        for axis in (None, 0, -1, [])
+        for keep in (False, True)
+    ]
+    fetches += [x[1], x[::-2], x[..., None, 1:], tf.as_string(x)[1]]
+    agreed(fetches, {x: (np.random.default_rng(0).normal(size=sizes) * 9).astype(dtype)})
+
+
+def test_a_kernel_chosen_from_constants_fails_as_the_usual_one_does():
+    x = tf.placeholder(tf.float32, [None])
+    third = x[2]
+    with tf.Session() as session:
+        assert [session.run(third, {x: [1, 2, 3]}) for _ in range(3)] == [3, 3, 3]
+        with pytest.raises(tf.errors.InvalidArgumentError, match="index 2 of dimension 0"):
+            session.run(third, {x: [1, 2]})
+
+
+def test_a_loop_that_only_some_of_its_variables_enter():
+    x, go = tf.placeholder(tf.float32, []), tf.placeholder(tf.bool, [])
+    gated = add_op("Switch", x, go).outputs[1]
+    count, doubled = tf.while_loop(lambda i, y: i < 3, lambda i, y: (i + 1, y * 2), [0, gated])
+    either = add_op("Merge", [doubled, add_op("Switch", x, go).outputs[0]]).outputs[0]
+    assert agreed([count, either], {x: 1, go: True}) == [3, 8]
+    assert agreed([count, either], {x: 1, go: False}) == [3, 1]
+
+
+def test_a_variable_that_steers_two_switches_is_read_at_each():
+    flag = tf.Variable(False, use_resource=False)
+
+    def branch_taken(predicate):
+        return add_op("Merge", add_op("Switch", 0.0, predicate).outputs).outputs[1]
+
+    with tf.control_dependencies([tf.assign(flag, False)]):
+        first = branch_taken(flag.op.outputs[0])
+    with tf.control_dependencies([first]):
+        raised = tf.assign(flag, True)
+    with tf.control_dependencies([raised]):
+        second = branch_taken(flag.op.outputs[0])
+    assert agreed([first, second], {}) == [0, 1]
