@@ -5,10 +5,11 @@ from __future__ import annotations
 from engine.autodiff.matmul import sum_to_batch_of
 from engine.autodiff.registry import Gradients, gradient, gradient_not_supported
 from engine.builders import linalg, math, reductions
-from engine.builders.arrays import expand_dims, ones_like, reshape, shape, zeros_like
+from engine.builders.arrays import concat, expand_dims, ones_like, reshape, shape, zeros_like
 from engine.builders.base import add_op, apply
 from engine.builders.linalg import adjoint, matrix_band_part, matrix_diag, matrix_triangular_solve
 from engine.builders.math import cast, conj, matmul
+from engine.builders.rearrange import roll
 from engine.builders.spectral import padded_to
 from engine.core import dtypes
 from engine.core.operation import Operation, Tensor
@@ -67,6 +68,20 @@ def _matrix_set_diag(op: Operation, grad: Tensor) -> Gradients:
 @gradient("MatrixBandPart")
 def _matrix_band_part(op: Operation, grad: Tensor) -> Gradients:
     return matrix_band_part(grad, op.inputs[1], op.inputs[2]), None, None
+
+
+@gradient("TridiagonalMatMul")
+def _tridiagonal_matmul(op: Operation, grad: Tensor) -> Gradients:
+    above, main, below, rhs = map(conj, op.inputs)
+
+    def to_diagonal(neighbours: Tensor) -> Tensor:
+        return expand_dims(reductions.reduce_sum(grad * neighbours, -1), -2)
+
+    none = zeros_like(rhs[..., :1, :])
+    later, earlier = concat([rhs[..., 1:, :], none], -2), concat([none, rhs[..., :-1, :]], -2)
+    # In the transposed matrix, the outer diagonals trade places and move by one row.
+    to_rhs = apply(op.type, roll(below, -1, -1), main, roll(above, 1, -1), grad)
+    return to_diagonal(later), to_diagonal(rhs), to_diagonal(earlier), to_rhs
 
 
 # Systems

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from engine.builders import math, reductions
-from engine.builders.arrays import concat, expand_dims, matrix_transpose, ones, zeros
+from engine.builders.arrays import concat, expand_dims, matrix_transpose, ones, unstack, zeros
 from engine.builders.base import Operand, add_op, apply, convert_to_tensor, name_scope, renamed
 from engine.builders.reductions import reduce_max, reduce_sum
 from engine.core import dtypes
@@ -92,6 +92,21 @@ def eye(
 def adjoint(matrix: Operand, name: str | None = None) -> Tensor:
     with name_scope(name, "adjoint", [matrix]):
         return math.conj(matrix_transpose(matrix))
+
+
+def tridiagonal_matmul(
+    diagonals: Any, rhs: Operand, diagonals_format: str = "compact", name: str | None = None
+) -> Tensor:
+    """The diagonals go from the upper to the lower. What lies outside the matrix is ignored."""
+    if diagonals_format not in ("compact", "sequence", "matrix"):
+        raise ValueError(f"Unrecognized diagonals_format: {diagonals_format}")
+    if diagonals_format == "matrix":
+        packed = apply("MatrixDiagPartV3", diagonals, [-1, 1], 0, align="LEFT_RIGHT")
+        diagonals = unstack(packed, 3, -2)
+    elif diagonals_format == "compact":
+        diagonals = unstack(diagonals, 3, -2)
+    above, main, below = (expand_dims(diagonal, -2) for diagonal in diagonals)
+    return apply("TridiagonalMatMul", above, main, below, rhs, name=name)
 
 
 # Decompositions and systems

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from engine.core import shapes
-from engine.core.dtypes import INDEX, NUMBER, int64
+from engine.core.dtypes import INDEX, INEXACT, NUMBER, int64
 from engine.core.operation import Operation
 from engine.core.shapes import Shape, ShapeError, Size, Sizes
 from engine.core.values import Array
@@ -16,9 +17,8 @@ from engine.ops import rules
 from engine.ops.constants import constant_int, constant_value
 from engine.ops.declare import op
 
-Band = tuple[
-    int, int
-]  # The lowest and the highest diagonal. Those above the main one are positive.
+# The lowest and the highest diagonal. Those above the main one are positive.
+Band = tuple[int, int]
 
 _MAIN = np.zeros((), np.int32)
 _ALIGN = {"align": "RIGHT_LEFT"}
@@ -200,3 +200,29 @@ def matrix_band_part(x: Array, lower: Array, upper: Array) -> Array:
     above = np.arange(columns) - np.arange(rows)[:, None]
     inside = ((lower < 0) | (-above <= lower)) & ((upper < 0) | (above <= upper))
     return np.where(inside, x, _zero(x))
+
+
+def _tridiagonal_shape(op: Operation) -> Shape:
+    *batch, rows, columns = rules.ranked(op.inputs[3], 2)
+    band: Any = (*batch, 1, rows)
+    for diagonal in op.inputs[:3]:
+        band = shapes.merge(band, diagonal.sizes)
+    return (*band[:-2], band[-1], columns)
+
+
+@op(
+    "TridiagonalMatMul",
+    "superdiag:T maindiag:T subdiag:T rhs:T",
+    "output:T",
+    types={"T": INEXACT},
+    shape=_tridiagonal_shape,
+    fresh=True,
+)
+def tridiagonal_matmul(above: Array, main: Array, below: Array, rhs: Array) -> Array:
+    """Each diagonal is one row, with an entry for each row of the matrix."""
+    if not above.shape == main.shape == below.shape == (*rhs.shape[:-2], 1, rhs.shape[-2]):
+        raise ShapeError("Each diagonal must be one row, as long as rhs has rows")
+    product = main.mT * rhs
+    product[..., :-1, :] += above.mT[..., :-1, :] * rhs[..., 1:, :]
+    product[..., 1:, :] += below.mT[..., 1:, :] * rhs[..., :-1, :]
+    return product

@@ -221,6 +221,12 @@ CASES = {
         f"complex_{name}": (through_complex(getattr(tf, name)), X, X[::-1])
         for name in ("abs", "angle", "conj", "exp", "tanh", "sigmoid", "rsqrt", "fft", "ifft2d")
     },
+    "tridiagonal_matmul": (tf.linalg.tridiagonal_matmul, SQUARE, CUBE),
+    "tridiagonal_of_matrix": (
+        lambda a, b: tf.linalg.tridiagonal_matmul(a, b, "matrix"),
+        SQUARE,
+        CUBE,
+    ),
     "complex_product": (through_complex(lambda z: tf.matmul(z * z, 1 / z, adjoint_b=True)), X, -X),
     "rfft": (lambda x: tf.abs(real_spectrum("RFFT2D", [2, 4])(x)), numbers(2, 5)),
     "irfft_even": (through_complex(real_spectrum("IRFFT", [4])), X, X[::-1]),

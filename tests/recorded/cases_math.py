@@ -209,3 +209,14 @@ def case_mel_features(tf):
 def case_composed_functions(tf):
     made = [tf.lbeta(POSITIVE), tf.math.polyval([2.0, -1.0, 3.0], X)]
     return results(tf, [made, tf.math.reciprocal_no_nan([0.0, 4.0])])
+
+
+def case_tridiagonal_matmul(tf):
+    multiply = tf.linalg.tridiagonal_matmul
+    products = [
+        multiply(SQUARE, CUBE),
+        multiply(SQUARE, CUBE, "matrix"),
+        multiply(list(SQUARE[0]), CUBE[0], "sequence"),
+    ]
+    errors = [raised(multiply, SQUARE, CUBE, "rows"), raised(multiply, CUBE, CUBE)]
+    return [results(tf, products), errors]
