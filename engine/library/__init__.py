@@ -1,1 +1,10 @@
-"""What is built from builders: optimizers, savers, input pipelines, layers and the like."""
+"""What is built from builders.
+
+Models    layers/, rnn/, slim/, scoring/, distributions
+Training  training/, monitoring/, summaries, kgraph, variable_survey
+Input     pipelines/, datasets/, parsing, lookup, learn/
+Saving    saver, stored_variables, checkpoint_utils, meta_graph, meta_export, saved_model_*,
+          signatures, graph_util, freezing
+Opening   loading/, importing
+Scripts   scripting/
+"""

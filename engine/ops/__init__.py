@@ -1,4 +1,24 @@
-"""Every op, one family to a file. `declare` says what a declaration holds."""
+"""Every op, one family to a file. `declare` says what a declaration holds.
+
+The families, with the modules that only serve them in brackets:
+
+    Plumbing    basic, flow, calls, side_effects, memory
+    Arithmetic  elementwise, special, reductions, segments, ordering, bins, spectral
+    Matrices    matmul, einsum, diagonals, linalg
+    Arrays      layout, joining, slicing, indexing, rearrange
+    Sparse      sparse_layout, sparse_math, sparse_rows, ragged, crosses
+    Strings     strings, string_codecs, unicode, hashing
+    Random      random, philox, candidates
+    Networks    activations, convolution, pooling, normalization, recurrent, ctc, beams, fused,
+                data_formats, quantized, rounding (windows, correlate, winograd, channels)
+    Media       codecs, colors, resizing, warping, boxes, audio
+    Variables   variables, variable_rows, training
+    Containers  tensor_arrays, tensor_lists, stacks, tables (persistent, handles)
+    Input       queues, datasets, dataset_functions, iterators (elements, cursors, waiting)
+
+All of them stand on `declare`, `rules` (shape rules), `constants` (values known before a run) and
+`state` (what a session holds). Ops that need a file format are in `engine/formats/*_ops.py`.
+"""
 
 import os
 from collections.abc import Iterator
