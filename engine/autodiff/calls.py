@@ -97,9 +97,10 @@ def _choice(op: Operation, *grads: Tensor | None) -> Gradients:
             selector, [functools.partial(through, f) for f in op.attrs["branches"]]
         )
     else:
-        sides = [
-            functools.partial(through, op.attrs[f"{side}_branch"]) for side in ("then", "else")
-        ]
+        if_true = functools.partial(through, op.attrs["then_branch"])
+        if_false = functools.partial(through, op.attrs["else_branch"])
         is_plain = selector.dtype is dtypes.bool_ and selector.sizes == ()
-        chosen = cond(selector if is_plain else apply("ToBool", selector), *sides, strict=True)
+        chosen = cond(
+            selector if is_plain else apply("ToBool", selector), if_true, if_false, strict=True
+        )
     return _for_each_input(op, chosen, first=1)
