@@ -78,6 +78,10 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     run.add_argument("script", type=Path, metavar="SCRIPT", help="a Python file or a notebook")
     run.add_argument("words", nargs=argparse.REMAINDER, metavar="ARGS", help="the script's own")
 
+    check = subcommand(_check)
+    check.add_argument("path", type=Path, metavar="PATH", help="a model, a script or a notebook")
+    _add_json(check)
+
     diff = subcommand(_diff)
     diff.add_argument("first", type=Path, metavar="A")
     diff.add_argument("second", type=Path, metavar="B")
@@ -169,6 +173,26 @@ def _run(workspace: Workspace, arguments: argparse.Namespace) -> int:
         batch=arguments.batch,
         checks=not arguments.no_checks,
     )
+
+
+def _check(workspace: Workspace, arguments: argparse.Namespace) -> int:
+    """List the faults that show without a run; exit with 1 on an error."""
+    from tfrepl.commands.explaining import check
+    from tfrepl.commands.models import open_into
+    from tfrepl.scripts.runner import build_only
+    from tfrepl.shell.interpreter import Interpreter
+
+    def examine() -> None:
+        if arguments.path.suffix.lower() not in (".py", ".ipynb"):
+            open_into(workspace, arguments.path)
+        elif not build_only(workspace, arguments.path):
+            raise SystemExit(_FAILURE)
+        findings = check(workspace)
+        workspace.output.show(findings)
+        if any(each.severity == "error" for each in findings.diagnoses):
+            raise SystemExit(_FAILURE)
+
+    return 0 if Interpreter(workspace).attempt(examine) else _FAILURE
 
 
 def _diff(workspace: Workspace, arguments: argparse.Namespace) -> int:

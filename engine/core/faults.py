@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 
 E = TypeVar("E", bound=BaseException)
 
+# The key, in `Graph.stores`, of each import's range of node indices and its Origin.
+IMPORTS = "imports"
+
 
 @dataclass_transform(eq_default=False)
 class Fault:

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from engine.builders.base import convert_to_tensor, name_scope
+from engine.core import provenance
+from engine.core.faults import IMPORTS
 from engine.core.graph import get_default_graph
 from engine.core.operation import Operation, Tensor
 from engine.core.values import as_str
@@ -52,9 +54,12 @@ def import_scoped(
         graph = get_default_graph()
         with name_scope("_inputs" if prefix else None):
             mapped = {parse_input(key): _replacement(value) for key, value in input_map.items()}
+        start = graph.version
         made = import_graph(
             graph, graph_def, prefix=prefix, mapped=mapped, op_list=op_list, contents=contents
         )
+    # The nodes themselves have no origin, since no line of the user's describes them.
+    graph.stores.setdefault(IMPORTS, []).append((range(start, graph.version), provenance.capture()))
     if complaints := opaque.complaints(made.values()):
         warnings.warn(" ".join(complaints), opaque.OpaqueNodesWarning, stacklevel=3)
     return prefix, None if wanted is None else [_element(text, made, mapped) for text in wanted]

@@ -11,16 +11,18 @@ import functools
 import itertools
 import linecache
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from engine.core import provenance
-from engine.core.operation import Operation, TensorLike
+from engine.core.graph import Graph
+from engine.core.operation import Operation, Tensor, TensorLike
 from engine.core.provenance import Site
+from tfrepl.analysis.nodes import cached
 
 _MAX_DEPTH = 4
 _MAX_OBJECTS = 100_000
-_MAX_ITEMS = 2_000  # Of one container, which is more likely to be data than nodes if longer.
+_MAX_ITEMS = 2_000  # Of one container. Beyond that, it is read only while it holds nodes.
 _OPAQUE = (types.ModuleType, types.FunctionType, type)
 _RETURNED = "return"
 
@@ -34,6 +36,8 @@ class PythonNames:
         for path, value in _scan(namespaces):
             if self.holders.setdefault(path, value) is value and (op := node_of(value)):
                 self._paths.setdefault(op, []).append(path)
+                if handle := _handle_of(value, op):
+                    self._paths.setdefault(handle, []).append(path)
 
     def bound(self, op: Operation) -> list[str]:
         """The Python expressions that give this node, or one of its outputs, now."""
@@ -45,6 +49,12 @@ class PythonNames:
         if len(paths) > 1 and (born := born_as(op)) in paths:
             return born
         return paths[0] if paths else None
+
+    def tensor_name(self, tensor: Tensor) -> str | None:
+        """As `name`, but for one output of a node that has several."""
+        if len(tensor.op.outputs) == 1:
+            return self.name(tensor.op)
+        return next((path for path in self.bound(tensor.op) if self.holders[path] is tensor), None)
 
     def label(self, op: Operation) -> str:
         """The Python name if there is one, else the graph name."""
@@ -69,6 +79,12 @@ def node_of(value: object) -> Operation | None:
     return value if issubclass(kind, Operation) else None  # type: ignore[return-value]
 
 
+def _handle_of(value: object, read: Operation) -> Operation | None:
+    """A resource variable stands for its read, and also for the node that stores it."""
+    is_variable = type(value) not in (Tensor, Operation) and read.type == "ReadVariableOp"
+    return read.inputs[0].op if is_variable else None
+
+
 def _scan(namespaces: tuple[Mapping[str, Any], ...]) -> Iterator[tuple[str, object]]:
     """Yield (path, object), breadth first, through containers and the user's own instances."""
     queue = collections.deque(
@@ -85,7 +101,9 @@ def _scan(namespaces: tuple[Mapping[str, Any], ...]) -> Iterator[tuple[str, obje
         yield path, value
         if depth < _MAX_DEPTH and id(value) not in opened and len(queue) < _MAX_OBJECTS:
             opened.add(id(value))
-            members = itertools.islice(_members(value), _MAX_ITEMS)
+            rest = _members(value)
+            nodes = itertools.takewhile(lambda pair: node_of(pair[1]), rest)
+            members = itertools.chain(itertools.islice(rest, _MAX_ITEMS), nodes)
             queue.extend((path + step, member, depth + 1) for step, member in members)
 
 
@@ -110,7 +128,7 @@ def _is_ours(kind: type) -> bool:
 def born_as(op: Operation) -> str | None:
     """The target of the assignment that made the node, such as `x` or `self.inputs`."""
     for site in provenance.user_sites(op.origin):
-        target = _target_at(site)
+        target = target_at(site)
         if target != _RETURNED:
             return target
     return None
@@ -118,14 +136,24 @@ def born_as(op: Operation) -> str | None:
 
 def twins(op: Operation) -> list[Operation]:
     """The other nodes of the same type that the same statement made."""
-    statement = _statement_of(op)
+    statement = statement_of(op)
     if statement is None:
         return []
-    same_type = (other for other in op.graph.operations if other.type == op.type)
-    return [other for other in same_type if other is not op and _statement_of(other) == statement]
+    by_type = cached(op.graph, _no_statements)
+    if op.type not in by_type:
+        index = by_type[op.type] = collections.defaultdict(list)
+        for other in op.graph.operations:
+            if other.type == op.type:
+                index[statement_of(other)].append(other)
+    return [other for other in by_type[op.type][statement] if other is not op]
 
 
-def _statement_of(op: Operation) -> tuple[str, object] | None:
+def _no_statements(graph: Graph) -> dict[str, dict[object, list[Operation]]]:
+    """An empty index of nodes by type and statement, which `twins` fills one type at a time."""
+    return {}
+
+
+def statement_of(op: Operation) -> tuple[str, object] | None:
     """A key that is the same when a line runs again, even as another cell."""
     site = provenance.user_site(op.origin)
     if site is None:
@@ -134,7 +162,8 @@ def _statement_of(op: Operation) -> tuple[str, object] | None:
 
 
 @functools.lru_cache(maxsize=4096)
-def _target_at(site: Site) -> str | None:
+def target_at(site: Site) -> str | None:
+    """What the expression at `site` is assigned to."""
     return _targets("".join(linecache.getlines(site.file))).get(site.span)
 
 
@@ -146,11 +175,14 @@ def _targets(source: str) -> dict[tuple[int | None, ...], str]:
     except (SyntaxError, ValueError):
         return {}
     targets: dict[tuple[int | None, ...], str] = {}
+    pairs: Sequence[tuple[str, ast.expr | ast.stmt]]
     for node in ast.walk(tree):
         if isinstance(node, ast.Assign):
             pairs = _pairs(node.targets[0], node.value)
         elif isinstance(node, ast.AnnAssign | ast.NamedExpr) and node.value:
             pairs = _pairs(node.target, node.value)
+        elif isinstance(node, ast.AugAssign):
+            pairs = [(ast.unparse(node.target), node)]
         elif isinstance(node, ast.Return) and node.value:
             pairs = [(_RETURNED, node.value)]
         else:

@@ -1,12 +1,16 @@
-"""The one place where an exception becomes something to show."""
+"""The one place where an exception, or a silent fault, becomes something to show."""
 
 from __future__ import annotations
 
+import contextlib
 import traceback
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from engine.core import provenance
 from tfrepl.commands.errors import CommandError
+from tfrepl.diagnose.diagnosis import Diagnosis
+from tfrepl.diagnose.watcher import Watcher
 from tfrepl.render.messages import Refusal
 
 if TYPE_CHECKING:
@@ -15,13 +19,52 @@ if TYPE_CHECKING:
 _MAX_FRAMES = 6
 
 
+class Casebook:
+    """The diagnoses of one workspace: `workspace.part(Casebook)`."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self.latest: list[Diagnosis] = []  # Of the last input that had any, most important first.
+        self.watcher = Watcher(self._warn, lambda: workspace.namespace)
+        self._is_stale = False
+
+    @contextlib.contextmanager
+    def watching(self, *, to_the_end: bool = False) -> Iterator[None]:
+        """Look for silent faults during one input, or `to_the_end` of a whole program."""
+        self._is_stale = True
+        with self.watcher.watching(to_the_end=to_the_end):
+            yield
+
+    def add(self, diagnosis: Diagnosis) -> None:
+        kept = [] if self._is_stale else self.latest
+        is_error = diagnosis.severity == "error"
+        self.latest = [diagnosis, *kept] if is_error else [*kept, diagnosis]
+        self._is_stale = False
+
+    def replace(self, diagnoses: list[Diagnosis]) -> None:
+        self.latest, self._is_stale = diagnoses, False
+
+    def diagnose(self, error: BaseException) -> Diagnosis | None:
+        """Explain an error and keep the result. None for an ordinary Python error."""
+        from tfrepl.diagnose.rules import diagnose  # The rules load at the first failure.
+
+        diagnosis = diagnose(error, self._workspace.namespace)
+        if diagnosis is not None:
+            self.add(diagnosis)
+        return diagnosis
+
+    def _warn(self, diagnosis: Diagnosis) -> None:
+        self.add(diagnosis)
+        self._workspace.output.remark(diagnosis)
+
+
 def explain_failure(workspace: Workspace, error: BaseException) -> object:
     """Return the result that explains `error`, for `Output.fail`."""
     if isinstance(error, CommandError):
         return Refusal(error.code, str(error), error.fixes)
     if isinstance(error, KeyboardInterrupt):
         return Refusal("interrupted", "Interrupted.")
-    return python_failure(error)
+    return workspace.part(Casebook).diagnose(error) or python_failure(error)
 
 
 def python_failure(error: BaseException) -> Refusal:

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import sys
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NoReturn
 
 import numpy as np
 
 import engine
 from engine.core import provenance
+from engine.runtime.session import Run, Session, interceptors, run_of
 from tfrepl.commands import control
 from tfrepl.commands.errors import CommandError
+from tfrepl.commands.failure import Casebook, python_failure
 from tfrepl.commands.workspace import Workspace
 from tfrepl.debugger.history import history
+from tfrepl.diagnose.diagnosis import Diagnosis
 from tfrepl.render.messages import Refusal
 from tfrepl.scripts.legacy import python_2_sign
 from tfrepl.scripts.program import Program, exit_status, traceback_text
@@ -51,11 +56,13 @@ def run_script(
     elif not at_terminal:
         history.kept_bytes = 0  # Nobody can ask to rewind.
 
+    casebook = workspace.part(Casebook)
+    casebook.watcher.checks = checks
     status, failure = _outcome(workspace, program)
     if failure is not None:
         _show_failure(workspace, failure)
     if report is not None:
-        report.write_text(json.dumps({"diagnoses": []}) + "\n", encoding="utf-8")
+        _write_report(workspace, report, casebook.latest)
     if failure is not None and at_terminal and not isinstance(failure, SyntaxError):
         _post_mortem(workspace, failure)
     return status
@@ -63,7 +70,8 @@ def run_script(
 
 def _outcome(workspace: Workspace, program: Program) -> tuple[int, Exception | None]:
     try:
-        program.run(lambda text: workspace.output.warn(text, "note"))
+        with workspace.part(Casebook).watching(to_the_end=True):
+            program.run(lambda text: workspace.output.warn(text, "note"))
     except SystemExit as leaving:
         return exit_status(leaving), None
     except KeyboardInterrupt:
@@ -76,6 +84,9 @@ def _outcome(workspace: Workspace, program: Program) -> tuple[int, Exception | N
 
 
 def _show_failure(workspace: Workspace, error: Exception) -> None:
+    if diagnosis := workspace.part(Casebook).diagnose(error):
+        workspace.output.fail(diagnosis)
+        return
     sys.stdout.flush()
     sys.stderr.write(traceback_text(error))
     if sign := python_2_sign(error):
@@ -84,15 +95,61 @@ def _show_failure(workspace: Workspace, error: Exception) -> None:
         workspace.output.fail(Refusal("python-2", summary, [fix]))
 
 
-def _post_mortem(workspace: Workspace, error: Exception) -> None:
-    """Leave the user in the shell, with the names that the failing code could see."""
+def _write_report(workspace: Workspace, report: Path, diagnoses: list[Diagnosis]) -> None:
+    text = json.dumps({"diagnoses": [each.as_data() for each in diagnoses]})
+    try:
+        report.write_text(text + "\n", encoding="utf-8")
+    except OSError as error:
+        workspace.output.warn(f"Cannot write the report `{report}`: {error.strerror}.")
+
+
+class _FirstRun(BaseException):
+    """Ends a script at its first run. Its own `except Exception` does not catch this."""
+
+
+def build_only(workspace: Workspace, path: Path) -> bool:
+    """Run a script up to its first `Session.run`, and adopt its graph. False if it fails."""
+
+    def stop(run: Run, proceed: object) -> NoReturn:
+        raise _FirstRun(run.session)
+
+    program = Program(path)
+    workspace.namespace = program.namespace
+    interceptors.insert(0, stop)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            status, failure = _outcome(workspace, program)
+    except _FirstRun as stopped:
+        workspace.namespace = _visible_names(workspace, stopped)
+        workspace.adopt(Session(graph=stopped.args[0].graph))
+        return True
+    finally:
+        interceptors.remove(stop)
+    if failure is not None and not workspace.part(Casebook).diagnose(failure):
+        workspace.output.fail(python_failure(failure))
+    elif failure is not None:
+        workspace.output.fail(workspace.part(Casebook).latest[0])
+    workspace.follow_python()
+    return status == 0
+
+
+def _visible_names(workspace: Workspace, error: BaseException) -> dict[str, Any]:
+    """The names that the code which raised could see."""
     names = {"tf": engine, "np": np, **workspace.namespace}
     for frame, _ in traceback.walk_tb(error.__traceback__):
         if provenance.is_users_file(frame.f_code.co_filename):
             names.update(frame.f_locals)
-    workspace.namespace = names
+    return names
+
+
+def _post_mortem(workspace: Workspace, error: Exception) -> None:
+    """Leave the user in the shell, with the names that the failing code could see."""
+    workspace.namespace = _visible_names(workspace, error)
     position = control.open_post_mortem(workspace, error)
-    if position is None:
+    if position is None and (run := run_of(error)):
+        run.session.state.closed = False  # A `with` block has closed it on the error's way out.
+        workspace.adopt(run.session)
+    elif position is None:
         workspace.follow_python()
     workspace.output.show(position)
     workspace.interact(lambda: False)

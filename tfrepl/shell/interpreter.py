@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from tfrepl.analysis.spelling import closest
 from tfrepl.commands.declare import Command, command_modules, find_command
 from tfrepl.commands.errors import CommandError, RunAborted
-from tfrepl.commands.failure import explain_failure
+from tfrepl.commands.failure import Casebook, explain_failure
 from tfrepl.commands.parsing import call
 from tfrepl.commands.resolve import lookup
 from tfrepl.commands.workspace import Workspace
@@ -44,7 +44,7 @@ class Interpreter:
         """Call `action`, showing its warnings and any failure, and return whether it succeeded."""
         workspace = self.workspace
         try:
-            with self._warnings_shown():
+            with self._warnings_shown(), workspace.part(Casebook).watching():
                 action()
         except RunAborted:
             workspace.follow_python()
@@ -52,7 +52,8 @@ class Interpreter:
             if isinstance(error, BrokenPipeError) and not workspace.output.stream.isatty():
                 raise  # Whoever read our output has gone.
             workspace.follow_python()
-            workspace.output.fail(explain_failure(workspace, error))
+            with self._warnings_shown():
+                workspace.output.fail(explain_failure(workspace, error))
             return False
         return True
 

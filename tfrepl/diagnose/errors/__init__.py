@@ -1,0 +1,1 @@
+"""Rules for errors. Importing a module of this package registers its rules."""

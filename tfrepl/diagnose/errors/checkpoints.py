@@ -1,0 +1,140 @@
+"""A restore that finds no checkpoint, or one that does not fit the graph."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import re
+from collections.abc import Mapping
+
+from engine.core.faults import CheckpointKeyMissing, CheckpointNotFound, CheckpointShapeMismatch
+from tfrepl.analysis.spelling import closest
+from tfrepl.diagnose import origins, source
+from tfrepl.diagnose.diagnosis import Diagnosis, Fix
+from tfrepl.diagnose.rules import rule
+from tfrepl.diagnose.scene import Scene
+from tfrepl.diagnose.wording import agree, listing, quoted, shape_of, shape_text
+
+_MAX_FOLDERS = 60
+_MAX_DEPTH = 3
+_FILE_SUFFIX = re.compile(r"\.(index|meta|data-\d+-of-\d+)$")
+
+
+@rule(CheckpointNotFound)
+def checkpoint_not_found(fault: CheckpointNotFound, scene: Scene) -> Diagnosis:
+    call = source.piece_at(scene.site)
+    given = call and call.argument(call.callee == "restore", "save_path")
+    origin = source.trail(given, scene.sites[1:])[-1] if given else None
+    path = fault.path
+    nearby = _checkpoints_near(path or "")
+    if path is None:
+        summary = "the path to restore is None"
+        why = (
+            "`latest_checkpoint` returns None when the folder that it is given has no file named "
+            "`checkpoint`. It does not look in subfolders."
+        ) * (origin is None or origin.callee == "latest_checkpoint")
+    else:
+        summary = f"there is no checkpoint at `{path}`"
+        why = "A checkpoint goes by the prefix that `save` returned, with any `-step` at its end."
+        if os.path.isdir(path):
+            why = f"That is a folder. {why}"
+        elif _FILE_SUFFIX.search(path):
+            why = f"That is one file of a checkpoint. {why}"
+    fixes: list[Fix | str] = ["Save a checkpoint first, or correct the path."]
+    if nearby:
+        folder = os.path.dirname(nearby[0]) or "."
+        fixes = [
+            Fix(f'Restore `"{nearby[0]}"`.', origin and origin.replaced(f'"{nearby[0]}"')),
+            f'Or find the newest: `tf.train.latest_checkpoint("{folder}")`.',
+        ]
+    return Diagnosis(
+        "checkpoint-not-found",
+        summary,
+        locations=[origin and origin.location(f"gives {path!r}"), scene.here("restored here")],
+        explanation=[
+            why,
+            f"Checkpoints nearby: {quoted(nearby, 4)}."
+            if nearby
+            else "There is no checkpoint near that path, or under the working folder.",
+        ],
+        fixes=fixes,
+    )
+
+
+def _checkpoints_near(path: str) -> list[str]:
+    """Those beside the path, or else a few levels under the working folder."""
+    from engine.formats.checkpoint_files import checkpoints_in  # Loads protobuf.
+
+    for top in filter(os.path.isdir, (path, os.path.dirname(path), ".")):
+        found = []
+        for folder, inner, files in itertools.islice(os.walk(top), _MAX_FOLDERS):
+            is_deep = folder[len(top) :].count(os.sep) >= _MAX_DEPTH
+            inner[:] = [] if is_deep else sorted(name for name in inner if name[0] != ".")
+            if any(name == "checkpoint" or name.endswith(".index") for name in files):
+                found += map(os.path.normpath, checkpoints_in(folder))
+        if found:
+            return found
+    return []
+
+
+@rule(CheckpointKeyMissing)
+def checkpoint_key_missing(fault: CheckpointKeyMissing, scene: Scene) -> Diagnosis:
+    keys = sorted(fault.missing, key=lambda key: fault.missing[key].index)
+    variable = fault.missing[keys[0]]
+    matches = {key: _saved_as(key, fault.saved) for key in keys[:6]}
+    match, optimizer = matches[keys[0]], origins.optimizer_in(variable.origin)
+    subset = "Restore only what was saved, with `tf.train.Saver(var_list)`; initialize the rest."
+    if match and _unnumbered(match) == _unnumbered(keys[0]):
+        why = (
+            "A name gets a suffix such as `_1` when it is taken, so the model was built twice in "
+            "one graph, either now or when it was saved."
+        )
+        advice = "Build it in a fresh graph: call `tf.reset_default_graph()` first."
+    elif match and not optimizer:
+        why = "Variables are matched by their graph names, scopes included."
+        advice = f'Use the old name, or map it: `tf.train.Saver({{"{match}": variable}})`.'
+    else:
+        why = f"{optimizer or 'The model'} has variables that the saved graph did not have."
+        advice = ""
+    pairs = [f"`{key}` (saved: `{near}`)" if near else f"`{key}`" for key, near in matches.items()]
+    return Diagnosis(
+        "checkpoint-key-missing",
+        f"{quoted(keys, 3)} {agree(len(keys), 'is', 'are')} not in the checkpoint `{fault.path}`",
+        locations=[scene.made(variable, "not saved"), scene.caller(variable), scene.here()],
+        explanation=[
+            f"Missing: {listing(pairs)}." if match else f"It holds {quoted(fault.saved, 8)}.",
+            why,
+        ],
+        fixes=[advice, subset],
+        nodes=[fault.missing[key] for key in keys],
+    )
+
+
+def _unnumbered(name: str) -> str:
+    return re.sub(r"_\d+(?=/|$)", "", name)
+
+
+def _saved_as(key: str, saved: Mapping[str, object]) -> str | None:
+    """The saved name that is most likely the same variable."""
+    renumbered = [name for name in saved if _unnumbered(name) == _unnumbered(key)]
+    rescoped = [
+        name for name in saved if f"/{name}".endswith(f"/{key}") or key.endswith(f"/{name}")
+    ]
+    return next(iter(renumbered or rescoped or closest(key, saved, 1)), None)
+
+
+@rule(CheckpointShapeMismatch)
+def checkpoint_shape_mismatch(fault: CheckpointShapeMismatch, scene: Scene) -> Diagnosis:
+    variable = fault.variable
+    now, saved = shape_text(shape_of(variable)), shape_text(fault.saved)
+    return Diagnosis(
+        "checkpoint-shape-mismatch",
+        f"`{fault.key}` has shape {now} in the graph, but {saved} in the checkpoint",
+        locations=[scene.made(variable, f"saved as {saved}"), scene.caller(variable), scene.here()],
+        explanation=[f"`{fault.path}` was saved from a model with other sizes."],
+        fixes=[
+            f"Build it with the saved shape, {saved}.",
+            "If the new size is meant, leave it out of the Saver's `var_list`, and initialize it.",
+        ],
+        nodes=[variable],
+    )

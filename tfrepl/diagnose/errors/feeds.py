@@ -1,0 +1,268 @@
+"""A fed value that does not fit its tensor."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from engine.core import errors, shapes
+from engine.core.faults import FeedShapeMismatch, TensorAsFeedValue, UnconvertibleFeed
+from engine.core.operation import Tensor, TensorLike
+from engine.core.values import Array
+from tfrepl.analysis.names import node_of
+from tfrepl.diagnose import origins
+from tfrepl.diagnose.diagnosis import Diagnosis, Edit, Fix, Remedy
+from tfrepl.diagnose.ledger import Ledger
+from tfrepl.diagnose.rules import rule
+from tfrepl.diagnose.scene import Scene, call_of
+from tfrepl.diagnose.trials import snapshot
+from tfrepl.diagnose.wording import dtype_name, index_text, listing, value_text
+
+_LARGEST_TRIAL = 50_000_000
+
+
+@rule(FeedShapeMismatch)
+def feed_shape_mismatch(fault: FeedShapeMismatch, scene: Scene) -> Diagnosis:
+    tensor, value = fault.tensor, fault.value
+    wanted = shapes.as_text(tensor.sizes)
+    why, fixes = _shape_pattern(tensor, value, scene)
+    return Diagnosis(
+        "feed-shape-mismatch",
+        f"{scene.ref(tensor)} takes shape {wanted}, but was fed {value.shape}",
+        locations=[scene.made(tensor), scene.here(f"fed {value.shape}")],
+        explanation=[why],
+        fixes=fixes,
+        nodes=[tensor.op],
+    )
+
+
+def _shape_pattern(tensor: Tensor, value: Array, scene: Scene) -> tuple[str, list[Fix]]:
+    wanted, given = tuple(tensor.sizes or ()), value.shape
+
+    def change(advice: str, changed: Array) -> Fix:
+        return Fix(advice, remedy=Remedy({tensor: changed}))
+
+    def declare(sizes: tuple[int | None, ...]) -> Fix:
+        advice = f"Declare {scene.ref(tensor)} with shape `{list(sizes)}`."
+        return Fix(advice, _with_shape(tensor, sizes))
+
+    if not value.size:
+        return "The data is empty.", [Fix("Check the slice or the file that it comes from.")]
+    if classes := _classes_of_ids(value, wanted):
+        ids = value.reshape(given[: len(wanted) - 1])
+        rows = (ids[..., None] == np.arange(classes)).astype(value.dtype)
+        why = f"The values look like class ids, and it takes one-hot rows of {classes} entries."
+        return why, [
+            change(f"Encode the ids as one-hot rows: `np.eye({classes})[ids]`.", rows),
+            Fix("Keep the ids, and use `sparse_softmax_cross_entropy_with_logits`."),
+        ]
+    if len(given) == len(wanted) + 1 and _is_one_hot(value, wanted):
+        why = "The values are one-hot rows, and it takes one class id for each example."
+        return why, [change("Feed the ids: `np.argmax(rows, -1)`.", value.argmax(-1))]
+    if len(given) == len(wanted) and shapes.compatible(given[1:], wanted[1:]):
+        size = wanted[0] or 0
+        why = f"Its first axis is fixed at {size}, and this batch has {given[0]} rows."
+        short = " The last batch is short when the batch size does not divide the data."
+        fixes = [declare((None, *wanted[1:])), Fix(f"Feed only batches of exactly {size} rows.")]
+        return why + short * (given[0] < size and _was_fed_before(tensor)), fixes
+    if len(given) == len(wanted) == 2 and shapes.compatible(given[::-1], wanted):
+        return "The two axes are swapped.", [change("Transpose the data: `data.T`.", value.T)]
+    if target := _reshaped(value, wanted):
+        advice = f"Reshape the data: `np.reshape(data, {target})`."
+        return _regrouping(given, wanted), [change(advice, value.reshape(target))]
+    if len(given) != len(wanted):
+        why = f"The data has {len(given)} axes, where {len(wanted)} are declared."
+        return why, [declare((None, *given[1:]) if given else ())]
+    axis = next(at for at, size in enumerate(wanted) if size not in (None, given[at]))
+    why = f"Axis {axis} has size {given[axis]} in the data, and is declared as {wanted[axis]}."
+    fitted = tuple(size and given[at] for at, size in enumerate(wanted))
+    return why, [declare(fitted), Fix(f"Prepare the data with size {wanted[axis]} on that axis.")]
+
+
+def _was_fed_before(tensor: Tensor) -> bool:
+    return tensor in Ledger.of(tensor.graph).fed
+
+
+def _classes_of_ids(value: Array, wanted: tuple[int | None, ...]) -> int:
+    """The number of classes, if `value` holds ids where one-hot rows are wanted."""
+    classes = wanted[-1] if len(wanted) > 1 else None
+    leading = (
+        value.shape[:-1] if value.ndim == len(wanted) and value.shape[-1] == 1 else value.shape
+    )
+    if not classes or classes < 2 or value.dtype.kind not in "iuf" or leading == (classes,):
+        return 0
+    if not shapes.compatible(leading, wanted[:-1]) or value.size * classes > _LARGEST_TRIAL:
+        return 0
+    are_ids = (value == np.floor(value)).all() and value.min() >= 0 and value.max() < classes
+    return classes if are_ids else 0
+
+
+def _is_one_hot(value: Array, wanted: tuple[int | None, ...]) -> bool:
+    fits = value.shape[-1] > 1 and shapes.compatible(value.shape[:-1], wanted)
+    return fits and value.dtype.kind in "iuf" and bool((value.sum(-1) == value.max(-1)).all())
+
+
+def _reshaped(value: Array, wanted: tuple[int | None, ...]) -> tuple[int, ...] | None:
+    """The arguments for a reshape that fits, and that does not mix examples up."""
+    fixed = math.prod(size for size in wanted if size is not None)
+    if wanted.count(None) > 1:
+        options = ((1, *value.shape), (*value.shape, 1))
+        return next((each for each in options if shapes.compatible(each, wanted)), None)
+    if not fixed or value.size % fixed or (None not in wanted and value.size != fixed):
+        return None
+    keeps_examples = value.size // fixed in (1, *value.shape[:1])
+    is_multiple = value.ndim != len(wanted) or value.shape[-1] % fixed == 0
+    return tuple(size or -1 for size in wanted) if keeps_examples or is_multiple else None
+
+
+def _regrouping(given: tuple[int, ...], wanted: tuple[int | None, ...]) -> str:
+    if shapes.compatible((1, *given), wanted):
+        return "The batch axis is missing: even a single example goes in as a batch of one."
+    if shapes.compatible((*given, 1), wanted):
+        return "The last axis, of size 1, is missing."
+    each = math.prod(size for size in wanted if size is not None)
+    count = math.prod(given) // each
+    if count in (1, *given[:1]):
+        return "The number of values is right, but they are grouped into other axes."
+    return (
+        f"The data holds a whole multiple: {count} times the {each} values of one example. "
+        "Reshape it only if it really is that many examples."
+    )
+
+
+def _with_shape(tensor: Tensor, sizes: tuple[int | None, ...]) -> Edit | None:
+    call = call_of(tensor.op)
+    argument = call.argument(1, "shape") if call and call.callee == "placeholder" else None
+    return argument.replaced(str(list(sizes))) if argument else None
+
+
+@rule(UnconvertibleFeed)
+def unconvertible_feed(fault: UnconvertibleFeed, scene: Scene) -> Diagnosis:
+    tensor, dtype = fault.tensor, dtype_name(fault.tensor)
+    fix: Fix | str
+    if ragged := _ragged(fault.value):
+        (first, size), (other, other_size), lengths = ragged
+        problem = "its rows have different lengths"
+        why = (
+            f"Row {index_text(first)} has length {size}, and row {index_text(other)} has length "
+            f"{other_size}. The lengths are {listing(map(str, lengths), 10)}. An array cannot be "
+            "ragged, even where the shape says None."
+        )
+        fix = Fix(f"Pad every row to length {max(lengths)}.", remedy=_padded(tensor, fault.value))
+    elif bad := _first_bad(fault.value, tensor):
+        place = f"element {index_text(bad[0])}" if bad[0] else "it"
+        problem = f"{place} is {value_text(bad[1])}"
+        why = f"Every element must convert to {dtype}."
+        fix = "Parse or clean the data first: drop headers, fill gaps, and map words to numbers."
+        if not bad[0]:
+            fix = "Feed a NumPy array, a list or a number: call, index or convert this first."
+    else:
+        problem, why = f"it is {value_text(fault.value)}", ""
+        fix = f"Convert it first, with `np.asarray(data, np.{dtype})`, and see what that rejects."
+    return Diagnosis(
+        "unconvertible-feed",
+        f"what was fed to {scene.ref(tensor)} cannot become an array of {dtype}: {problem}",
+        locations=[scene.made(tensor, dtype), scene.here("fed here")],
+        explanation=[why],
+        fixes=[fix],
+        nodes=[tensor.op],
+    )
+
+
+def _is_row(value: Any) -> bool:
+    return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
+
+
+def _levels(value: Any) -> Iterator[list[tuple[tuple[int, ...], Any]]]:
+    """The items at each depth, with their positions. Arrays of numbers are opened by one row."""
+    level: list[tuple[tuple[int, ...], Any]] = [((), value)]
+    for _ in range(32):
+        yield level
+        level = [
+            ((*position, index), item)
+            for position, row in level
+            if _is_row(row)
+            for index, item in enumerate(row[:1] if _is_numeric(row) else row)
+        ]
+
+
+def _is_numeric(row: Any) -> bool:
+    return isinstance(row, np.ndarray) and row.dtype.kind in "biuf"
+
+
+_Row = tuple[tuple[int, ...], int]
+
+
+def _ragged(value: Any) -> tuple[_Row, _Row, list[int]] | None:
+    for level in _levels(value):
+        rows = [(position, len(item)) for position, item in level if _is_row(item)]
+        if other := next((row for row in rows if row[1] != rows[0][1]), None):
+            return rows[0], other, sorted({length for _, length in rows})
+    return None
+
+
+def _first_bad(value: Any, tensor: Tensor) -> tuple[tuple[int, ...], Any] | None:
+    for level in _levels(value):
+        has_rows = any(_is_row(item) for _, item in level)
+        for position, item in level:
+            if not _is_row(item) and (has_rows or not _converts(item, tensor)):
+                return position, item.item() if isinstance(item, np.str_) else item
+    return None
+
+
+def _converts(item: Any, tensor: Tensor) -> bool:
+    if tensor.dtype.is_object:
+        return isinstance(item, str | bytes)
+    try:
+        np.asarray(item, tensor.dtype.base_dtype.numpy)
+    except (TypeError, ValueError, OverflowError):
+        return False
+    return True
+
+
+def _padded(tensor: Tensor, value: Any) -> Remedy | None:
+    try:
+        rows = [np.asarray(row, tensor.dtype.base_dtype.numpy) for row in value]
+        shape = np.max([row.shape for row in rows], axis=0)
+        padded = [np.pad(row, [(0, gap) for gap in shape - row.shape]) for row in rows]
+    except (TypeError, ValueError):
+        return None
+    return Remedy({tensor: np.stack(padded)})
+
+
+@rule(TensorAsFeedValue)
+def tensor_as_feed_value(fault: TensorAsFeedValue, scene: Scene) -> Diagnosis:
+    key, op = scene.ref(fault.tensor), node_of(fault.held)
+    assert op is not None
+    held = scene.ref(fault.held)
+    return Diagnosis(
+        "tensor-as-feed-value",
+        f"{key} was fed {held}, which is a node of the graph and not data",
+        locations=[
+            scene.made(op, f"a symbolic tensor from `{origins.maker(op)}`"),
+            scene.here(f"fed to {key}"),
+        ],
+        explanation=[
+            f"Every `tf` function returns a node ({op.type}, here), which has a value only "
+            "during a run. A feed must be a value: a NumPy array, a list or a number."
+        ],
+        fixes=[
+            Fix(f"Run {held} first, and feed the result.", remedy=_evaluated(scene)),
+            f"Compute the data with NumPy, or build the model on {held} in place of {key}.",
+        ],
+        nodes=[op, fault.tensor.op],
+    )
+
+
+def _evaluated(scene: Scene) -> Remedy | None:
+    symbolic = {key: value for key, value in scene.fed.items() if isinstance(value, TensorLike)}
+    if scene.run is None or not symbolic:
+        return None
+    try:
+        with snapshot(scene.run.session):
+            return Remedy(scene.run.session.run_unobserved(symbolic))
+    except (errors.OpError, ValueError):
+        return None

@@ -1,0 +1,198 @@
+"""A fetch or a feed key that is no node."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from engine.core import nest
+from engine.core.faults import InvalidFeedKey, InvalidFetch
+from engine.core.graph import Graph, get_default_graph
+from engine.core.operation import Operation
+from engine.core.provenance import Site
+from engine.runtime.session import Session
+from tfrepl.analysis.names import target_at
+from tfrepl.analysis.nodes import PLACEHOLDER_TYPES
+from tfrepl.diagnose import origins, source
+from tfrepl.diagnose.diagnosis import Diagnosis, Fix, Remedy
+from tfrepl.diagnose.rules import rule
+from tfrepl.diagnose.scene import Scene
+from tfrepl.diagnose.source import Piece
+from tfrepl.diagnose.wording import value_text
+
+_NO_SUMMARIES = (
+    "`{}` returns None when the graph has no summaries yet. It merges only those made before it.",
+    "Call it after the last summary is made, or drop that fetch.",
+)
+_NO_GRADIENT = (
+    "`{}` gives None as the gradient of whatever the result does not depend on, or depends on "
+    "only through an op that has no gradient.",
+    "Leave out the gradients that are None, or connect that variable to the loss.",
+)
+_ALREADY_RUN = (
+    "`{}` has already run it, and returned the result. An op's result is None.",
+    "Fetch the node itself, not its result.",
+)
+_RETURNERS = {
+    **dict.fromkeys(("merge_all", "merge_all_summaries"), _NO_SUMMARIES),
+    **dict.fromkeys(("gradients", "compute_gradients"), _NO_GRADIENT),
+    **dict.fromkeys(("run", "eval"), _ALREADY_RUN),
+}
+
+
+@rule(InvalidFetch)
+def overwritten_fetch(fault: InvalidFetch, scene: Scene) -> Diagnosis | None:
+    written = [piece.text for piece in _fetch_trail(fault, scene)]
+    # None is held by many names, so only those in the fetch's own expression count.
+    names = written + (_holders(fault.value, scene) if fault.value is not None else [])
+    return _overwritten(names, fault.value, "fetched", scene)
+
+
+@rule(InvalidFeedKey)
+def overwritten_key(fault: InvalidFeedKey, scene: Scene) -> Diagnosis:
+    diagnosis = _overwritten(_holders(fault.key, scene), fault.key, "used as a feed key", scene)
+    return diagnosis or Diagnosis(
+        "invalid-fetch",
+        f"a key of the feed dict is {value_text(fault.key)}, which is not a tensor",
+        locations=[scene.here()],
+        fixes=["Write each entry as `placeholder: value`, with the placeholder first."],
+    )
+
+
+@rule(TypeError)
+def unhashable_key(error: TypeError, scene: Scene) -> Diagnosis | None:
+    """Python itself refuses an array as the key of a dict, before any session sees it."""
+    piece = source.piece_at(scene.site)
+    if piece is None:
+        return None
+    keys = piece.node.keys if isinstance(piece.node, ast.Dict) else []
+    keys = [piece.node.slice] if isinstance(piece.node, ast.Subscript) else keys
+    for name in map(ast.unparse, filter(None, keys)):
+        value = scene.names.holders.get(name)
+        if type(value).__hash__ is None:
+            return _overwritten([name], value, "used as a feed key", scene)
+    return None
+
+
+def _holders(value: Any, scene: Scene) -> list[str]:
+    return [name for name, held in scene.names.holders.items() if held is value][:20]
+
+
+def _fetch_trail(fault: InvalidFetch, scene: Scene) -> list[Piece]:
+    call = source.piece_at(scene.site)
+    fetches = call and call.argument(0, "fetches")
+    return source.trail(fetches, scene.sites[1:], fault.path) if fetches else []
+
+
+def _births(graphs: Iterable[Graph]) -> Iterator[tuple[str, Site, Operation]]:
+    """Each name that a node was assigned to. The last node that a call made is its result."""
+    calls = {origins.call_key(op.origin): op for graph in graphs for op in graph.operations}
+    results: dict[Site, Operation] = {}
+    for op in sorted(calls.values(), key=lambda op: op.index):
+        results.update(dict.fromkeys(origins.own_sites(op.origin), op))
+    for site, op in results.items():
+        for name in filter(None, {target_at(site), *source.assigned_names(site)}):
+            yield source.name_key(name), site, op
+
+
+def _overwritten(names: list[str], value: Any, use: str, scene: Scene) -> Diagnosis | None:
+    failing = source.piece_at(scene.site)
+    if failing is None or not names:
+        return None
+    sessions = [each for each in scene.names.holders.values() if issubclass(type(each), Session)]
+    graphs = [get_default_graph(), *(vars(each)["graph"] for each in sessions)]
+    births = list(_births([scene.run.session.graph] if scene.run else dict.fromkeys(graphs)))
+    for name in names:
+        own = [(site, op) for key, site, op in births if key == source.name_key(name)]
+        if not own or scene.names.holders.get(name, value) is not value:
+            continue
+        made = {(site.file, site.line) for site, _ in own}
+        files = [site.file for site in (*scene.sites, *(site for site, _ in own))]
+        for binding in source.bindings(name, failing, files):
+            where = binding.value or binding.target
+            if (where.file, where.node.lineno) not in made:
+                return _replaced(name, binding.target, own, value, use, scene)
+    return None
+
+
+def _replaced(
+    name: str,
+    target: Piece,
+    births: list[tuple[Site, Operation]],
+    value: Any,
+    use: str,
+    scene: Scene,
+) -> Diagnosis:
+    # A call that returns several nodes does not tell which one went to this name.
+    direct = [(site, op) for site, op in births if target_at(site) not in (None, "return")]
+    direct = [(site, op) for site, op in direct if site == origins.own_site(op.origin)]
+    site, op = (direct or births)[-1]
+    kind = "placeholder" if op.type in PLACEHOLDER_TYPES else "node"
+    node = f"the {kind} {op.name}" if direct else "a node"
+    is_parameter = isinstance(target.node, ast.arg)
+    how = "This parameter hides it" if is_parameter else "This assignment replaced it"
+    edit = None if is_parameter else target.replaced("{}_value" if name[-1] != "]" else "value")
+    return Diagnosis(
+        "handle-overwritten",
+        f"`{name}` no longer holds a node of the graph, but {value_text(value)}",
+        locations=[
+            target.location(f"`{name}` becomes a plain value"),
+            source.location_of(site, f"`{name}` was {node}"),
+            scene.here(f"{use} here"),
+        ],
+        explanation=[
+            f"`{name}` held {node}. {how}, so from then on the value is {use} in the node's place."
+        ],
+        fixes=[
+            Fix(
+                "Keep the value under another name, here and wherever the value is meant.",
+                edit,
+                _with_node(value, op, scene) if direct and use == "fetched" else None,
+            )
+        ],
+        nodes=[op] if direct else [],
+    )
+
+
+def _with_node(value: Any, op: Operation, scene: Scene) -> Remedy | None:
+    if scene.run is None:
+        return None
+    node = op.outputs[0] if op.outputs else op
+    return Remedy(fetches=[node if f is value else f for f in nest.flatten(scene.run.fetches)])
+
+
+@rule(InvalidFetch)
+def invalid_fetch(fault: InvalidFetch, scene: Scene) -> Diagnosis:
+    trail = _fetch_trail(fault, scene)
+    names = [piece.text for piece in trail if isinstance(piece.node, ast.Name | ast.Attribute)]
+    place = "fetches" + "".join(f"[{key!r}]" for key in fault.path)
+    subject = f"`{names[-1]}`" if names else "the fetch"
+    subject += f" (`{place}`)" * bool(fault.path)
+    callee = trail[-1].callee if trail else ""
+    why, advice = _RETURNERS.get(callee, ("", "Fetch the node that you meant."))
+    if fault.value is not None and callee not in ("run", "eval"):
+        why, advice = "", f"Fetch the node that you meant. {_hint(fault.value)}".strip()
+    elif callee and not why:
+        why = "It is the result of `{}`. A function that has no `return` gives None."
+    others = nest.flatten(scene.run.fetches) if scene.run else []
+    others = [each for each in others if each is not fault.value]
+    return Diagnosis(
+        "invalid-fetch",
+        f"{subject} is {value_text(fault.value)}, which cannot be fetched",
+        locations=[
+            trail[-1].location(f"this gives {value_text(fault.value)}") if trail else None,
+            scene.here("fetched here"),
+        ],
+        explanation=[why.format(callee), "A fetch must be a tensor, a variable, an op or a name."],
+        fixes=[
+            advice,
+            Fix("Run without it.", remedy=Remedy(fetches=others)) if others else None,
+        ],
+    )
+
+
+def _hint(value: Any) -> str:
+    if hasattr(type(value), "minimize"):
+        return "An optimizer is not an op: its `minimize(loss)` returns one."
+    return "This is a function: call it, and fetch what it returns." * callable(value)

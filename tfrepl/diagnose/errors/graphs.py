@@ -1,0 +1,249 @@
+"""Nodes of another graph, names that name nothing, and sessions that are gone."""
+
+from __future__ import annotations
+
+import ast
+
+from engine.core.faults import NoSession, OpNameForTensor, UnknownName, WrongGraph
+from engine.core.graph import Graph
+from engine.core.operation import Operation
+from engine.runtime.session import Session
+from tfrepl.analysis.names import node_of
+from tfrepl.analysis.spelling import closest
+from tfrepl.diagnose import origins, source
+from tfrepl.diagnose.diagnosis import Diagnosis, Edit, Fix, Location, Remedy
+from tfrepl.diagnose.ledger import Ledger
+from tfrepl.diagnose.rules import rule
+from tfrepl.diagnose.scene import Scene, at
+from tfrepl.diagnose.wording import counted, quoted
+
+
+@rule(WrongGraph)
+def wrong_graph(fault: WrongGraph, scene: Scene) -> Diagnosis:
+    stray = node_of(fault.stray) or fault.stray.op
+    name = scene.ref(stray)
+    other = "the session" if fault.beside is None else scene.ref(node_of(fault.beside) or stray)
+    was_reset = _was_reset(fault.graph)
+    return Diagnosis(
+        "wrong-graph",
+        f"{name} belongs to another graph than {other}",
+        locations=[
+            scene.made(stray, f"`{origins.maker(stray)}` put it in the other graph"),
+            _graph_location(fault.graph, f"the graph of {other}"),
+            _graph_location(stray.graph, f"the graph of {name}"),
+            scene.here(),
+        ],
+        explanation=[
+            f"{name} is in {_graph_text(stray.graph, scene)}, and {other} uses "
+            f"{_graph_text(fault.graph, scene)}. A node stays in the graph that was the default "
+            "when it was made.",
+        ],
+        fixes=[
+            f"Make {name} after the call of `reset_default_graph()`, or leave that call out."
+            if was_reset
+            else f"Make {name} inside `with graph.as_default():`, for the graph of {other}.",
+            "Or open the session on its graph: `tf.Session(graph=...)`." * (fault.beside is None),
+        ],
+        nodes=[stray],
+    )
+
+
+def _was_reset(graph: Graph) -> bool:
+    return "reset_default_graph" in origins.library_functions(graph.origin)
+
+
+def _is_implicit(graph: Graph) -> bool:
+    return "get_default_graph" in origins.library_functions(graph.origin)
+
+
+def _graph_location(graph: Graph, label: str) -> Location | None:
+    return None if _is_implicit(graph) else at(graph.origin, f"{label} starts here")
+
+
+def _graph_text(graph: Graph, scene: Scene) -> str:
+    if _is_implicit(graph):
+        return "the first default graph"
+    if origins.own_site(graph.origin) is None:
+        return "a graph that the shell made"
+    call = "reset_default_graph()" if _was_reset(graph) else "tf.Graph()"
+    names = [name for name, value in scene.names.holders.items() if value is graph]
+    held = f"`{names[0]}`, " if names else ""
+    return f"{held}the graph from `{call}` ({scene.line(graph.origin)})"
+
+
+@rule(OpNameForTensor)
+def op_name_for_tensor(fault: OpNameForTensor, scene: Scene) -> Diagnosis:
+    op = fault.op
+    if not op.outputs:
+        return Diagnosis(
+            "op-name-for-tensor",
+            f"{scene.ref(op)} is an operation with no output, but a tensor is needed",
+            locations=[scene.here("needs a tensor"), scene.made(op)],
+            fixes=[
+                "Use the tensor that you meant. To run this op first, use `control_dependencies`."
+            ],
+            nodes=[op],
+        )
+    tensor = op.outputs[0]
+    feeds = (scene.run and scene.run.feed_dict) or {}
+    keys = {key: found for key in feeds if (found := _operation_meant(key, op.graph))}
+    corrected = {found.outputs[0]: feeds[key] for key, found in keys.items()}
+    return Diagnosis(
+        "op-name-for-tensor",
+        f"`{op.name}` names an operation; its tensor is `{tensor.name}`",
+        locations=[_look_up(op, scene), scene.here("needs a tensor"), scene.made(op)],
+        explanation=["A tensor's name is its operation's name, a colon, and the output's number."],
+        fixes=[
+            Fix(
+                f'Write `"{tensor.name}"`, and look it up with `get_tensor_by_name`.',
+                _renamed(op.name, tensor.name, scene),
+                Remedy(corrected, without=list(keys)) if keys else None,
+            ),
+            "From an operation that you hold, take `.outputs[0]`.",
+        ],
+        nodes=[op],
+    )
+
+
+def _operation_meant(key: object, graph: Graph) -> Operation | None:
+    op = graph.by_name.get(key) if isinstance(key, str) else key
+    return op if isinstance(op, Operation) and op.outputs else None
+
+
+def _look_up(op: Operation, scene: Scene) -> Location | None:
+    """Where the operation itself was put in a Python name."""
+    failing = source.piece_at(scene.site)
+    for name in scene.names.bound(op) if failing else ():
+        if failing and scene.names.holders[name] is op:
+            for binding in source.bindings(name, failing, [site.file for site in scene.sites]):
+                if binding.value:
+                    return binding.value.location(f"`{name}` is an Operation")
+    return None
+
+
+def _renamed(old: str, new: str, scene: Scene) -> Edit | None:
+    failing = source.piece_at(scene.site)
+    for node in ast.walk(failing.node) if failing else ():
+        if failing and isinstance(node, ast.Constant) and node.value == old:
+            return source.Piece(failing.file, node).replaced(f'"{new}"')
+    return None
+
+
+@rule(UnknownName)
+def unknown_name(fault: UnknownName, scene: Scene) -> Diagnosis:
+    graph = fault.graph
+    name, colon, index = fault.name.partition(":")
+    suffix = colon and (f":{index}" if index.isdecimal() else ":0")
+    scoped = [op for op in graph.operations if op.name.endswith(f"/{name}")]
+    held = filter(None, [node_of(scene.names.holders.get(name))])
+    likely = scoped or [op for op in held if op.graph is graph]
+    near = likely[:3] or [graph.by_name[each] for each in closest(name, graph.by_name)]
+    if name in graph.by_name:
+        near, suffix = [graph.by_name[name]], ":0"
+    best = near[0] if near else None
+    fixes: list[Fix | str] = ["List the real names: `nodes`, or `graph.get_operations()`."]
+    if best is not None:
+        real = best.name + suffix
+        fixes = [Fix(f'Use `"{real}"`.', _renamed(fault.name, real, scene))]
+        if scoped and origins.was_imported(best):
+            call = _import_call(best)
+            fixes.append(Fix('Import with `name=""`.', call and call.with_keyword("name", '""')))
+    return Diagnosis(
+        "unknown-name",
+        f"the graph has no `{fault.name}`"
+        + (f"; it is called `{best.name}{suffix}`" if best and likely else ""),
+        locations=[
+            scene.here("looked up here"),
+            best and at(origins.origin_of(best), f"makes {best.name}"),
+        ],
+        explanation=[
+            _why_unknown(name, graph, best if likely else None),
+            f"Closest names: {quoted(op.name + suffix for op in near)}."
+            * (len(near) > len(likely[:1])),
+        ],
+        fixes=fixes,
+        nodes=near,
+    )
+
+
+def _import_call(op: Operation) -> source.Piece | None:
+    call = source.piece_at(origins.own_site(origins.origin_of(op)))
+    return call if call and call.callee == "import_graph_def" else None
+
+
+def _why_unknown(name: str, graph: Graph, meant: Operation | None) -> str:
+    if not graph.operations:
+        return "This graph is empty. The model was built in, or imported into, another one."
+    if name in graph.by_name:
+        return (
+            f"`{name}` has {counted(len(graph.by_name[name].outputs), 'output')}, counted from 0."
+        )
+    if meant is None:
+        return ""
+    if not meant.name.endswith(f"/{name}"):
+        return f"`{name}` is a Python name. The graph knows only the names given with `name=`."
+    prefix = meant.name.removesuffix(name)
+    cause = "The import" if origins.was_imported(meant) else "A scope"
+    return f"{cause} put `{prefix}` in front of the name."
+
+
+@rule(NoSession)
+def no_session(fault: NoSession, scene: Scene) -> Diagnosis:
+    element = node_of(fault.element)
+    name, session = _session_meant(fault, element, scene)
+    subject = scene.ref(element) if element else "this"
+    if session is not None and session.state.closed:
+        by_with = "Session.__exit__" in origins.library_functions(session.close_origin)
+        ending = "the end of this `with` block" if by_with else "this call"
+        return Diagnosis(
+            "no-session",
+            f"the session {name}was closed at {scene.line(session.close_origin)}, before this run",
+            locations=[
+                at(session.close_origin, f"closed by {ending}"),
+                scene.here("used afterwards" if fault.closed else "finds no default session"),
+            ],
+            explanation=[
+                "A `with` block closes its session when it is left, even by `return`." * by_with,
+                "The values of the variables go with the session.",
+            ],
+            fixes=[
+                "Move this run inside the block, or open the session with `sess = tf.Session()` "
+                "and close it when all is done."
+                if by_with
+                else "Call `close()` after the last run."
+            ],
+        )
+    call = source.piece_at(scene.site)
+    holder = name.strip("` ") or "sess"
+    return Diagnosis(
+        "no-session",
+        f"there is no default session in which to run {subject}",
+        locations=[
+            session and at(session.origin, f"{name}is not the default session"),
+            scene.here("needs a default session"),
+        ],
+        explanation=[
+            "`eval()` and `run()` on a node use the default session. A session is the default "
+            "only inside `with sess:` or `with sess.as_default():`, and only in that thread."
+        ],
+        fixes=[
+            Fix(f"Pass it: `session={holder}`.", call and call.with_keyword("session", holder))
+            if session
+            else "Open one first: `with tf.Session() as sess:`.",
+            "Use `tf.InteractiveSession()`, which makes itself the default.",
+        ],
+        nodes=[element] if element else [],
+    )
+
+
+def _session_meant(
+    fault: NoSession, element: Operation | None, scene: Scene
+) -> tuple[str, Session | None]:
+    """The session, after its Python name in backticks and a space if it has one."""
+    for name, value in scene.names.holders.items():
+        if issubclass(type(value), Session):
+            session: Session = value  # type: ignore[assignment]
+            if session is fault.closed or (element and session.graph is element.graph):
+                return f"`{name}` ", session
+    parts = Ledger.of(element.graph).sessions if element else ()
+    return "", fault.closed or next(filter(None, (p.session() for p in reversed(parts))), None)

@@ -1,0 +1,198 @@
+"""Variables, tables and iterators that are used before they have a value."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from engine.core.faults import UninitializedResource, UninitializedVariable
+from engine.core.keys import GraphKeys
+from engine.core.operation import Operation
+from engine.runtime.session import Session
+from tfrepl.analysis.names import node_of
+from tfrepl.analysis.nodes import VARIABLE_TYPES, needed_ops
+from tfrepl.analysis.roles import initializer_of
+from tfrepl.debugger.history import history
+from tfrepl.diagnose import origins
+from tfrepl.diagnose.diagnosis import Diagnosis, Fix, Remedy
+from tfrepl.diagnose.ledger import Ledger, SessionLedger, collected
+from tfrepl.diagnose.rules import rule
+from tfrepl.diagnose.scene import Scene, at
+from tfrepl.diagnose.wording import agree
+
+
+def _session(variable: Operation, scene: Scene) -> Session | None:
+    """The failed run's session. A coordinator raises a queue thread's error after its run."""
+    runs = (scene.run, *(record.run for record in reversed(history.records)))
+    return next((run.session for run in runs if run and run.session.graph is variable.graph), None)
+
+
+def _without_value(first: Operation, session: Session | None, scene: Scene) -> list[Operation]:
+    if session is None or scene.run is None:
+        return [first]
+    needed = sorted((op for op in scene.run.plan.needs if op.type in VARIABLE_TYPES), key=_index)
+    empty = [op for op in needed if session.state.variable(op).value is None]
+    return empty if first in empty else [first, *empty]
+
+
+def _index(op: Operation) -> int:
+    return op.index
+
+
+def _running(ops: Sequence[Operation | None]) -> Remedy | None:
+    if not ops or None in ops:
+        return None
+    return Remedy(prepare=lambda session: session.run_unobserved(list(ops)))
+
+
+@rule(UninitializedVariable)
+def initializer_too_early(fault: UninitializedVariable, scene: Scene) -> Diagnosis | None:
+    session = _session(fault.variable, scene)
+    if session is None:
+        return None
+    variables = _without_value(fault.variable, session, scene)
+    ran = Ledger.of(session.graph).part(session).initializers
+    for key in (GraphKeys.GLOBAL_VARIABLES, GraphKeys.LOCAL_VARIABLES):
+        members = collected(session.graph, key)
+        groups = [op for op in needed_ops(ran) if op.type == "NoOp"]
+        early = [op for op in groups if _was_meant_for_all(op, members, key)]
+        initializer = max(early, key=_index, default=None)
+        late = [
+            op
+            for op in set(members) & set(variables)
+            if initializer and op.index > initializer.index
+        ]
+        if initializer and late:
+            return _too_early(initializer, sorted(late, key=_index), variables, scene)
+    return None
+
+
+def _was_meant_for_all(group: Operation, members: list[Operation], key: str) -> bool:
+    """Whether a group initializes all of a collection, as that was when the group was made."""
+    kind = "local" if key == GraphKeys.LOCAL_VARIABLES else "global"
+    if f"{kind}_variables_initializer" in origins.library_functions(group.origin):
+        return True
+    earlier = {initializer_of(op) for op in members if op.index < group.index}
+    is_listed = "variables_initializer" in origins.library_functions(group.origin)
+    return is_listed and bool(earlier) and earlier <= set(group.control_inputs)
+
+
+def _too_early(
+    initializer: Operation, late: list[Operation], variables: list[Operation], scene: Scene
+) -> Diagnosis:
+    call = f"`{origins.maker(initializer)}()`"
+    optimizer = origins.optimizer_in(late[0].origin)
+    return Diagnosis(
+        "initializer-too-early",
+        f"{scene.ref(initializer)} was made before {scene.refs(late, 3)}, and so leaves "
+        f"{agree(len(late), 'it', 'them')} out",
+        locations=[
+            scene.made(initializer, "covers only the variables made so far"),
+            scene.made(late[0], f"made later, by `{origins.maker(late[0])}`"),
+            scene.here(),
+        ],
+        explanation=[
+            f"{call} lists the variables that exist when it is called, not when it is run.",
+            optimizer and f"{optimizer} keeps its own state in variables, which `minimize` makes.",
+            f"Without a value: {scene.refs(variables, 8)}." * (len(variables) > 4),
+        ],
+        fixes=[
+            f"Call {call} after {scene.line(late[-1].origin)}, when the whole graph is built.",
+            Fix(
+                "Initialize just these, with `tf.variables_initializer([...])`.",
+                remedy=_running(list(map(initializer_of, variables))),
+            ),
+        ],
+        nodes=[*variables, initializer],
+    )
+
+
+@rule(UninitializedVariable)
+def uninitialized_variable(fault: UninitializedVariable, scene: Scene) -> Diagnosis:
+    session = _session(fault.variable, scene)
+    variables = _without_value(fault.variable, session, scene)
+    first, ledger = variables[0], Ledger.of(fault.variable.graph)
+    own = ledger.part(session) if session else None
+    others = [part for part in ledger.sessions if part is not own and first in part.given_values]
+    local = set(collected(first.graph, GraphKeys.LOCAL_VARIABLES))
+    locations = [scene.made(first, "has no value"), scene.caller(first)]
+    advice = "Run `tf.global_variables_initializer()` first"
+    if own and others and not own.given_values:
+        why = "Values belong to a session, not to the graph. These were set in another session."
+        locations.insert(0, at(own.origin, "a new session, in which no variable has a value"))
+        locations.append(at(others[-1].origin, "the session that had the values"))
+    elif first in local:
+        why = (
+            f"`{origins.maker(first)}` keeps its state in local variables, which "
+            "`global_variables_initializer` and checkpoints leave out."
+        )
+    else:
+        why = _why_left_out(first, own, scene)
+        if own and own.given_values:
+            advice = "Initialize just these, with `tf.variables_initializer([...])`"
+    if local.issuperset(variables):
+        advice = "Run `tf.local_variables_initializer()` first"
+    elif not local.isdisjoint(variables):
+        advice += ", and `tf.local_variables_initializer()` too"
+    initializers = list(map(initializer_of, variables))
+    is_loaded = origins.was_imported(first)
+    return Diagnosis(
+        "uninitialized-variable",
+        f"{scene.refs(variables, 4)} {agree(len(variables), 'has', 'have')} no value in this "
+        "session",
+        locations=[*locations, scene.here()],
+        explanation=[why],
+        fixes=[
+            "To keep trained values, use one session throughout, or save them and "
+            "`saver.restore` here." * bool(others),
+            "Restore the trained values from the model's checkpoint." * is_loaded,
+            Fix(f"{advice if scene.site else 'Run `init`'}.", remedy=_running(initializers))
+            if any(initializers)
+            else "Assign a value first: the graph has no initializer for it.",
+        ],
+        nodes=variables,
+        path=scene.path_to_fetch(first),
+    )
+
+
+def _why_left_out(variable: Operation, own: SessionLedger | None, scene: Scene) -> str:
+    if own and own.initializers:
+        initializer = list(own.initializers)[-1]
+        is_global = variable in collected(variable.graph, GraphKeys.GLOBAL_VARIABLES)
+        return (
+            f"The initializer that ran, {scene.ref(initializer)} "
+            f"({scene.line(own.initializers[initializer])}), does not list it."
+        ) + " Its `collections` keep it out of the global variables." * (not is_global)
+    if own and own.restore:
+        return f"The restore ({scene.line(own.restore)}) set only the variables of its Saver."
+    return (
+        "A variable gets its initial value only when its initializer is run in the session. "
+        "Making the initializer is not enough."
+    )
+
+
+@rule(UninitializedResource)
+def uninitialized_resource(fault: UninitializedResource, scene: Scene) -> Diagnosis:
+    op, kind = fault.resource, fault.kind
+    name = scene.python_name(op)
+    readers = op.graph.consumers_of(op)
+    if kind == "iterator":
+        initializers: list[Operation | None] = [r for r in readers if r.type == "MakeIterator"][:1]
+        is_named = name and origins.maker(op).endswith(("iterator", "from_structure"))
+        call = f"{name if is_named else 'iterator'}.initializer"
+        if origins.maker(op) == "from_structure":
+            call = call.replace(".initializer", ".make_initializer(dataset)")
+    else:
+        initializers = list(map(node_of, op.graph.get_collection(GraphKeys.TABLE_INITIALIZERS)))
+        call = "tf.tables_initializer()"
+    return Diagnosis(
+        "uninitialized-resource",
+        f"the {kind} {scene.ref(op)} is used before its initializer has run",
+        locations=[scene.made(op, "not initialized"), scene.here()],
+        explanation=[
+            f"Each {kind} has an initializer of its own, to be run in every new session. "
+            "`global_variables_initializer` covers only variables."
+        ],
+        fixes=[Fix(f"Run `sess.run({call})` first.", remedy=_running(initializers))],
+        nodes=[op],
+        path=scene.path_to_fetch(op),
+    )

@@ -1,0 +1,93 @@
+"""An op that refuses a NaN, an op that cannot run, and any op's failure that no rule knows."""
+
+from __future__ import annotations
+
+import traceback
+
+import numpy as np
+
+from engine.core import errors, provenance
+from engine.core.faults import CannotRun, NonFinite
+from engine.core.operation import Operation, Tensor
+from engine.runtime.failures import place_of
+from tfrepl.analysis.nodes import node_name
+from tfrepl.diagnose.diagnosis import Diagnosis, Location
+from tfrepl.diagnose.rules import rule
+from tfrepl.diagnose.scene import Scene, at
+from tfrepl.diagnose.silent.non_finite import explain_refusal
+
+
+@rule(NonFinite)
+def refused_non_finite(fault: NonFinite, scene: Scene) -> Diagnosis | None:
+    op = getattr(scene.error, "op", None)
+    return explain_refusal(op, op.inputs[fault.operand], scene) if op else None
+
+
+@rule(CannotRun)
+def cannot_run(fault: CannotRun, scene: Scene) -> Diagnosis:
+    op = fault.ops[0]
+    path = scene.path_to_fetch(op)
+    return Diagnosis(
+        "cannot-run",
+        f"the run needs `{node_name(op)}` ({op.type}), which cannot run here",
+        locations=[scene.made(op), scene.here()],
+        explanation=getattr(scene.error, "message", "").splitlines()[1:],
+        fixes=[f"Feed its output, `{node_name(op)}`, or fetch something that comes before it."],
+        nodes=fault.ops,
+        path=path,
+    )
+
+
+@rule(errors.OpError)
+def op_failed(error: errors.OpError, scene: Scene) -> Diagnosis | None:
+    """Claims no cause: it shows the op, the user's line and the real operands."""
+    op = error.op
+    if not isinstance(op, Operation):
+        return None
+    place = place_of(error)
+    operands = list(zip(op.inputs, error.operands))[:8]
+    return Diagnosis(
+        "op-failed",
+        f"`{node_name(op)}` ({op.type}) failed",
+        locations=[
+            _raised_in_callback(error),
+            scene.made(op, "failed"),
+            op.forward and at(op.forward.origin, "it is part of this op's gradient"),
+            scene.here(),
+        ],
+        explanation=[
+            *(
+                f"{scene.ref(tensor)} was {_operand_text(tensor, value)}."
+                for tensor, value in operands
+            ),
+            f"It was in iteration {place.iteration}." if place and place.iteration else "",
+            *error.message.splitlines()[1:4],
+        ],
+        fixes=["`debug` the same fetch, then `continue`, to stop at this op and look around."],
+        nodes=[op],
+        path=scene.path_to_fetch(op),
+    )
+
+
+def _raised_in_callback(error: BaseException) -> Location | None:
+    """The user's line that raised, if the op was calling their Python."""
+    cause = error.__cause__
+    frames = traceback.extract_tb(cause.__traceback__) if cause else []
+    for frame in reversed(frames):
+        if provenance.is_users_file(frame.filename) and "site-packages" not in frame.filename:
+            text, label = frame.line or "", f"raised {type(cause).__name__}"
+            return Location(frame.filename, frame.lineno or 0, label, text, (0, len(text)))
+    return None
+
+
+def _operand_text(tensor: Tensor, value: object) -> str:
+    if not isinstance(value, np.ndarray | np.generic):
+        return "without a value" if value is None else f"a {type(value).__name__}"
+    spec = f"{tensor.dtype.base_dtype.name} {value.shape}"
+    if value.size <= 6:
+        return f"{spec}: {np.array2string(np.ravel(value), precision=4, separator=', ')[:200]}"
+    return (
+        f"{spec}, from {value.min():.4g} to {value.max():.4g}"
+        if value.dtype.kind in "iuf"
+        else spec
+    )

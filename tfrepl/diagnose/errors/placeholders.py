@@ -1,0 +1,364 @@
+"""A placeholder that a run needs and was not fed. The rules stand in their order of precedence."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from engine.core import provenance, shapes
+from engine.core.faults import MissingFeeds
+from engine.core.operation import Operation, Tensor
+from tfrepl.analysis.guesses import likely_shape
+from tfrepl.analysis.names import statement_of
+from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, VARIABLE_TYPES, needed_ops
+from tfrepl.analysis.paths import shortest_path
+from tfrepl.analysis.roles import initializer_of
+from tfrepl.debugger.history import history
+from tfrepl.diagnose import origins, source
+from tfrepl.diagnose.diagnosis import Diagnosis, Fix, Remedy
+from tfrepl.diagnose.ledger import written_variable
+from tfrepl.diagnose.rules import rule
+from tfrepl.diagnose.scene import Scene, birth_name
+from tfrepl.diagnose.wording import agree, dtype_name, listing, quoted, shape_text
+
+_SHOWN = 8
+_LARGEST_STAND_IN = 50_000_000
+
+
+@rule(MissingFeeds)
+def initializer_needs_feed(fault: MissingFeeds, scene: Scene) -> Diagnosis | None:
+    planned = scene.run.plan.needs if scene.run else ()
+    writes = {op: variable for op in planned if (variable := written_variable(op))}
+    initializers = [op for op, variable in writes.items() if initializer_of(variable) is op]
+    upstream = set(needed_ops(initializers, scene.fed))
+    missing = [op for op in fault.placeholders if op in upstream]
+    if not missing:
+        return None
+    paths = (shortest_path(missing[0], each) for each in sorted(initializers, key=_index))
+    path = next(filter(None, paths))
+    variable = writes[path[-1]]
+    name, needs = scene.ref(variable), scene.refs(missing)
+    optimizer = origins.optimizer_in(variable.origin)
+    return Diagnosis(
+        "initializer-needs-feed",
+        f"the initial value of {name} is computed from {needs}, which the initializer was not fed",
+        locations=[
+            scene.made(variable, "its initial value needs a feed"),
+            *(scene.made(op, "needed, not fed") for op in missing[:_SHOWN]),
+            scene.here("the initializer runs here"),
+        ],
+        explanation=[
+            "Running an initializer computes each variable's initial value, and all that it "
+            "depends on. A placeholder on the way must be fed, as in any other run.",
+            optimizer and f"{optimizer} made this variable, from a tensor that you gave it.",
+        ],
+        fixes=[
+            _feed_them(fault.placeholders, scene, "Feed the initializer"),
+            f"Start {name} from a constant or a NumPy array, and assign to it later.",
+        ],
+        nodes=[*fault.placeholders, variable],
+        path=[*path[:-1], variable],
+    )
+
+
+@rule(MissingFeeds)
+def duplicate_graph(fault: MissingFeeds, scene: Scene) -> Diagnosis | None:
+    fed = [tensor.op for tensor in scene.fed if tensor.op.type in PLACEHOLDER_TYPES]
+    candidates = itertools.islice(itertools.product(fault.placeholders, fed), 2000)
+    copies = {old: new for old, new in candidates if _is_copy(old, new, scene)}
+    if not copies:
+        return None
+    needed, given = next(iter(copies.items()))
+    first, second = sorted((needed, given), key=_index)
+    path = scene.path_to_fetch(needed)
+    imported = origins.was_imported(first) or origins.was_imported(second)
+    builds = origins.parting(origins.origin_of(first), origins.origin_of(second))
+    again = "imported into a graph that has it already" if imported else "built twice in one graph"
+    which = ("first", "second") if needed is first else ("second", "first")
+    if imported:
+        remedies = [
+            f'Use the imported nodes only: `graph.get_tensor_by_name("{needed.name}:0")`.'
+            * origins.was_imported(needed),
+            "Import into an empty graph, and do not build the same nodes yourself.",
+        ]
+    else:
+        remedies = [
+            "Give each build its own graph: call `tf.reset_default_graph()` before it, or build "
+            "inside `with tf.Graph().as_default():`.",
+            _passes(path, "MergeSummary") and "Merge only this copy's: `tf.summary.merge([...])`.",
+        ]
+    return Diagnosis(
+        "duplicate-graph",
+        f"the model was {again}: you fed the {which[1]} {scene.ref(given)}, but "
+        f"{_needer(path, scene)} needs the {which[0]}",
+        locations=[
+            builds and source.location_of(builds[1], f"the second copy, with {second.name}"),
+            builds and source.location_of(builds[0], f"the first copy, with {first.name}"),
+            scene.made(needed, "needed, not fed"),
+            scene.made(given, "fed"),
+            scene.here(),
+        ],
+        explanation=[
+            "Nodes are only ever added to a graph, so both copies are in it. "
+            f"Fed: {quoted(op.name for op in copies.values())}. "
+            f"Needed: {quoted(op.name for op in fault.placeholders)}.",
+            _detour(path, scene),
+            _not_the_dtype(needed),
+        ],
+        fixes=[*remedies, _feed_them(fault.placeholders, scene, "Feed the other copy too", copies)],
+        nodes=[*fault.placeholders, *copies.values()],
+        path=path,
+    )
+
+
+def _is_copy(needed: Operation, fed: Operation, scene: Scene) -> bool:
+    """Whether two placeholders come from two builds, and not from one helper or one loop."""
+    if not _is_own(needed) or not _is_own(fed):
+        return _plain_name(needed) == _plain_name(fed) and not origins.same_call(needed, fed)
+    if statement_of(needed) != statement_of(fed):
+        return False
+    readers = [
+        {statement_of(reader) for reader in op.graph.consumers_of(op)[:20]} for op in (needed, fed)
+    ]
+    if not readers[0] & readers[1]:
+        return False
+    builds = origins.parting(needed.origin, fed.origin)
+    if builds and origins.own_site(needed.origin) != builds[0]:
+        # A helper that only returns a placeholder builds no model.
+        nearby = needed.graph.consumers_of(needed)
+        if any(builds[0] in origins.own_sites(reader.origin) for reader in nearby):
+            return True
+    if _passes(scene.path_to_fetch(needed), "MergeSummary"):
+        return True
+    if scene.names.bound(needed):
+        return False
+    return bool(builds) or _ran_again(needed, fed)
+
+
+def _ran_again(a: Operation, b: Operation) -> bool:
+    """Whether one line made them in two builds, rather than in the steps of one."""
+    first, second = sorted((a.index, b.index))
+    between = a.graph.operations[first:second]
+    has_variables = any(op.type in VARIABLE_TYPES for op in between)
+    return has_variables or provenance.epoch_of(a.origin) != provenance.epoch_of(b.origin)
+
+
+def _is_own(op: Operation) -> bool:
+    return bool(origins.own_site(op.origin))
+
+
+def _plain_name(op: Operation) -> str:
+    """The name without an import's prefix, or the suffixes that a second use of it gets."""
+    return re.sub(r"^import(_\d+)?/|_\d+(?=/|$)", "", op.name)
+
+
+@rule(MissingFeeds)
+def stale_placeholder(fault: MissingFeeds, scene: Scene) -> Diagnosis | None:
+    newer = {old: new for old in fault.placeholders[:64] if (new := _successor(old, scene))}
+    if not newer:
+        return None
+    old, new = next(iter(newer.items()))
+    name, path = f"`{birth_name(old)}`", scene.path_to_fetch(old)
+    needer, is_fed = _needer(path, scene), new.outputs[0] in scene.fed
+    unread = not new.graph.consumers_of(new)
+    state = ("fed" if is_fed else "the new one") + ", but nothing reads it" * unread
+    in_loop = origins.own_sites(old.origin) == origins.own_sites(new.origin)
+    if in_loop:
+        summary = f"{name} holds only the last of several placeholders, and {needer} needs them all"
+        repair = "Keep every one in a list and feed them all, or make one before the loop."
+    else:
+        ending = "you fed the second" if is_fed else "the name now holds a second"
+        summary = f"{needer} still reads the first {name}, but {ending}"
+        repair = f"Build {needer}, and what leads to it, again after {scene.line(new.origin)}."
+    built = f" ({scene.line(path[-1].origin)})" if path else ""
+    return Diagnosis(
+        "stale-placeholder",
+        summary,
+        locations=[
+            scene.made(new, state),
+            scene.made(old, "needed, not fed"),
+            scene.caller(new),
+            scene.here(),
+        ],
+        explanation=[
+            f"Assigning to {name} again made a new node; {needer}{built} was built on the old one.",
+            f"Not fed: {quoted(op.name for op in fault.placeholders)}." * (len(newer) > 1),
+            _detour(path, scene),
+            _not_the_dtype(old),
+        ],
+        fixes=[repair, _feed_them(fault.placeholders, scene, "Feed the old one too", newer)],
+        nodes=[*fault.placeholders, new],
+        path=path,
+    )
+
+
+def _successor(old: Operation, scene: Scene) -> Operation | None:
+    """The newer placeholder that has taken the name which `old` was born as."""
+    born = birth_name(old)
+    if born is None:
+        return None
+    holder = scene.names.successor(old)
+    if scene.names.bound(old):
+        return None
+    for new in filter(None, (holder, *(tensor.op for tensor in scene.fed))):
+        is_newer = new.type in PLACEHOLDER_TYPES and new.index > old.index
+        if is_newer and new.graph is old.graph and _takes_name(born, old, new, new is holder):
+            return new
+    return None
+
+
+def _takes_name(born: str, old: Operation, new: Operation, holds_it: bool) -> bool:
+    if source.name_key(born) != source.name_key(birth_name(new) or ""):
+        return False
+    # The locals of two functions, or of two calls of a helper, only look like one name.
+    sites = origins.own_sites(old.origin), origins.own_sites(new.origin)
+    return holds_it or "." in born or sites[0][1:] == sites[1][1:]
+
+
+@rule(MissingFeeds)
+def unfed_placeholder(fault: MissingFeeds, scene: Scene) -> Diagnosis:
+    missing = fault.placeholders
+    paths = [scene.path_to_fetch(op) for op in missing[:3]]
+    path, count = paths[0], len(missing)
+    specs = [
+        f"{scene.ref(op)} ({dtype_name(op.outputs[0])} {shape_text(op.outputs[0].sizes)})"
+        for op in missing[:40]
+        if not _is_own(op) or op not in missing[:_SHOWN]
+    ]
+    nothing_fed = scene.site is not None and not scene.fed
+    is_setting = all(not op.outputs[0].sizes for op in missing)
+    return Diagnosis(
+        "unfed-placeholder",
+        f"{_needer(path, scene)} needs {scene.refs(missing)}, which "
+        f"{agree(count, 'was', 'were')} not fed",
+        locations=[
+            *(scene.made(op, "needed, not fed") for op in missing[:_SHOWN]),
+            scene.here("this run feeds " + (scene.refs(scene.fed, 4) or "nothing")),
+        ],
+        explanation=[
+            f"Not fed: {listing(specs, 40)}." * bool(specs),
+            *dict.fromkeys(_detour(each, scene) for each in paths),
+            "A feed lasts for one run, so each `run` or `eval` needs its own." * nothing_fed,
+            _not_the_dtype(missing[0]),
+        ],
+        fixes=[
+            _feed_them(missing, scene, f"Feed {agree(count, 'it', 'them')}"),
+            _shorter_path(path),
+            "Give it a default: `tf.placeholder_with_default(value, shape)`."
+            * (is_setting and _is_own(missing[0])),
+        ],
+        nodes=missing,
+        path=path,
+    )
+
+
+def _index(op: Operation) -> int:
+    return op.index
+
+
+def _needer(path: Sequence[Operation], scene: Scene) -> str:
+    return scene.ref(path[-1]) if len(path) > 1 else "the run"
+
+
+def _passes(path: Sequence[Operation], op_type: str) -> str:
+    return op_type if any(op.type == op_type for op in path) else ""
+
+
+def _waiter(path: Sequence[Operation]) -> tuple[Operation, Operation] | None:
+    """A step of the path that is a control dependency of the user's, not a library's own."""
+    for before, after in itertools.pairwise(path):
+        reads_it = any(tensor.op is before for tensor in after.inputs)
+        is_routing = after.flow is not None and before.flow is not None
+        if not reads_it and not is_routing and not origins.same_call(before, after):
+            return before, after
+    return None
+
+
+def _detour(path: Sequence[Operation], scene: Scene) -> str:
+    """What on the path makes the need for a placeholder a surprise."""
+    if merge := next((op for op in path if op.type == "MergeSummary"), None):
+        return (
+            f"It is needed by a summary: `{origins.maker(merge)}` ({scene.line(merge.origin)}) "
+            f"joins {len(merge.inputs)} summaries, and running it computes every one."
+        )
+    if step := _waiter(path):
+        return (
+            f"It is needed through a control dependency: {scene.ref(path[-1])} waits for "
+            f"`{step[0].name}` ({scene.line(step[0].origin)}), which is computed from it."
+        )
+    for before, after in itertools.pairwise(path):
+        if after.type == "Switch" and after.inputs[0].op is before and _is_cond(after):
+            return (
+                f"It is read in a branch of a `cond` ({scene.line(after.origin)}). What is made "
+                "outside a branch is computed whether or not that branch is taken."
+            )
+    return ""
+
+
+def _is_cond(switch: Operation) -> bool:
+    predicate = switch.inputs[1].op
+    return predicate.type != "LoopCond" and switch.inputs[0].op not in predicate.dependencies()
+
+
+def _shorter_path(path: Sequence[Operation]) -> str:
+    if _passes(path, "MergeSummary"):
+        return "Merge only the summaries that this run can compute: `tf.summary.merge([...])`."
+    if _waiter(path):
+        return "Put less in `control_dependencies`: of UPDATE_OPS, only this network's scope."
+    return ""
+
+
+def _not_the_dtype(op: Operation) -> str:
+    return (
+        f'"With dtype {op.outputs[0].dtype.proto_name}" below only describes the placeholder. '
+        "Your data's dtype is not the cause."
+    )
+
+
+def _feed_them(
+    missing: Sequence[Operation],
+    scene: Scene,
+    advice: str,
+    twins: dict[Operation, Operation] | None = None,
+) -> Fix:
+    """Advice to feed, tried with the best values at hand."""
+    feeds, sources = {}, []
+    for op in missing:
+        twin = (twins or {}).get(op)
+        feeds[op.outputs[0]], how = _value_for(op.outputs[0], twin, scene)
+        sources.append(how)
+    if scene.site is None:
+        example = f"`feed {scene.name(missing[0])} = VALUE`, where VALUE may be a file or `random`"
+    else:
+        keys = [scene.names.name(op) or f'"{op.name}:0"' for op in missing[:4]]
+        example = "`{" + ", ".join(f"{key}: ..." for key in keys) + "}`"
+    if any(value is None for value in feeds.values()):
+        return Fix(f"{advice}: {example}.")
+    return Fix(f"{advice}: {example}. The trial used {listing(sources)}.", remedy=Remedy(feeds))
+
+
+def _value_for(tensor: Tensor, twin: Operation | None, scene: Scene) -> tuple[Any, str]:
+    arrays = dict(zip(scene.fed, scene.run.feeds)) if scene.run else {}
+    other = arrays.get(twin.outputs[0]) if twin else None
+    if other is not None and shapes.compatible(other.shape, tensor.sizes):
+        return other, "the same data"
+    batch = next((len(a) for t, a in arrays.items() if t.sizes and t.sizes[0] is None), None)
+    earlier = next((r.fed[tensor] for r in reversed(history.records) if tensor in r.fed), None)
+    sizes = likely_shape(tensor)
+    sizes = (earlier or ()) if sizes is None else sizes
+    known = earlier if earlier and len(earlier) == len(sizes) else (1,) * len(sizes)
+    shape = [
+        size if size is not None else batch if batch and not axis else known[axis]
+        for axis, size in enumerate(sizes)
+    ]
+    dtype = tensor.dtype.base_dtype
+    is_number = dtype.is_floating or dtype.is_integer or dtype.is_bool
+    if not is_number or np.prod(shape, dtype=float) > _LARGEST_STAND_IN:
+        return None, ""
+    if dtype.is_floating and not shape:
+        return np.ones(shape, dtype.numpy), "1.0"  # As a rate or a divisor, 0 would be refused.
+    return np.zeros(shape, dtype.numpy), "False" if dtype.is_bool else "zeros"

@@ -1,0 +1,95 @@
+"""`get_variable` meeting a name that is taken, or that is not there to reuse."""
+
+from __future__ import annotations
+
+from engine.core import provenance, shapes
+from engine.core.faults import VariableExists, VariableNotFound
+from tfrepl.analysis.nodes import VARIABLE_TYPES
+from tfrepl.analysis.spelling import closest
+from tfrepl.diagnose import origins, source
+from tfrepl.diagnose.diagnosis import Diagnosis
+from tfrepl.diagnose.ledger import variable_node
+from tfrepl.diagnose.rules import rule
+from tfrepl.diagnose.scene import Scene, at
+from tfrepl.diagnose.wording import quoted, shape_of, shape_text
+
+
+@rule(VariableExists)
+def variable_exists(fault: VariableExists, scene: Scene) -> Diagnosis | None:
+    existing = variable_node(fault.existing)
+    if existing is None:
+        return None
+    is_alike = shapes.compatible(shape_of(existing), fault.shape)
+    calls = zip(reversed(origins.own_sites(existing.origin)), reversed(scene.sites))
+    first, second = next(((a, b) for a, b in calls if a != b), (None, None))
+    reuse = "To share it, pass `reuse=tf.AUTO_REUSE` to its `variable_scope` or layer."
+    separate = "For a separate variable, use another name, or its own `tf.variable_scope`."
+    is_rerun = provenance.epoch_of(existing.origin) != provenance.epoch
+    return Diagnosis(
+        "variable-exists",
+        f"the variable `{fault.name}` is asked for a second time, and "
+        + ("reuse is off" if is_alike else "with another shape"),
+        locations=[
+            scene.here(f"asks for `{fault.name}` {shape_text(fault.shape)} again"),
+            scene.made(existing, "made here"),
+            source.location_of(second, "the second call"),
+            source.location_of(first, "the first call"),
+        ],
+        explanation=[
+            "Both requests have the same shape, so sharing may be what you mean."
+            if is_alike
+            else f"It has shape {shape_text(shape_of(existing))}, and {shape_text(fault.shape)} "
+            "is asked for, so these are two variables under one name.",
+            "Only `variable_scope` goes into its name: `get_variable` ignores `name_scope`.",
+        ],
+        fixes=[
+            *([reuse, separate] if is_alike else [separate]),
+            "To build the model afresh, call `tf.reset_default_graph()` first." * is_rerun,
+        ],
+        nodes=[existing],
+    )
+
+
+@rule(VariableNotFound)
+def variable_not_found(fault: VariableNotFound, scene: Scene) -> Diagnosis:
+    variables = {op.name: op for op in fault.graph.operations if op.type in VARIABLE_TYPES}
+    plain = variables.get(fault.name)
+    optimizer = _optimizer_at_work(scene)
+    near = [] if plain or optimizer else closest(fault.name, variables)
+    if plain:
+        why = "That name belongs to a `tf.Variable`. Reuse finds only what `get_variable` made."
+        advice = "Make it with `tf.get_variable` in the first place."
+    elif optimizer:
+        why = (
+            f"{optimizer} keeps its state in new variables, which it cannot make while reuse is "
+            "on. `reuse_variables()` lasts to the end of its scope; at the top, for ever."
+        )
+        advice = (
+            "Build the towers inside `with tf.variable_scope(tf.get_variable_scope()):`, and call "
+            "`minimize` outside it, where reuse is off."
+        )
+    else:
+        why = "With reuse on, `get_variable` only finds variables, and never makes one."
+        advice = "Turn reuse on only for the second use, or pass `reuse=tf.AUTO_REUSE`."
+    return Diagnosis(
+        "variable-not-found",
+        f"reuse is on, but `get_variable` has made no variable `{fault.name}`",
+        locations=[
+            plain and scene.made(plain, "made by `tf.Variable`"),
+            at(fault.reuse_origin, "reuse is turned on here"),
+            scene.here(f"{optimizer or 'this'} asks for `{fault.name}`"),
+        ],
+        explanation=[why, f"Closest names: {quoted(near)}." * bool(near)],
+        fixes=[advice],
+        nodes=[plain] if plain else [variables[name] for name in near],
+    )
+
+
+def _optimizer_at_work(scene: Scene) -> str:
+    entry = scene.error.__traceback__ if scene.error else None
+    while entry is not None:
+        name = type(entry.tb_frame.f_locals.get("self")).__name__
+        if name.endswith(("Optimizer", "MovingAverage")):
+            return name
+        entry = entry.tb_next
+    return ""

@@ -1,0 +1,163 @@
+"""What the runs so far have done to a graph's variables, in memory that does not grow with them."""
+
+from __future__ import annotations
+
+import weakref
+from collections import deque
+
+from engine.core import provenance
+from engine.core.graph import Graph
+from engine.core.operation import Operation, Tensor
+from engine.core.provenance import Origin
+from engine.core.registry import Effect
+from engine.ops.rules import source_of
+from engine.runtime.plan import Plan
+from engine.runtime.session import Run, Session
+from tfrepl.analysis.names import node_of
+from tfrepl.analysis.nodes import VARIABLE_TYPES, op_of
+from tfrepl.analysis.roles import initializer_of, variable_behind
+from tfrepl.diagnose.diagnosis import Diagnosis
+
+ASSIGN_TYPES = frozenset({"Assign", "AssignVariableOp"})
+_RESTORE_TYPES = frozenset({"Restore", "RestoreV2", "RestoreSlice"})
+# A run with one of these touches variables without using their values for anything.
+_BOOKKEEPING = frozenset({"IsVariableInitialized", "VarIsInitializedOp", "SaveV2", "SaveSlices"})
+_REMEMBERED = 16
+
+
+def variable_node(variable: object) -> Operation | None:
+    """The node that stores a Variable's value."""
+    op = node_of(variable)
+    return op and variable_behind(op)
+
+
+def collected(graph: Graph, key: str) -> list[Operation]:
+    """The variables in a collection."""
+    return list(filter(None, map(variable_node, graph.get_collection(key))))
+
+
+def written_variable(op: Operation) -> Operation | None:
+    """The variable that `op` changes, if it changes one."""
+    if Effect.WRITE in op.definition.effects and op.inputs:
+        target = source_of(op.inputs[0])
+        return target if target.type in VARIABLE_TYPES else None
+    return None
+
+
+def is_restore(write: Operation) -> bool:
+    if write.type not in ASSIGN_TYPES:
+        return False
+    value = source_of(write.inputs[1])
+    value = source_of(value.inputs[0]) if value.type == "Reshape" else value
+    return value.type in _RESTORE_TYPES
+
+
+def is_training(write: Operation) -> bool:
+    """Whether a write is an optimizer's. Sparse updates are plain scatters that one made."""
+    made_by = (site.function for site in provenance.sites(write.origin))
+    return "Apply" in write.type or "apply_gradients" in made_by
+
+
+class Effects:
+    """What one plan does to variables. Each dict maps a variable to the op that writes it."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.initialized: dict[Operation, Operation] = {}
+        self.restored: dict[Operation, Operation] = {}
+        self.trained: dict[Operation, Operation] = {}
+        self.assigned: dict[Operation, Operation] = {}
+        self.runs = 0
+        self.flags_raised: set[Tensor] = set()  # Boolean feeds that were true in some run.
+        self.fed = plan.fed
+        self.ops = plan.needs
+        variables = [op for op in plan.needs if op.type in VARIABLE_TYPES]
+        for op in plan.needs if variables else ():
+            if variable := written_variable(op):
+                self._kind_of(op, variable)[variable] = op
+        self.sets_up = bool(self.initialized or self.restored)
+        is_use = not self.sets_up and all(op.type not in _BOOKKEEPING for op in plan.needs)
+        self.read = variables if is_use else []
+
+    def _kind_of(self, write: Operation, variable: Operation) -> dict[Operation, Operation]:
+        if is_restore(write):
+            return self.restored
+        if write.type in ASSIGN_TYPES and initializer_of(variable) is write:
+            return self.initialized
+        return self.trained if is_training(write) else self.assigned
+
+
+class SessionLedger:
+    """One session's part. It outlives the session, and does not keep it alive."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = weakref.ref(session)
+        self.origin = session.origin
+        self.initializers: dict[Operation, Origin] = {}  # Each one that was fetched, and where.
+        self.restore: Origin = ()
+        self.given_values: set[Operation] = set()
+        self.unread: dict[Operation, Origin] = {}  # Restored, and not used since.
+        self.non_finite: Diagnosis | None = None  # The first NaN since the variables were set.
+
+
+class Ledger:
+    """One for each graph: `Ledger.of(graph)`."""
+
+    def __init__(self) -> None:
+        self.sessions: deque[SessionLedger] = deque(maxlen=_REMEMBERED)
+        self.fed: set[Tensor] = set()
+        self.trained: set[Operation] = set()
+        self.assigned: set[Operation] = set()  # By anything but an initializer or a restore.
+        self.restored: set[Operation] = set()
+        self.training: deque[Effects] = deque(maxlen=_REMEMBERED)
+        # Variables that were used, untrained, after others had been trained: where and for what.
+        self.used_untrained: dict[Operation, tuple[Origin, list[Operation]]] = {}
+
+    @staticmethod
+    def of(graph: Graph) -> Ledger:
+        if Ledger not in graph.stores:
+            graph.stores[Ledger] = Ledger()
+        ledger: Ledger = graph.stores[Ledger]
+        return ledger
+
+    def part(self, session: Session) -> SessionLedger:
+        for part in reversed(self.sessions):
+            if part.session() is session:
+                return part
+        self.sessions.append(SessionLedger(session))
+        return self.sessions[-1]
+
+    def note(self, run: Run, effects: Effects, part: SessionLedger) -> None:
+        """Take in a run that has succeeded."""
+        effects.runs += 1
+        if effects.sets_up:
+            self._note_setup(run, effects, part)
+        elif part.unread:
+            for variable in effects.read:
+                part.unread.pop(variable, None)
+        if effects.runs == 1:
+            self.fed.update(effects.fed)
+            self.trained.update(effects.trained)
+            self.assigned.update(effects.assigned)
+            if effects.trained:
+                self.training.append(effects)
+        # Training may begin between two runs of a plan, so look again now and then.
+        if self.trained and effects.runs.bit_count() == 1:
+            use = provenance.capture(), [op_of(each) for each in run.wanted]
+            for variable in effects.read:
+                if variable not in self.trained:
+                    self.used_untrained.setdefault(variable, use)
+
+    def _note_setup(self, run: Run, effects: Effects, part: SessionLedger) -> None:
+        origin = provenance.capture()
+        part.non_finite = None
+        part.given_values.update(effects.initialized, effects.restored)
+        for variable in effects.initialized:
+            part.unread.pop(variable, None)
+        if effects.initialized:
+            part.initializers.update(dict.fromkeys(map(op_of, run.wanted), origin))
+            while len(part.initializers) > _REMEMBERED:
+                del part.initializers[next(iter(part.initializers))]
+        if effects.restored:
+            part.restore = origin
+            part.unread.update(dict.fromkeys(effects.restored, origin))
+            self.restored.update(effects.restored)

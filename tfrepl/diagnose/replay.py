@@ -1,0 +1,42 @@
+"""Looks inside a run that has just ended, by making it again op by op."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from engine.core.operation import Tensor
+from engine.runtime.session import Run
+from tfrepl.debugger.history import history
+from tfrepl.debugger.stepping import Executed
+from tfrepl.debugger.tracing import replayed, steps_of
+
+
+def replay(run: Run | None, see: Callable[[Executed], object]) -> bool:
+    """Show `see` every op of the run. False if the history does not allow that."""
+    record = history.record_of(run) if run else None
+    if run is None or record is None or not history.can_replay(record):
+        return False
+    state = run.session.state
+    was_closed, state.closed = state.closed, False
+    try:
+        with replayed(record) as paused:
+            for executed in steps_of(paused):
+                see(executed)
+    finally:
+        state.closed = was_closed
+    return True
+
+
+def real_shapes(run: Run | None) -> dict[Tensor, tuple[int, ...]]:
+    """The shape that each tensor had in the run, as far as it got."""
+    found: dict[Tensor, tuple[int, ...]] = {}
+
+    def see(executed: Executed) -> None:
+        for tensor, value in zip(executed.op.inputs, executed.operands):
+            if isinstance(value, np.ndarray | np.generic):
+                found[tensor] = value.shape
+
+    replay(run, see)
+    return found

@@ -1,0 +1,81 @@
+"""Finds the rule for an error, and tries the fixes that it proposes.
+
+    @rule(UnknownName)
+    def unknown_name(fault: UnknownName, scene: Scene) -> Diagnosis | None: ...
+
+A rule is declared for a Fault or, if Python raises the error itself, for the exception's class.
+The rules for one class are asked in the order of their file, and the first answer wins.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import pkgutil
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from engine.core import errors
+from engine.core.faults import fault_of
+from tfrepl.diagnose import errors as families
+from tfrepl.diagnose.containment import contained
+from tfrepl.diagnose.diagnosis import Diagnosis
+from tfrepl.diagnose.scene import Scene
+from tfrepl.diagnose.trials import try_fixes
+
+Rule = Callable[[Any, Scene], Diagnosis | None]
+_Function = TypeVar("_Function", bound=Rule)
+_rules: dict[type, list[Rule]] = {}
+
+
+def rule(*kinds: type) -> Callable[[_Function], _Function]:
+    def declare(function: _Function) -> _Function:
+        for kind in kinds:
+            _rules.setdefault(kind, []).append(function)
+        return function
+
+    return declare
+
+
+@functools.cache
+def _load_rules() -> None:
+    for module in pkgutil.iter_modules(families.__path__):
+        with contained(f"family of rules {module.name}"):
+            importlib.import_module(f"{families.__name__}.{module.name}")
+
+
+def apply_rules(error: BaseException, scene: Scene) -> Diagnosis | None:
+    """The first answer of the rules for the error's fault, then of those for its class."""
+    _load_rules()
+    general = errors.OpError if isinstance(error, errors.OpError) else type(error)
+    fault = fault_of(error)
+    for facts, kind in ((fault, type(fault)), (error, general)):
+        for function in _rules.get(kind, ()):
+            with contained(f"rule {function.__name__}"):
+                if diagnosis := function(facts, scene):
+                    return diagnosis
+    return None
+
+
+def diagnose(error: BaseException, namespace: Mapping[str, Any] | None = None) -> Diagnosis | None:
+    """Explain an error. None means that it is an ordinary Python error."""
+    scene = Scene.of_error(error, namespace)
+    diagnosis = apply_rules(error, scene)
+    if diagnosis is None:
+        return None
+    message = str(error.args[0] if isinstance(error, KeyError) else error)
+    diagnosis.raised = f"{type(error).__name__}: {message}".splitlines()[0]
+    diagnosis.run = scene.run
+    with contained("trial of the fixes"):
+        diagnosis.route = scene.route(diagnosis.path)
+        try_fixes(diagnosis)
+    return diagnosis
+
+
+def explain(error: BaseException) -> dict[str, Any] | None:
+    """Return the diagnosis of an error as data, or None for an ordinary Python error.
+
+    The keys are those of one entry of `tfrepl run --report`.
+    """
+    diagnosis = diagnose(error)
+    return diagnosis and diagnosis.as_data()

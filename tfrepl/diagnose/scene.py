@@ -1,0 +1,202 @@
+"""What a rule is given besides its facts: the user's frames and names, and the run."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import os
+import sys
+import traceback
+from collections.abc import Iterable, Mapping, Sequence
+from types import FrameType
+from typing import Any
+
+from engine.core import provenance, shapes
+from engine.core.operation import Operation, Tensor
+from engine.core.provenance import Origin, Site
+from engine.runtime.session import Run, run_of
+from tfrepl.analysis.names import PythonNames, born_as, node_of
+from tfrepl.analysis.nodes import VARIABLE_TYPES, node_name, op_of, unfed_dependencies
+from tfrepl.analysis.paths import shortest_path
+from tfrepl.analysis.roles import variable_behind
+from tfrepl.diagnose import origins, source
+from tfrepl.diagnose.diagnosis import Location
+from tfrepl.diagnose.wording import quoted, shape_of
+
+_VARIABLE_MAKERS = ("Variable", "ResourceVariable", "get_variable")
+_LONGEST_ROUTE = 8
+
+
+class Scene:
+    """`frames` are the calls in progress, innermost first, each with its instruction."""
+
+    def __init__(
+        self,
+        frames: Iterable[tuple[FrameType, int]] = (),
+        namespace: Mapping[str, Any] | None = None,
+        run: Run | None = None,
+        error: BaseException | None = None,
+    ) -> None:
+        users = [pair for pair in frames if provenance.is_users_file(pair[0].f_code.co_filename)]
+        users = [pair for pair in users if not origins.is_installed(pair[0].f_code.co_filename)]
+        self.sites = [Site(frame.f_code, offset) for frame, offset in users]
+        self.run = run
+        self.error = error
+        self._frames = [frame for frame, _ in users]
+        self._namespace = namespace or {}
+
+    @classmethod
+    def of_error(cls, error: BaseException, namespace: Mapping[str, Any] | None = None) -> Scene:
+        frames = []
+        entry = error.__traceback__
+        while entry is not None:
+            frames.append((entry.tb_frame, entry.tb_lasti))
+            entry = entry.tb_next
+        return cls(reversed(frames), namespace, run_of(error), error)
+
+    @classmethod
+    def of_caller(cls, namespace: Mapping[str, Any] | None, run: Run | None = None) -> Scene:
+        """The calls in progress, back to the host that runs the user's code."""
+        stack = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+        return cls(((frame, frame.f_lasti) for frame in stack), namespace, run)
+
+    # Names
+
+    @functools.cached_property
+    def names(self) -> PythonNames:
+        scopes = [frame.f_locals for frame in self._frames[:20]]
+        scopes += [frame.f_globals for frame in self._frames]
+        unique = {id(scope): scope for scope in (*scopes, self._namespace)}
+        return PythonNames(*unique.values())
+
+    def name(self, node: Any) -> str:
+        """What the user calls a node: its Python name, now or at birth, or else its graph name."""
+        return self.python_name(node) or node_name(_subject(node))
+
+    def python_name(self, node: Any) -> str | None:
+        op = _subject(node)
+        if isinstance(node, Tensor) and len(op.outputs) > 1:
+            return self.names.tensor_name(node)
+        held, born = self.names.name(op), birth_name(op)
+        return born if born and (held is None or "[" in held) else held
+
+    def ref(self, node: Any) -> str:
+        return f"`{self.name(node)}`"
+
+    def refs(self, nodes: Iterable[Any], limit: int = 6) -> str:
+        """Several nodes. Those that share a Python name go by their graph names."""
+        nodes = list(nodes)
+        names = [self.name(node) for node in nodes[: limit + 1]]
+        names = [
+            name if names.count(name) == 1 else node_name(_subject(node))
+            for node, name in zip(nodes, names)
+        ]
+        return quoted([*names, *(node_name(_subject(n)) for n in nodes[limit + 1 :])], limit)
+
+    def identity(self, op: Operation) -> str:
+        """Every name of a node, with its shape: "`x` = Placeholder_2 (?, 9)"."""
+        op = _subject(op)
+        known = dict.fromkeys(filter(None, (birth_name(op), self.python_name(op))))
+        words = [*(f"`{name}`" for name in known if name != op.name), node_name(op)]
+        shape = shape_of(op) if len(op.outputs) == 1 else None
+        return " = ".join(words) + (f" {shapes.as_text(shape)}" if shape else "")
+
+    # Places
+
+    @property
+    def site(self) -> Site | None:
+        """The user's line that was running. None for a command at the prompt."""
+        return self.sites[0] if self.sites else None
+
+    def here(self, label: str = "") -> Location | None:
+        return source.location_of(self.site, label)
+
+    def made(self, node: Any, remark: str = "") -> Location | None:
+        """Where a node was made, labelled with its names."""
+        op = _subject(node)
+        return at(origins.origin_of(op), ": ".join(filter(None, (self.identity(op), remark))))
+
+    def caller(self, node: Any) -> Location | None:
+        """For a node made in a helper, the call of that helper."""
+        sites = origins.own_sites(_subject(node).origin)
+        outer = [site for inner, site in itertools.pairwise(sites) if inner.function[0] != "<"]
+        is_new = outer and outer[0] not in self.sites
+        return source.location_of(outer[0], "called from here") if is_new else None
+
+    def line(self, origin: Origin) -> str:
+        """Such as "line 12", with the file if it is another one."""
+        site = origins.own_site(origin)
+        if site is None:
+            return "the loaded graph"
+        if (label := source.cell_label(site.file)).startswith("<"):
+            return label
+        is_here = site.file == (self.site.file if self.site else self._namespace.get("__file__"))
+        return f"line {site.line}" if is_here else f"{os.path.basename(site.file)}:{site.line}"
+
+    # The run
+
+    @property
+    def fetched(self) -> list[Operation]:
+        return [op_of(each) for each in getattr(self.run, "wanted", ())]
+
+    @property
+    def fed(self) -> Mapping[Tensor, Any]:
+        return getattr(self.run, "given", {})
+
+    def path_to_fetch(self, op: Operation) -> list[Operation]:
+        """How a fetch needs `op`, by way of the model rather than its gradients if possible."""
+        fed = self.fed
+        for fetch in self.fetched[:32]:
+            path = shortest_path(op, fetch, lambda each: unfed_dependencies(each, fed))
+            if path:
+                return path
+        return []
+
+    def route(self, path: Sequence[Operation]) -> list[str]:
+        """A path as the user wrote it: one step for each of their calls."""
+        ends = (path[0], path[-1]) if path else ()
+        ops = [op for op in path if op in ends or op.forward is None]
+        if len(ops) > 200:
+            ops = ops[:100] + ops[-100:]
+        steps = []
+        for _, group in itertools.groupby(ops, _step_key):
+            members = list(group)
+            named = filter(None, map(self.python_name, reversed(members)))
+            last = members[-1]
+            is_own = origins.own_site(last.origin)
+            steps.append(next(named, origins.maker(last) if is_own else node_name(last)))
+        steps = [step for step, _ in itertools.groupby(steps)]
+        if len(steps) > _LONGEST_ROUTE:
+            steps[_LONGEST_ROUTE // 2 : -_LONGEST_ROUTE // 2 + 1] = ["…"]
+        return steps if len(steps) > 1 else []
+
+
+def _step_key(op: Operation) -> object:
+    return origins.own_sites(op.origin) or op
+
+
+def _subject(node: Any) -> Operation:
+    """The node that is meant: a variable itself, rather than the read that comes with it."""
+    op = node_of(node)
+    assert op is not None
+    variable = variable_behind(op)
+    is_its_read = variable and (op.type == "ReadVariableOp" or op.name == f"{variable.name}/read")
+    return variable if variable and is_its_read else op
+
+
+def birth_name(op: Operation) -> str | None:
+    """The name that a node was assigned to, unless it is only a by-product of that call."""
+    if op.type in VARIABLE_TYPES and origins.library_call(op.origin) not in _VARIABLE_MAKERS:
+        return None
+    if op.type == "Const" and origins.library_call(op.origin) == "":
+        return None
+    return born_as(op)
+
+
+def at(origin: Origin, label: str) -> Location | None:
+    return source.location_of(origins.own_site(origin), label)
+
+
+def call_of(op: Operation) -> source.Piece | None:
+    """The user's expression that made a node, for an edit."""
+    return source.piece_at(origins.own_site(op.origin))

@@ -1,0 +1,120 @@
+"""Feeds that are accepted, but do not do what was meant."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from engine.core.graph import Graph
+from engine.core.operation import Operation, Tensor
+from engine.core.provenance import Site
+from engine.core.values import Array
+from engine.runtime.plan import Plan
+from engine.runtime.session import Run
+from tfrepl.analysis.names import born_as, target_at
+from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, needed_ops
+from tfrepl.analysis.paths import shortest_path
+from tfrepl.diagnose import origins, source
+from tfrepl.diagnose.diagnosis import Diagnosis, Fix
+from tfrepl.diagnose.ledger import Effects, Ledger
+from tfrepl.diagnose.scene import Scene, call_of
+from tfrepl.diagnose.wording import dtype_name, index_text, listing
+
+
+def whole_number_feeds(plan: Plan) -> dict[int, Tensor]:
+    """The feeds whose conversion may lose something, by their positions."""
+    return {at: t for at, t in enumerate(plan.fed) if t.dtype.is_integer or t.dtype.is_bool}
+
+
+def first_lossy(
+    run: Run, watched: dict[int, Tensor], effects: Effects
+) -> tuple[Tensor, Array, Array] | None:
+    """A feed that was changed, as given and as converted. It is not watched from then on."""
+    for position, tensor in watched.items():
+        given, fed = np.asarray(run.given[tensor]), run.feeds[position]
+        if fed.dtype == bool and fed.size == 1 and fed.flat[0]:
+            effects.flags_raised.add(tensor)
+        if given.dtype != fed.dtype and given.dtype.kind in "iuf" and (given != fed).any():
+            del watched[position]
+            return tensor, given, fed
+    return None
+
+
+def explain_loss(tensor: Tensor, given: Array, fed: Array, scene: Scene) -> Diagnosis:
+    changed = given != fed
+    position = np.unravel_index(np.argmax(changed), changed.shape)
+    dtype, call = dtype_name(tensor), call_of(tensor.op)
+    wider = "float32" if given.dtype.kind == "f" else "int64"
+    declared = call.argument(0, "dtype") if call and call.callee == "placeholder" else None
+    return Diagnosis(
+        "lossy-feed",
+        f"{scene.ref(tensor)} is {dtype}, which changes the {given.dtype} values fed to it",
+        locations=[scene.made(tensor, dtype), scene.here(f"fed {given.dtype}")],
+        explanation=[
+            f"The value{index_text(position)} = {given[position]:.6g} became {fed[position]}. "
+            f"{np.count_nonzero(changed):,} of {given.size:,} values changed, and TensorFlow "
+            "says nothing of it."
+        ],
+        fixes=[
+            Fix(f"Declare it as {wider}.", declared and declared.replaced(f"tf.{wider}")),
+            "If the change is meant, convert the data yourself, with `astype`.",
+        ],
+        nodes=[tensor.op],
+        severity="warning",
+    )
+
+
+def _suspects(graph: Graph) -> dict[Operation, Diagnosis]:
+    """Placeholders that have been bypassed. That is a fault only if they are never fed."""
+    suspects: dict[Operation, Diagnosis] = graph.stores.setdefault(_suspects, {})
+    return suspects
+
+
+def note_bypasses(run: Run, scene: Scene) -> None:
+    inner = [t.op for t in run.given if t.op.type not in PLACEHOLDER_TYPES and t.op.origin]
+    for op in inner[:16]:
+        for placeholder in needed_ops([op]):
+            if placeholder.type == "Placeholder" and (site := _rebinding(placeholder, op)):
+                _suspects(op.graph)[placeholder] = _bypassed(placeholder, op, site, scene)
+
+
+def bypassed_placeholders(graph: Graph) -> Iterator[Diagnosis]:
+    fed = Ledger.of(graph).fed
+    return (found for op, found in _suspects(graph).items() if op.outputs[0] not in fed)
+
+
+def _rebinding(placeholder: Operation, derived: Operation) -> Site | None:
+    """The assignment that gave the placeholder's name to a tensor derived from it."""
+    name, births = born_as(placeholder), origins.own_sites(placeholder.origin)
+    for site in origins.own_sites(derived.origin) if name else ():
+        is_same_scope = "." in (name or "") or site.function in (each.function for each in births)
+        if target_at(site) == name and is_same_scope and site not in births:
+            return site
+    return None
+
+
+def _bypassed(placeholder: Operation, derived: Operation, site: Site, scene: Scene) -> Diagnosis:
+    name = f"`{born_as(placeholder)}`"
+    path = shortest_path(placeholder, derived) or []
+    assignment = source.piece_at(site)
+    return Diagnosis(
+        "bypassed-placeholder",
+        f"{name} no longer holds the placeholder, so feeding it skips what was applied to it",
+        locations=[
+            source.location_of(site, f"{name} now holds {derived.name}, which is fed"),
+            scene.made(placeholder, "never fed"),
+            scene.here(),
+        ],
+        explanation=[
+            "Any tensor can be fed, and the value then replaces its result. Your data goes in "
+            f"after these ops, which never run: {listing(op.type for op in path[1:])}."
+        ],
+        fixes=[
+            "Give the derived tensor a name of its own and build on that"
+            + (f": `prepared = {assignment.text}`." if assignment and assignment.callee else ".")
+        ],
+        nodes=[derived, placeholder],
+        path=path,
+        severity="warning",
+    )

@@ -1,0 +1,89 @@
+"""A graph that grows between runs, because nodes are made inside the training loop."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from engine.core.graph import Graph
+from engine.core.operation import Operation
+from tfrepl.diagnose import origins
+from tfrepl.diagnose.diagnosis import Diagnosis
+from tfrepl.diagnose.scene import Scene, at
+from tfrepl.diagnose.wording import counted
+
+_GAPS = 10
+
+
+@dataclass
+class _Line:
+    """What one line of the user's has added."""
+
+    latest: Operation
+    gaps: int = 0
+    nodes: int = 0
+
+
+class Growth:
+    """One for each graph."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.version = graph.version
+        self._lines: dict[tuple[str, int], _Line] = {}
+        self._is_reported = False
+
+    @staticmethod
+    def of(graph: Graph) -> Growth:
+        growth: Growth = graph.stores.get(Growth) or graph.stores.setdefault(Growth, Growth(graph))
+        return growth
+
+    def take_in(self, graph: Graph) -> bool:
+        """Count the nodes added since the last run. True when there is something to report."""
+        added, self.version = graph.operations[self.version :], graph.version
+        if self._is_reported:
+            return False
+        calls: dict[object, list[Operation]] = {}
+        for op in added:
+            calls.setdefault(origins.call_key(origins.origin_of(op)), []).append(op)
+        touched = {}
+        for ops in calls.values():
+            if site := origins.own_site(origins.origin_of(ops[0])):
+                key = site.file, site.line
+                line = touched[key] = self._lines.setdefault(key, _Line(ops[-1]))
+                line.latest = max(line.latest, ops[-1], key=lambda op: op.index)
+                line.nodes += len(ops)
+        for line in touched.values():
+            line.gaps += 1
+        self._is_reported = any(line.gaps >= _GAPS for line in touched.values())
+        return self._is_reported
+
+    def explain(self, scene: Scene) -> Diagnosis:
+        lines = [line for line in self._lines.values() if line.gaps >= _GAPS - 1]
+        lines.sort(key=lambda line: -line.nodes)
+        op, each = lines[0].latest, round(lines[0].nodes / lines[0].gaps)
+        is_assignment = any(line.latest.type.startswith("Assign") for line in lines)
+        return Diagnosis(
+            "graph-growth",
+            f"`{origins.maker(op)}` adds {counted(each, 'node')} to the graph in every pass",
+            locations=[
+                *(
+                    at(
+                        origins.origin_of(line.latest),
+                        f"{scene.identity(line.latest)}: a new {line.latest.type} each time",
+                    )
+                    for line in lines[:3]
+                ),
+                scene.caller(op),
+            ],
+            explanation=[
+                f"It has done so between {lines[0].gaps} pairs of runs, which makes "
+                f"{counted(sum(line.nodes for line in lines), 'node')} in all so far. Nodes are "
+                "never removed, so each run takes longer and memory keeps growing."
+            ],
+            fixes=[
+                "Build it once, before the loop, and only run it inside."
+                + " Feed the new value through a placeholder." * is_assignment,
+                "`graph.finalize()` before the loop makes any such line an error.",
+            ],
+            nodes=[line.latest for line in lines],
+            severity="warning",
+        )

@@ -1,0 +1,192 @@
+"""Models that compute something other than what was meant."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from engine.core import shapes
+from engine.core.operation import Operation, Tensor
+from engine.core.shapes import Shape
+from engine.runtime.plan import Plan
+from engine.runtime.session import Run
+from tfrepl.analysis.nodes import reach
+from tfrepl.analysis.roles import variable_behind
+from tfrepl.diagnose import origins
+from tfrepl.diagnose.diagnosis import Diagnosis, Fix
+from tfrepl.diagnose.replay import real_shapes
+from tfrepl.diagnose.scene import Scene, at, call_of
+from tfrepl.diagnose.wording import shape_text
+
+_ELEMENTWISE = frozenset(
+    {"Add", "AddV2", "Sub", "Mul", "Div", "RealDiv", "SquaredDifference", "Pow", "Maximum"}
+    | {"Minimum", "Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual"}
+)
+_REDUCTIONS = frozenset({"Sum", "Mean", "Max", "Min", "Prod", "L2Loss"})
+_REARRANGING = frozenset({"Reshape", "Identity", "Squeeze", "ExpandDims", "Transpose", "Cast"})
+_FUSED_LOSSES = frozenset({"SoftmaxCrossEntropyWithLogits", "SparseSoftmaxCrossEntropyWithLogits"})
+_SIGMOID_LOSSES = {"sigmoid_cross_entropy_with_logits", "weighted_cross_entropy_with_logits"}
+_MAX_LOOKS = 3
+
+
+def double_softmaxes(ops: Iterable[Operation], scene: Scene) -> Iterator[Diagnosis]:
+    for op in ops:
+        if op.type in _FUSED_LOSSES or op.type in ("GreaterEqual", "Abs"):
+            activation = op.inputs[0].op
+            while activation.type in _REARRANGING and activation.inputs:
+                activation = activation.inputs[0].op
+            if activation.type in ("Softmax", "Sigmoid") and _is_fused_loss(op):
+                yield _double_softmax(activation, op, scene)
+
+
+def _is_fused_loss(op: Operation) -> bool:
+    """The sigmoid losses are made of plain ops, one of which tests the sign of the logits."""
+    if op.type in _FUSED_LOSSES:
+        return True
+    is_named = not op.origin and "logistic_loss/" in op.name
+    return is_named or not _SIGMOID_LOSSES.isdisjoint(origins.library_functions(op.origin))
+
+
+def _double_softmax(activation: Operation, loss: Operation, scene: Scene) -> Diagnosis:
+    kind, call = activation.type.lower(), call_of(activation)
+    repeated = "softmax" if loss.type in _FUSED_LOSSES else "sigmoid"
+    raw = call.argument(0, "logits") if call and call.callee == kind else None
+    return Diagnosis(
+        "double-softmax",
+        f"{scene.ref(activation)} is already a {kind}, and `{origins.maker(loss)}` takes it as "
+        "raw logits",
+        locations=[
+            scene.made(activation, f"the first {kind}"),
+            at(loss.origin, f"applies a {repeated} itself"),
+        ],
+        explanation=[
+            f"The loss applies a {repeated} to values that are between 0 and 1 already. It can "
+            "then never come near 0, and the gradients are small: training works, but badly."
+        ],
+        fixes=[
+            Fix(
+                f"Pass the raw logits to the loss, and keep the {kind} for predictions only.",
+                call and raw and call.replaced(raw.text),
+            )
+        ],
+        nodes=[activation, loss],
+        severity="warning",
+    )
+
+
+class Broadcasts:
+    """The ops of a plan that may turn (n,) and (n, 1) into (n, n), until a run tells."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.undecided = [op for op in plan.needs if _column_of(op) is not None]
+        if self.undecided:
+            cleared = _decided(self.undecided[0])
+            self.undecided = [op for op in self.undecided if op not in cleared]
+        self._looks = 0
+        self._fed: list[Shape] | None = None
+
+    def decide(self, run: Run, scene: Scene) -> Iterator[Diagnosis]:
+        """A batch of one tells nothing, so it looks again when the feeds have other shapes."""
+        fed: list[Shape] = [value.shape for value in run.feeds]
+        if fed == self._fed:
+            return
+        self._fed, self._looks = fed, self._looks + 1
+        real = real_shapes(run)
+        ops, self.undecided = self.undecided, []
+        for op in ops:
+            flat, column = sorted((real.get(t, t.sizes) or () for t in op.inputs), key=len)
+            if flat == (1,) and column == (1, 1) and self._looks < _MAX_LOOKS:
+                self.undecided.append(op)
+                continue
+            _decided(op).add(op)
+            if len(flat) == 1 and column == (flat[0], 1) and (flat[0] or 0) > 1:
+                first = len(real.get(op.inputs[0], op.inputs[0].sizes) or ()) == 2
+                if not _is_meant(op.inputs[not first], op.inputs[first]):
+                    yield _suspicious(op, int(not first), flat[0], scene)
+
+
+def _decided(op: Operation) -> set[Operation]:
+    decided: set[Operation] = op.graph.stores.setdefault(_decided, set())
+    return decided
+
+
+def static_broadcasts(ops: Iterable[Operation], scene: Scene) -> Iterator[Diagnosis]:
+    """Those that the static shapes show."""
+    for op in ops:
+        at_column = _column_of(op)
+        if at_column is not None:
+            column, flat = op.inputs[at_column], op.inputs[1 - at_column]
+            if flat.sizes and column.sizes == (flat.sizes[0], 1):
+                yield _suspicious(op, at_column, flat.sizes[0], scene)
+
+
+def _column_of(op: Operation) -> int | None:
+    """The position of the input that may be an unmeant (n, 1) beside an (n,)."""
+    if op.type not in _ELEMENTWISE or op.forward is not None or len(op.inputs) != 2:
+        return None
+    for position in (0, 1):
+        column, flat = op.inputs[position], op.inputs[1 - position]
+        if shapes.compatible(flat.sizes, (None,)) and flat.sizes != (1,):
+            rows = flat.sizes[0] if flat.sizes else None
+            may_be = shapes.compatible(column.sizes, (rows, 1)) and column.sizes != (1, 1)
+            # Files leave most shapes unknown, and a replay for that would slow every first run.
+            is_worth_a_look = op.origin or (flat.sizes and column.sizes and column.sizes[1])
+            if may_be and is_worth_a_look and not _is_meant(column, flat):
+                return position
+    return None
+
+
+def _is_meant(column: Tensor, flat: Tensor) -> bool:
+    """Whether the column's axis was added on purpose, or the other operand is no batch at all."""
+    op = _made_by(column)
+    if op.type == "ExpandDims" or (op.type == "StridedSlice" and op.attrs.get("new_axis_mask")):
+        return True
+    other = _made_by(flat)
+    if op.type == "Reshape" and _made_by(op.inputs[0]) is other:
+        return True
+    if op.type == "Reshape" and op.inputs[0].rank == 1:
+        return True
+    is_pairwise = op.type in _REDUCTIONS and op.type == other.type
+    return is_pairwise or other.type in ("Range", "LinSpace") or bool(variable_behind(other))
+
+
+def _made_by(tensor: Tensor) -> Operation:
+    """The op that gave a tensor its shape, looking through those that keep it."""
+    op = tensor.op
+    for _ in range(32):
+        data = [each for each in op.inputs if each.sizes != ()]
+        keeps_shape = len(op.inputs) == 1 or op.type in _ELEMENTWISE
+        if len(data) != 1 or not keeps_shape or data[0].sizes != tensor.sizes:
+            break
+        op = data[0].op
+    return op
+
+
+def _suspicious(op: Operation, at_column: int, size: int | None, scene: Scene) -> Diagnosis:
+    column, flat = op.inputs[at_column], op.inputs[1 - at_column]
+    wide, narrow, square = map(shape_text, ((size, 1), (size,), (size, size)))
+    later = reach([op], op.graph.consumers_of)
+    reduction = next(
+        (each for each in later if each.type in _REDUCTIONS and not each.forward), None
+    )
+    return Diagnosis(
+        "suspicious-broadcast",
+        f"{scene.ref(column)} {wide} and {scene.ref(flat)} {narrow} are broadcast to {square}",
+        locations=[
+            at(op.origin, f"{op.type} gives {square}"),
+            scene.made(column, wide),
+            scene.made(flat, narrow),
+        ],
+        explanation=[
+            "Every row of one meets every element of the other, not only its own.",
+            f"The reduction `{origins.maker(reduction)}` ({scene.line(reduction.origin)}) hides "
+            "it, so the result has the right shape and the wrong value."
+            if reduction
+            else "",
+        ],
+        fixes=[
+            f"Drop the axis: `tf.squeeze({scene.name(column)}, axis=1)`.",
+            f"Or add one to the other side: `{scene.name(flat)}[:, None]`.",
+        ],
+        nodes=[op, column.op, flat.op],
+        severity="warning",
+    )

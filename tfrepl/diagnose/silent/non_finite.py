@@ -1,0 +1,326 @@
+"""NaN and Inf: a cheap look after each run, and a replay to find the first cause on a hit."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+from collections import deque
+from collections.abc import Sequence
+from math import isfinite
+from typing import Any
+
+import numpy as np
+
+from engine.core import registry
+from engine.core.operation import Operation, Tensor
+from engine.core.values import Array
+from engine.ops.constants import constant_value
+from engine.runtime.session import Run
+from tfrepl.analysis.nodes import VARIABLE_TYPES, reach
+from tfrepl.analysis.roles import initializer_of, variable_behind
+from tfrepl.debugger.breakpoints import has_nan, is_non_finite
+from tfrepl.debugger.history import history
+from tfrepl.debugger.stepping import Executed
+from tfrepl.debugger.tracing import Link, Tracer
+from tfrepl.diagnose import origins
+from tfrepl.diagnose.diagnosis import Diagnosis, Location
+from tfrepl.diagnose.ledger import Effects, Ledger
+from tfrepl.diagnose.replay import replay
+from tfrepl.diagnose.scene import Scene, at
+from tfrepl.diagnose.wording import index_text, listing
+
+_SMALL = 16_384  # A variable of up to this many elements is read whole after every run.
+_SWEEP = 64  # A larger one is read whole once in this many runs, or more if it is huge.
+_HUGE = 1e12
+_VERBS = {"RealDiv": "division", "Div": "division", "Reciprocal": "division"}
+_ADVICE = {
+    "Log": "Keep its input above 0: `tf.log(x + 1e-8)`, or `tf.clip_by_value`.",
+    "RealDiv": "Keep the divisor away from 0: add an epsilon, or use `tf.div_no_nan`.",
+    "Sqrt": "Keep its input above 0: `tf.sqrt(tf.maximum(x, 1e-12))`.",
+    "Exp": "Subtract the maximum first, or use `tf.nn.softmax` or `tf.reduce_logsumexp`.",
+    "Pow": "Keep the base above 0, with `tf.maximum(x, 1e-12)`.",
+    "Mean": "Guard against an empty selection: the mean of nothing is NaN.",
+    "Softmax": "Mask with a large finite number, such as -1e9, or leave one entry unmasked.",
+}
+_ADVICE |= {"Div": _ADVICE["RealDiv"], "Reciprocal": _ADVICE["RealDiv"], "Rsqrt": _ADVICE["Sqrt"]}
+
+
+class Lookout:
+    """Looks at what one plan fetches and at the variables that it changes."""
+
+    def __init__(self, run: Run, effects: Effects) -> None:
+        self._effects = effects
+        fetches = enumerate(run.plan.fetches)
+        self._fetches = {at: tensor for at, tensor in fetches if tensor.dtype.is_floating}
+        written = [*effects.trained, *effects.assigned]
+        floats = [op for op in written if op.attrs["dtype"].is_floating]
+        self._cells = [run.session.state.variable(op) for op in floats]
+        self._sizes: deque[float] = deque(maxlen=6)  # Of the variables, squared, after each run.
+        self._tolerated: set[object] = set()  # What holds an Inf on purpose.
+
+    def sees_trouble(self, values: Sequence[Array]) -> bool:
+        """A sum of squares is finite only if every term is, and it also shows growth."""
+        total, runs = 0.0, self._effects.runs
+        for cell in self._cells:
+            value = cell.value
+            if value is None:
+                continue
+            if value.size <= _SMALL:
+                total += float(np.vdot(value, value))
+                continue
+            if runs % max(_SWEEP, value.size >> 14) == 0 and not isfinite(np.vdot(value, value)):
+                total = np.inf
+            # A bad input spoils a whole row of a layer's gradient, and a bad error a whole column.
+            rows = value.reshape(-1, value.shape[-1]) if value.flags.c_contiguous else value
+            if len(rows) <= _SMALL >> 2:
+                row, column = rows[0], rows[:, 0]
+                total += float(np.vdot(row, row)) + float(np.vdot(column, column))
+        self._sizes.append(total)
+        for position in self._fetches:
+            value = values[position]
+            total += float(np.vdot(value, value) if value.ndim else value)
+        return not isfinite(total) and bool(self._troubled(values))
+
+    def _troubled(self, values: Sequence[Array]) -> list[tuple[Operation, Array]]:
+        held = [(tensor.op, values[position]) for position, tensor in self._fetches.items()]
+        held += [(cell.op, cell.value) for cell in self._cells if cell.value is not None]
+        tests = (has_nan if op in self._tolerated else is_non_finite for op, _ in held)
+        return [pair for pair, test in zip(held, tests) if test(pair[1])]
+
+    def explain(self, values: Sequence[Array], scene: Scene) -> Diagnosis | None:
+        """None if every bad value is there on purpose. Those are then looked at no more."""
+        troubled = self._troubled(values)
+        tracer, outputs = Tracer(), {}
+
+        def see(executed: Executed) -> None:
+            tracer.see(executed)
+            outputs[executed.op] = next(filter(None, map(tracer.link_of, executed.outputs)), None)
+
+        if not replay(scene.run, see):
+            return None
+        for op, value in troubled:
+            link = tracer.written_to(op) or outputs.get(op) or Link(op, None, None)
+            if cause := _first_unmeant(link.chain(), scene):
+                growth = list(itertools.takewhile(isfinite, self._sizes))
+                return _Finding(cause, link, value, scene).explain(op, self._effects, growth)
+            self._tolerated.add(op)
+            if has_nan(value):
+                self._fetches = {at: t for at, t in self._fetches.items() if t.op is not op}
+                self._cells = [cell for cell in self._cells if cell.op is not op]
+        return None
+
+
+def explain_refusal(op: Operation, operand: Tensor, scene: Scene) -> Diagnosis | None:
+    """For an op that raises on NaN: where the value that it was given went bad."""
+    tracer, links = Tracer(), {}
+
+    def see(executed: Executed) -> None:
+        tracer.see(executed)
+        links.update(zip(executed.op.outputs, map(tracer.link_of, executed.outputs)))
+
+    if scene.run is None or not replay(scene.run, see):
+        return None
+    link = links.get(operand) or Link(variable_behind(operand.op) or operand.op, None, None)
+    chain = link.chain()
+    earlier = Ledger.of(scene.run.session.graph).part(scene.run.session).non_finite
+    if earlier is not None and chain[0].op.type in VARIABLE_TYPES:
+        found = copy.copy(earlier)
+    else:
+        value = getattr(scene.error, "operands", ())[op.inputs.index(operand)]
+        cause = _first_unmeant(chain, scene) or chain[0]
+        found = _Finding(cause, link, value, scene).explain(operand.op, None, [])
+    found.severity = "error"
+    found.locations = [*found.locations, *filter(None, [at(op.origin, f"{op.type} refuses it")])]
+    return found
+
+
+def _first_unmeant(chain: list[Link], scene: Scene) -> Link | None:
+    """The origin or, if that is a mask or a sentinel, the first op that made a NaN of it."""
+    first = chain[0]
+    if first.executed is None:
+        value = _held(first.op, scene)
+        is_sentinel = value is not None and not np.isfinite(value).any()
+        is_given = first.op.type == "Const" or first.op.type in VARIABLE_TYPES
+        is_mask = value is not None and not has_nan(value) and is_given
+        if first.op.type in VARIABLE_TYPES:
+            ledger = Ledger.of(first.op.graph)
+            is_mask = first.op not in ledger.trained and (is_mask or _starts_infinite(first.op))
+        if is_mask or (is_sentinel and first.op.type == "Const"):
+            return next((link for link in chain[1:] if link.executed), None)
+    return first
+
+
+def _starts_infinite(variable: Operation) -> bool:
+    initializer = initializer_of(variable)
+    return initializer is not None and is_non_finite(constant_value(initializer.inputs[1]))
+
+
+def _held(op: Operation, scene: Scene) -> Any:
+    """The value of a feed, a constant or a variable."""
+    assert scene.run is not None
+    if op.type in VARIABLE_TYPES:
+        return scene.run.session.state.variable(op).value
+    fed = dict(zip(scene.run.given, scene.run.feeds))
+    return next((fed[t] for t in op.outputs if t in fed), op.attrs.get("value"))
+
+
+class _Finding:
+    """Words for one bad value and its cause."""
+
+    def __init__(self, cause: Link, end: Link, value: Array, scene: Scene) -> None:
+        self._cause, self._scene = cause, scene
+        chain = end.chain()
+        self._path = [link.op for link in chain[chain.index(cause) :]]
+        self._kind = "NaN" if has_nan(value) else "Inf"
+
+    def explain(
+        self, reached: Operation, effects: Effects | None, growth: list[float]
+    ) -> Diagnosis:
+        scene, executed = self._scene, self._cause.executed
+        ending = f"{self._kind} reaches {scene.ref(reached)}"
+        if executed is None:
+            found = self._given(ending)
+        elif effects and effects.trained and _has_diverged(executed, growth):
+            found = self._diverged(ending, effects, growth)
+        else:
+            found = self._computed(ending, executed)
+        found.severity, found.path = "warning", self._path
+        found.route = scene.route([*self._path, reached])
+        return found
+
+    def _here(self) -> Location | None:
+        return self._scene.here(f"the first bad run, number {history.count}")
+
+    def _given(self, ending: str) -> Diagnosis:
+        op, scene = self._cause.op, self._scene
+        value, name = np.asarray(_held(op, scene), float), scene.ref(op)
+        source = {"Const": f"the constant {name}"}.get(op.type, f"the data fed to {name}")
+        advice = "Clean the data: look for missing values, and for a division by a zero spread."
+        if op.type in VARIABLE_TYPES:
+            source = f"the variable {name}, which held it before this run"
+            advice = "Check its initial or restored value; `break --nan` finds an earlier cause."
+        bad = np.argwhere(~np.isfinite(value))
+        first = (
+            f"The first is {value[tuple(bad[0])]} at {index_text(bad[0]) or 'its one place'}"
+            if len(bad)
+            else ""
+        )
+        return Diagnosis(
+            "non-finite",
+            f"{ending}; it comes in with {source}",
+            locations=[scene.made(op, "not finite"), self._here()],
+            explanation=[first and f"{len(bad):,} of its {value.size:,} values are bad. {first}."],
+            fixes=[advice],
+            nodes=[op],
+        )
+
+    def _computed(self, ending: str, executed: Executed) -> Diagnosis:
+        scene, op = self._scene, executed.op
+        blamed = op.forward or op
+        verb = _VERBS.get(blamed.type) or f"`{origins.maker(blamed)}`"
+        what = f"the gradient of {verb}" if op.forward else f"a {verb}" if verb[0] != "`" else verb
+        made = "NaN" if any(map(has_nan, executed.outputs)) else "Inf"
+        if blamed.type not in _ADVICE:  # A library function, such as a norm, may hold the op.
+            advice = "Keep its inputs in the range where it is defined, with `tf.clip_by_value`."
+        else:
+            advice = _ADVICE[blamed.type]
+        sources = itertools.islice(reach([blamed], Operation.dependencies), 6)
+        is_entropy = blamed.type == "Log" and any(s.type in ("Softmax", "Sigmoid") for s in sources)
+        return Diagnosis(
+            "non-finite",
+            f"{ending}; it begins in {what}",
+            locations=[
+                scene.made(blamed, f"{'its gradient ' * bool(op.forward)}makes {made}"),
+                scene.caller(blamed),
+                self._here(),
+            ],
+            explanation=[
+                _example(executed, scene),
+                "The op's own result may be fine: its slope at that point is infinite or "
+                "undefined." * bool(op.forward),
+                _hiding_where(blamed, scene) if op.forward else "",
+            ],
+            fixes=[
+                "Use a fused loss on the logits, such as `softmax_cross_entropy_with_logits`."
+                * is_entropy,
+                advice,
+            ],
+            nodes=[blamed, op],
+        )
+
+    def _diverged(self, ending: str, effects: Effects, growth: list[float]) -> Diagnosis:
+        scene, update = self._scene, next(iter(effects.trained.values()))
+        rate = _learning_rate(update, scene)
+        sizes = " → ".join(f"{size**0.5:.2g}" for size in growth)
+        return Diagnosis(
+            "non-finite",
+            f"{ending}: training diverged, so the learning rate{rate} is too high for this data",
+            locations=[
+                at(update.origin, f"{origins.optimizer_in(update.origin) or update.type}{rate}"),
+                scene.made(self._cause.op.forward or self._cause.op, "overflows first"),
+                self._here(),
+            ],
+            explanation=[
+                f"The size of {scene.refs(effects.trained, 3)} grew run after run: {sizes}. Each "
+                "step overshoots the minimum by more than the one before."
+            ],
+            fixes=[
+                "Lower the learning rate, by a factor of 10 at a time.",
+                "Scale the inputs and targets to about 1, average the loss, or clip the gradients.",
+            ],
+            nodes=[update, self._cause.op],
+        )
+
+
+def _has_diverged(executed: Executed, growth: list[float]) -> bool:
+    """Whether the first bad op only overflowed, on values that training had blown up."""
+    floats = [value for value in executed.operands if np.asarray(value).dtype.kind == "f"]
+    largest = max((float(np.max(np.abs(value), initial=0)) for value in floats), default=0.0)
+    steps = [later / earlier for earlier, later in itertools.pairwise(growth) if earlier]
+    is_steady = len(steps) >= 3 and min(steps[-3:]) > 4
+    has_grown = bool(growth) and (growth[-1] > _HUGE or (bool(steps) and min(steps) > 1))
+    op_type = (executed.op.forward or executed.op).type
+    return (largest > _HUGE and has_grown) or (is_steady and op_type == "Exp")
+
+
+def _learning_rate(update: Operation, scene: Scene) -> str:
+    for argument, positions in registry.spans(update.definition.inputs, update.attrs):
+        if argument.name in ("lr", "alpha"):
+            tensor = update.inputs[positions[0]]
+            value = scene.fed.get(tensor, constant_value(tensor))
+            return "" if value is None else f" ({float(value):.3g})"
+    return ""
+
+
+def _example(executed: Executed, scene: Scene) -> str:
+    """The first bad element, with the elements of the operands that gave it."""
+    result = np.asarray(next(filter(is_non_finite, executed.outputs), np.nan))
+    bad = np.argwhere(~np.isfinite(result))
+    position, inputs = tuple(bad[0]), []
+    for tensor, value in zip(executed.op.inputs, executed.operands):
+        array = np.asarray(value)
+        if array.dtype.kind != "f":
+            continue
+        name = scene.ref(tensor) if tensor.op.forward is None else "the gradient so far"
+        try:
+            inputs.append(f"{name} = {np.broadcast_to(array, result.shape)[position]:.4g}")
+        except ValueError:
+            span = f"from {array.min():.4g} to {array.max():.4g}" if array.size else "empty"
+            inputs.append(f"{name} ({span})")
+    given = listing(inputs) or "its inputs"
+    place = f" at {index_text(position)}" * bool(position)
+    return (
+        f"{executed.op.type} gave {result[position]}{place}, from {given}."
+        + f" {len(bad):,} of its {result.size:,} values are not finite." * (result.size > 1)
+    )
+
+
+def _hiding_where(op: Operation, scene: Scene) -> str:
+    later = reach([op], lambda each: [c for c in op.graph.consumers_of(each) if not c.forward])
+    where = next((e for e in itertools.islice(later, 8) if e.type.startswith("Select")), None)
+    if where is None:
+        return ""
+    return (
+        f"The `tf.where` at {scene.line(where.origin)} hides it in the result, but not in the "
+        "gradient, where 0 times Inf is NaN. Make the input safe with a second `tf.where`."
+    )

@@ -1,0 +1,191 @@
+"""Variables that do not hold what the user believes: overwritten, untrained or never updated."""
+
+from __future__ import annotations
+
+from engine.core.graph import Graph
+from engine.core.keys import GraphKeys
+from engine.core.operation import Operation
+from engine.ops.constants import constant_value
+from engine.runtime.session import Run
+from tfrepl.analysis.names import node_of, twins
+from tfrepl.analysis.nodes import needed_ops, op_of, reach
+from tfrepl.analysis.roles import initializer_of
+from tfrepl.diagnose import origins, source
+from tfrepl.diagnose.diagnosis import Diagnosis
+from tfrepl.diagnose.ledger import (
+    Effects,
+    Ledger,
+    SessionLedger,
+    collected,
+    is_restore,
+    is_training,
+    written_variable,
+)
+from tfrepl.diagnose.scene import Scene, at
+from tfrepl.diagnose.wording import counted, quoted, shape_of
+
+# The training steps after which updates are overdue: in a whole program, and at the prompt.
+_STEPS_AT_END = 2
+_STEPS_MIDWAY = 10
+
+
+def reinitialized(
+    run: Run, effects: Effects, part: SessionLedger, scene: Scene
+) -> Diagnosis | None:
+    lost = sorted(part.unread.keys() & effects.initialized.keys(), key=lambda op: op.index)
+    fetched = [op_of(each) for each in run.wanted]
+    is_global = any(
+        "global_variables_initializer" in origins.library_functions(op.origin) for op in fetched
+    )
+    # Picking out some of the restored variables, such as a last layer, is done on purpose.
+    if not lost or not (is_global or len(lost) == len(part.unread)):
+        return None
+    return Diagnosis(
+        "reinitialized-variables",
+        f"this initializer overwrites the restored values of {scene.refs(lost, 4)}",
+        locations=[
+            scene.here("puts back the initial values"),
+            at(part.unread[lost[0]], f"restored {counted(len(lost), 'variable')}"),
+        ],
+        explanation=[
+            "A restore gives variables their values, so they need no initializer. No run had "
+            "used the restored values, and the model is now untrained."
+        ],
+        fixes=[
+            "Initialize first, then restore.",
+            "Or initialize only the new variables: `tf.variables_initializer([...])`.",
+        ],
+        nodes=lost,
+        severity="warning",
+    )
+
+
+def unshared_weights(graph: Graph, scene: Scene, *, is_final: bool) -> Diagnosis | None:
+    ledger = Ledger.of(graph)
+    fresh = ledger.used_untrained.keys() - ledger.trained - ledger.assigned - ledger.restored
+    if not fresh:
+        return None
+    fresh &= set(collected(graph, GraphKeys.TRAINABLE_VARIABLES))
+    pairs = {
+        op: twin
+        for op in sorted(fresh, key=lambda op: op.index)[:200]
+        if op.origin and (twin := _trained_twin(op, ledger))
+    }
+    if pairs:
+        updates = [op for effects in ledger.training for op in effects.trained.values()]
+        in_training = set(needed_ops(updates))
+        pairs = {op: t for op, t in pairs.items() if _is_forgotten(op, op in in_training, is_final)}
+    if not pairs:
+        return None
+    untrained, trained = next(iter(pairs.items()))
+    use, fetches = ledger.used_untrained[untrained]
+    builds = origins.parting(trained.origin, untrained.origin)
+    why = "This line ran again with no `reuse`, under another name or scope."
+    if "get_variable" not in origins.library_functions(untrained.origin):
+        why = "`tf.Variable` makes a new variable on every call, whatever `reuse` says."
+    return Diagnosis(
+        "unshared-weights",
+        f"{scene.refs(fetches, 2)} uses its own, untrained copy of the weights",
+        locations=[
+            builds and source.location_of(builds[1], "this build made new variables"),
+            scene.made(untrained, "never trained"),
+            builds and source.location_of(builds[0], "this build was trained"),
+            at(use, "used here"),
+        ],
+        explanation=[
+            f"Still at their initial values: {quoted((op.name for op in pairs), 4)}. "
+            f"Trained: {quoted((op.name for op in pairs.values()), 4)}.",
+            why,
+        ],
+        fixes=[
+            "Make them with `tf.get_variable` or named layers, and build the second copy with "
+            "`reuse=True`.",
+            "Or build the model once, and feed it the other data.",
+        ],
+        nodes=[*pairs, *pairs.values()],
+        severity="warning",
+    )
+
+
+def _trained_twin(variable: Operation, ledger: Ledger) -> Operation | None:
+    trained = (twin for twin in twins(variable) if twin in ledger.trained)
+    return next((twin for twin in trained if shape_of(twin) == shape_of(variable)), None)
+
+
+def _is_forgotten(variable: Operation, is_in_training: bool, is_final: bool) -> bool:
+    """Whether nothing explains why a variable has not changed."""
+    writers = [op for op in variable.graph.consumers_of(variable) if written_variable(op)]
+    writers = [op for op in writers if op is not initializer_of(variable) and not is_restore(op)]
+    if writers and not is_final:
+        return False  # They may yet be run.
+    # A frozen layer or a fixed random network takes part in training. So does a target network,
+    # but that has an assignment to copy the weights, which should have run.
+    return not is_in_training or not all(map(is_training, writers))
+
+
+def update_ops_not_run(graph: Graph, scene: Scene, *, is_final: bool) -> Diagnosis | None:
+    ledger = Ledger.of(graph)
+    steps = sum(effects.runs for effects in ledger.training)
+    if steps < (_STEPS_AT_END if is_final else _STEPS_MIDWAY):
+        return None
+    stale: dict[Operation, tuple[Operation, Effects]] = {}
+    for update in filter(None, map(node_of, graph.get_collection(GraphKeys.UPDATE_OPS))):
+        layer = _layer_of(update)
+        variable = next(filter(None, map(written_variable, layer)), None)
+        if variable is not None and variable not in ledger.assigned:
+            for effects in ledger.training:
+                if _trains_through(layer, effects):
+                    stale[variable] = update, effects
+    if not stale:
+        return None
+    update, effects = next(iter(stale.values()))
+    step = next(iter(effects.trained.values()))
+    return Diagnosis(
+        "update-ops-not-run",
+        f"{counted(steps, 'training step')} went through batch normalization, but its UPDATE_OPS "
+        "never ran",
+        locations=[
+            at(update.origin, "puts its updates in UPDATE_OPS"),
+            at(step.origin, "does not depend on them"),
+        ],
+        explanation=[
+            f"The moving statistics, {quoted((op.name for op in stale), 3)}, keep their initial "
+            "values. Training looks fine, and inference, which uses them, is wrong."
+        ],
+        fixes=[
+            "Call `minimize` inside "
+            "`with tf.control_dependencies(tf.get_collection(tf.GraphKeys.UPDATE_OPS)):`.",
+            "Or fetch that collection together with the training op.",
+        ],
+        nodes=[*stale, step],
+        severity="warning",
+    )
+
+
+def _layer_of(update: Operation) -> list[Operation]:
+    """An update, and the ops that lead to it within the same call of the user's."""
+    if not update.origin:
+        return []
+
+    def inside(op: Operation) -> list[Operation]:
+        return [each for each in op.dependencies() if origins.same_call(each, update)]
+
+    return list(reach([update], inside))
+
+
+def _trains_through(layer: list[Operation], effects: Effects) -> bool:
+    """Whether a training plan computes the layer's batch statistics, in training mode."""
+    statistics = [op for op in layer if op.type == "Mean" or op.type.startswith("FusedBatchNorm")]
+    if not any(op in effects.ops for op in statistics):
+        return False
+    switch = next((op for op in layer if op.type == "Switch"), None)
+    if switch is None:
+        return True
+    flag = switch.inputs[1]
+    while flag not in effects.fed and flag.op.type in (
+        "Identity",
+        "Cast",
+        "PlaceholderWithDefault",
+    ):
+        flag = flag.op.inputs[0]
+    return flag in effects.flags_raised if flag in effects.fed else bool(constant_value(flag))

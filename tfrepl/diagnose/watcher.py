@@ -1,0 +1,74 @@
+"""Stands around every run, keeps the ledger, and hands runs to the checks for silent faults."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from engine.core.values import Array
+from engine.runtime.session import Run, interceptors
+from tfrepl.debugger.history import history
+from tfrepl.diagnose.diagnosis import Diagnosis
+
+if TYPE_CHECKING:
+    from tfrepl.diagnose.silent.checks import Checks
+
+
+class Watcher:
+    """Gives each warning to `report`, once. `namespace` returns the user's global names."""
+
+    def __init__(
+        self, report: Callable[[Diagnosis], None], namespace: Callable[[], Mapping[str, Any]]
+    ) -> None:
+        self.checks = True  # Without them only the ledger is kept, which explains errors.
+        self._report = report
+        self._namespace = namespace
+        self._checks: Checks | None = None
+        self._depth = 0
+        self._inputs = 0
+
+    def start(self) -> None:
+        history.start()  # It must stand inside, since a run is replayed once it is on record.
+        if self._intercept not in interceptors:
+            interceptors.insert(0, self._intercept)
+
+    def stop(self) -> None:
+        if self._intercept in interceptors:
+            interceptors.remove(self._intercept)
+
+    def settle(self, *, is_final: bool = False) -> None:
+        """Report what shows only in what has not happened, such as an update that never ran."""
+        if self._checks is not None and self.checks:
+            self._checks.settle(is_final=is_final)
+
+    @contextlib.contextmanager
+    def watching(self, *, to_the_end: bool = False) -> Iterator[None]:
+        """Watch a block. Blocks nest when a run pauses and the user types more."""
+        self._inputs += 1
+        self._depth += 1
+        self.start()
+        try:
+            yield
+        except SystemExit as leaving:
+            if not leaving.code and to_the_end:
+                self.settle(is_final=True)
+            raise
+        else:
+            if self._depth == 1:
+                self.settle(is_final=to_the_end)
+        finally:
+            self._depth -= 1
+            if not self._depth:
+                self.stop()
+
+    def _intercept(self, run: Run, proceed: Callable[[], list[Array]]) -> list[Array]:
+        if self._checks is None:
+            from tfrepl.diagnose.silent.checks import Checks  # Many shells never run anything.
+
+            self._checks = Checks(self._report, self._namespace)
+        inputs = self._inputs
+        values = proceed()
+        # A run that was paused may have had values set by hand, which a replay would lose.
+        self._checks.after(run, values, looks=self.checks and inputs == self._inputs)
+        return values
