@@ -79,6 +79,9 @@ class Constant(Initializer):
     def _make(self, shape: Any, dtype: DType) -> Tensor:
         return constant(self.value, dtype, shape, verify_shape=self.verify_shape)
 
+    def get_config(self) -> dict[str, Any]:
+        return {"value": self.value, "dtype": self.dtype.name}
+
 
 class RandomUniform(Initializer):
     def __init__(

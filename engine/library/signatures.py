@@ -69,22 +69,25 @@ def predict_signature_def(inputs: Mapping[str, Any], outputs: Mapping[str, Any])
     return _signature(inputs, outputs, names.PREDICT_METHOD_NAME)
 
 
-def _check_examples(task: str, examples: Any) -> None:
-    if not isinstance(examples, TensorLike) or examples.as_tensor().dtype is not dtypes.string:
-        raise ValueError(f"{task} examples must be a string Tensor.")
+def _check_dtype(what: str, value: Any, dtype: dtypes.DType) -> None:
+    if not isinstance(value, TensorLike) or value.as_tensor().dtype.base_dtype is not dtype:
+        raise ValueError(f"{what} must be a {dtype.proto_name} Tensor.")
 
 
 def classification_signature_def(examples: Any, classes: Any, scores: Any) -> Message:
-    _check_examples("Classification", examples)
+    _check_dtype("Classification examples", examples, dtypes.string)
     if classes is None and scores is None:
         raise ValueError("Classification classes and scores cannot both be None.")
+    if classes is not None:
+        _check_dtype("Classification classes", classes, dtypes.string)
+    if scores is not None:
+        _check_dtype("Classification scores", scores, dtypes.float32)
     outputs = {names.CLASSIFY_OUTPUT_CLASSES: classes, names.CLASSIFY_OUTPUT_SCORES: scores}
     return _signature({names.CLASSIFY_INPUTS: examples}, outputs, names.CLASSIFY_METHOD_NAME)
 
 
 def regression_signature_def(examples: Any, predictions: Any) -> Message:
-    _check_examples("Regression", examples)
-    if predictions is None:
-        raise ValueError("Regression predictions cannot be None.")
+    _check_dtype("Regression examples", examples, dtypes.string)
+    _check_dtype("Regression predictions", predictions, dtypes.float32)
     outputs = {names.REGRESS_OUTPUTS: predictions}
     return _signature({names.REGRESS_INPUTS: examples}, outputs, names.REGRESS_METHOD_NAME)

@@ -2,7 +2,8 @@
 
 from engine.namespaces.table import alias, export
 
-export("library.layers.base", "InputSpec Layer", "layers", "python.layers.base")
+export("library.layers.base", "Layer", "layers", "python.layers.base")
+export("library.layers.input_spec", "InputSpec", "layers", "python.layers.base")
 export(
     "library.layers.dense",
     "Dense Dropout Flatten dense dropout flatten",

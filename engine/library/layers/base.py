@@ -17,6 +17,7 @@ from engine.core import dtypes, nest
 from engine.core.graph import Graph, get_default_graph
 from engine.core.keys import GraphKeys
 from engine.core.tensor_shape import TensorShape
+from engine.library.layers.input_spec import InputSpec, check_inputs, check_shape
 
 _KEYWORDS = {"_scope", "_reuse", "activity_regularizer", "input_shape", "batch_input_shape"}
 
@@ -192,6 +193,8 @@ class Layer:
                 graph.scoped(name_prefix=scope.original_name_scope),
             ):
                 inputs = nest.map_structure(_symbolic, inputs)
+                if self.input_spec:
+                    check_inputs(self.name, self.input_spec, inputs)
                 if not self.built:
                     self._build_for(inputs)
                 if "scope" in _parameter_names(self.call):
@@ -215,16 +218,8 @@ class Layer:
     def _checked(self, input_shape: Any, ndim: int | None = None, min_ndim: int = 0) -> list[Any]:
         """The sizes of an input that must have this many axes."""
         sizes = TensorShape(input_shape).sizes
-        start = f"Input 0 of layer {self.name} is incompatible with the layer:"
-        if sizes is None:
-            raise ValueError(f"{start} its rank is undefined, but the layer requires a known rank.")
-        if len(sizes) < min_ndim or ndim not in (None, len(sizes)):
-            wanted = f"min_ndim={min_ndim}" if ndim is None else f"ndim={ndim}"
-            raise ValueError(
-                f"{start} expected {wanted}, found ndim={len(sizes)}. "
-                f"Full shape received: {list(sizes)}"
-            )
-        return list(sizes)
+        check_shape(self.name, InputSpec(ndim=ndim, min_ndim=min_ndim), sizes)
+        return list(sizes or ())
 
     def _regularize_activity(self, outputs: Any) -> None:
         assert self.activity_regularizer is not None
@@ -236,22 +231,6 @@ class Layer:
 
     def compute_output_shape(self, input_shape: Any) -> TensorShape:
         raise NotImplementedError
-
-
-class InputSpec:
-    """What a subclass says of its inputs. It is kept, and the ops do the checking."""
-
-    def __init__(
-        self,
-        dtype: Any = None,
-        shape: Any = None,
-        ndim: int | None = None,
-        max_ndim: int | None = None,
-        min_ndim: int | None = None,
-        axes: dict[int, int] | None = None,
-    ) -> None:
-        self.dtype, self.shape, self.axes = dtype, shape, axes or {}
-        self.ndim, self.max_ndim, self.min_ndim = ndim, max_ndim, min_ndim
 
 
 def as_function(kind: type[Layer], name: str, shares: bool = True) -> Callable[..., Any]:
