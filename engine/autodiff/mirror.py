@@ -25,6 +25,8 @@ from engine.builders.flow_contexts import (
 )
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
+from engine.core.registry import Effect
+from engine.ops.rules import source_of
 from engine.runtime.schedule import SWITCH
 
 
@@ -65,6 +67,8 @@ class Mirror:
         self._adopted.add(op)
 
     def recall(self, tensor: Tensor) -> Tensor:
+        if self.holds(tensor.op):
+            self._refuse_if_overwritten(tensor)
         while self.holds(tensor.op) and _only_passes_on(tensor):
             tensor = tensor.op.inputs[0]
         if not self.holds(tensor.op):
@@ -77,6 +81,27 @@ class Mirror:
             else:
                 self._recalled[tensor] = self._through_stack(tensor, place)
         return self._recalled[tensor]
+
+    def _refuse_if_overwritten(self, tensor: Tensor) -> None:
+        """A ref variable is an alias, so the reverse loop would see only its final value."""
+        variable = source_of(tensor)
+        if not variable.definition.has_refs:
+            return
+        loops = {place for place in self.places.of(tensor).outward() if place not in self.open}
+        refs = [variable]
+        for ref in refs:
+            for op in self.graph.consumers_of(ref):
+                if not op.definition.has_refs or op.inputs[0].op is not ref:
+                    continue
+                refs.append(op)
+                writes = Effect.WRITE in op.definition.effects
+                if writes and any(
+                    place.frame in loops for place in self.places.of_op(op).outward()
+                ):
+                    raise LookupError(
+                        f"A gradient through a loop that both reads and assigns the ref variable "
+                        f"{variable.name!r} is not supported. Make it with use_resource=True."
+                    )
 
     def reverse(self, place: Place, exit: Operation) -> Loop:
         """Count the trips of the forward loop that `exit` leaves, and open its reverse loop."""

@@ -205,3 +205,22 @@ def test_hessians():
     x = tf.constant([1.0, 2.0])
     (hessian,) = evaluate(tf.hessians(x[0] * x[1] ** 2, x))
     assert hessian.tolist() == [[0, 4], [4, 2]]
+
+
+@pytest.mark.parametrize("use_resource", [False, True])
+def test_a_variable_that_the_loop_assigns_gives_the_right_gradient_or_none(use_resource):
+    x, factor = tf.constant(1.0), tf.Variable(2.0, use_resource=use_resource)
+
+    def body(i, y):
+        y = y * factor
+        with tf.control_dependencies([y]), tf.control_dependencies([factor.assign_add(1.0)]):
+            return i + 1, tf.identity(y)
+
+    y = tf.while_loop(lambda i, _: i < 3, body, [0, x])[1]
+    if not use_resource:
+        with pytest.raises(LookupError, match="use_resource=True"):
+            tf.gradients(y, x)
+        return
+    with tf.Session() as session:
+        session.run(factor.initializer)
+        assert session.run(tf.gradients(y, x)) == [2 * 3 * 4]
