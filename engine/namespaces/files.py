@@ -138,3 +138,4 @@ _saved_model(
     SAVED_MODEL_FILENAME_PBTXT SAVED_MODEL_SCHEMA_VERSION VARIABLES_DIRECTORY VARIABLES_FILENAME""",
     "constants",
 )
+export("library.loading", "ModelError open_model")

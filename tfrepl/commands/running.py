@@ -58,9 +58,9 @@ def named(
     workspace: Workspace, names: PythonNames, element: Element, value: object, note: str = ""
 ) -> Named:
     """Label a value with the name that the user is most likely to know."""
-    name, op = element_name(element), op_of(element)
+    name = element_name(element)
     keys = (key for key, tensor in workspace.aliases.items() if tensor is element)
-    python = names.name(op) if len(op.outputs) < 2 else None
+    python = names.tensor_name(element) if isinstance(element, Tensor) else names.name(element)
     return Named(name, python or next(keys, name), value, note)
 
 

@@ -89,7 +89,7 @@ def _python_name(tensor: Tensor, names: PythonNames) -> str | None:
     """What holds it now, or else the local name that it had in the function that made it."""
     op = tensor.op
     if len(op.outputs) != 1:
-        return None
+        return names.tensor_name(tensor)
     # One call may make many nodes, and the name belongs to the one that leaves the call.
     site, readers = user_site(op.origin), op.graph.consumers_of(op)[:_MAX_OPERANDS]
     is_result = not op.forward and all(user_site(reader.origin) != site for reader in readers)
