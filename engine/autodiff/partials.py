@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from engine.builders.arrays import as_type
 from engine.builders.base import apply, constant, convert_to_tensor, name_scope
 from engine.builders.flow_contexts import Branch, Loop, LoopVariable, add_unrouted, inside
 from engine.builders.indexed_slices import IndexedSlices
@@ -57,7 +58,7 @@ def total(parts: Sequence[Partial]) -> Partial:
     slices = [_as_slices(part) for part in parts]
     indices = [part.indices for part in slices]
     if len({index.dtype.base_dtype for index in indices}) > 1:
-        indices = [_cast(index, dtypes.int64) for index in indices]
+        indices = [as_type(index, dtypes.int64) for index in indices]
     return IndexedSlices(
         _concat([part.values for part in slices]), _concat(indices), slices[0].dense_shape
     )
@@ -65,10 +66,6 @@ def total(parts: Sequence[Partial]) -> Partial:
 
 def _concat(tensors: list[Tensor]) -> Tensor:
     return apply("ConcatV2", tensors, 0, name="concat")
-
-
-def _cast(tensor: Tensor, dtype: DType) -> Tensor:
-    return tensor if tensor.dtype.base_dtype is dtype else apply("Cast", tensor, DstT=dtype)
 
 
 def _as_slices(grad: Partial) -> IndexedSlices:
@@ -84,7 +81,7 @@ def out_of_branch(grad: Partial, branch: Branch, tensor: Tensor) -> Partial:
         zeros = zeros_for(tensor)
         if isinstance(grad, IndexedSlices):
             rows = _as_slices(zeros)
-            indices = _cast(rows.indices, grad.indices.dtype.base_dtype)
+            indices = as_type(rows.indices, grad.indices.dtype.base_dtype)
 
     def merged(taken: Tensor, other: Tensor) -> Tensor:
         pair = [branch.bring(taken), other]
