@@ -124,6 +124,11 @@ def truncated_quotient(x: Array, y: Array) -> Array:
     return np.floor_divide(x - np.fmod(x, y), y)
 
 
+def quotient(x: Array, y: Array) -> Array:
+    """What Div gives: integers are rounded towards zero, as in C."""
+    return _dividing(truncated_quotient)(x, y) if x.dtype.kind in "iu" else x / y
+
+
 def _floor_of_quotient(x: Array, y: Array) -> Array:
     return np.floor(x / y)
 

@@ -15,6 +15,7 @@ from engine.core.values import Array
 from engine.ops import rules
 from engine.ops.constants import constant_shape
 from engine.ops.declare import op
+from engine.ops.elementwise import quotient
 from engine.ops.sparse_layout import (
     SPARSE_INPUT,
     SPARSE_OUTPUT,
@@ -146,17 +147,9 @@ def _with_dense(name: str, combine: Kernel) -> None:
         return combine(values, np.broadcast_to(dense, sizes.tolist())[tuple(indices.T)])
 
 
-def _divide(x: Array, y: Array) -> Array:
-    if x.dtype.kind not in "iu":
-        return x / y
-    if not y.all():
-        raise errors.invalid("Integer division by zero")
-    return (x - np.fmod(x, y)) // y  # Towards zero.
-
-
 _with_dense("SparseDenseCwiseAdd", np.add)
 _with_dense("SparseDenseCwiseMul", np.multiply)
-_with_dense("SparseDenseCwiseDiv", _divide)
+_with_dense("SparseDenseCwiseDiv", quotient)
 
 _PAIR = "a_indices:int64 a_values:T a_shape:int64 b_indices:int64 b_values:T b_shape:int64"
 

@@ -14,6 +14,7 @@ from engine.core.shapes import Shape, ShapeError
 from engine.core.values import Array
 from engine.ops import indexing, rules, slicing
 from engine.ops.declare import op
+from engine.ops.elementwise import quotient
 from engine.ops.state import VariableCell
 from engine.ops.variables import READ, WRITE, checked_read, shape_of_held
 
@@ -93,18 +94,12 @@ def _scatter_shape(op: Operation) -> Shape:
     return held
 
 
-def _divide(old: Array, update: Array) -> Array:
-    if old.dtype.kind not in "iu":
-        return old / update
-    return (old - np.fmod(old, update)) // update  # Towards zero, as in C.
-
-
 def _declare_scatter(name: str, combine: Any, allowed: tuple[DType, ...] = ()) -> None:
     def scatter(cell: VariableCell, indices: Array, updates: Array) -> VariableCell:
         held = cell.read().shape
         _check_scatter(held, indices.shape, updates.shape)
         rules.check_indices(indices, held[0], 1, 0)
-        if combine is _divide and updates.dtype.kind in "iu" and not updates.all():
+        if combine is quotient and updates.dtype.kind in "iu" and not updates.all():
             raise errors.invalid("updates must not contain 0")
         rows = indices.reshape(-1)
         parts = np.broadcast_to(updates, indices.shape + held[1:]).reshape(rows.size, *held[1:])
@@ -132,7 +127,7 @@ _declare_scatter("ScatterUpdate", None)
 _declare_scatter("ScatterAdd", np.add, NUMBER)
 _declare_scatter("ScatterSub", np.subtract, NUMBER)
 _declare_scatter("ScatterMul", np.multiply, NUMBER)
-_declare_scatter("ScatterDiv", _divide, NUMBER)
+_declare_scatter("ScatterDiv", quotient, NUMBER)
 _declare_scatter("ScatterMin", np.minimum, REAL)
 _declare_scatter("ScatterMax", np.maximum, REAL)
 
