@@ -289,6 +289,12 @@ to_complex64 = _caster(dtypes.complex64, "ToComplex64")
 to_complex128 = _caster(dtypes.complex128, "ToComplex128")
 
 
+def at_least_single(x: Tensor) -> Tensor:
+    """Half precision as float32, for sums that would overflow or lose their small terms."""
+    is_half = x.dtype.base_dtype in (dtypes.float16, dtypes.bfloat16)
+    return cast(x, dtypes.float32) if is_half else x
+
+
 def saturate_cast(value: Operand, dtype: Any, name: str | None = None) -> Any:
     """A cast that first clamps the value to what `dtype` can hold."""
     with name_scope(name, "saturate_cast", [value]) as scope:

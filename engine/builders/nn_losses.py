@@ -10,7 +10,7 @@ from engine.builders import arrays, math
 from engine.builders.base import Operand, apply, convert_to_tensor, name_scope, renamed
 from engine.builders.basic import stop_gradient
 from engine.builders.nn import relu
-from engine.core import dtypes, shapes
+from engine.core import shapes
 from engine.core.faults import ShapeMismatch
 from engine.core.operation import Tensor, TensorLike
 
@@ -113,11 +113,6 @@ def log_poisson_loss(
         return loss
 
 
-def _precise(logits: Tensor) -> Tensor:
-    is_half = logits.dtype.base_dtype in (dtypes.float16, dtypes.bfloat16)
-    return math.cast(logits, dtypes.float32) if is_half else logits
-
-
 def _as_precise_as(logits: Tensor, loss: Tensor) -> Tensor:
     result: Tensor = math.cast(loss, logits.dtype)
     return result
@@ -150,7 +145,7 @@ def softmax_cross_entropy_with_logits_v2(
     axis = renamed("axis", axis, "dim", dim)
     with name_scope(name, "softmax_cross_entropy_with_logits", [logits, labels]) as scope:
         logits = convert_to_tensor(logits, name="logits")
-        x = _precise(logits)
+        x = math.at_least_single(logits)
         z = math.cast(convert_to_tensor(labels, name="labels"), x.dtype.base_dtype)
         x, z = (_axis_last(tensor, -1 if axis is None else axis) for tensor in (x, z))
         loss = apply("SoftmaxCrossEntropyWithLogits", _as_rows(x), _as_rows(z), name=scope)
@@ -193,7 +188,7 @@ def sparse_softmax_cross_entropy_with_logits(
     with name_scope(name, op_type, [labels, logits]) as scope:
         labels, logits = convert_to_tensor(labels), convert_to_tensor(logits)
         _check_sparse_shapes(scope, logits, labels)
-        x = _precise(logits)
+        x = math.at_least_single(logits)
         if x.rank == 2:
             loss = apply(op_type, x, labels, name=name)
         else:

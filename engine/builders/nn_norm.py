@@ -35,10 +35,6 @@ def _finished(
     return math.cast(statistics[0], dtype), math.cast(statistics[1], dtype)
 
 
-def _summable(x: Tensor) -> Tensor:
-    return math.cast(x, dtypes.float32) if x.dtype.base_dtype is dtypes.float16 else x
-
-
 def moments(
     x: Operand,
     axes: Operand,
@@ -50,7 +46,7 @@ def moments(
     """The mean and the variance. `shift` was only an aid to precision, and has no effect."""
     with name_scope(name, "moments", [x, axes]):
         x = convert_to_tensor(x, name="x")
-        y = _summable(x)
+        y = math.at_least_single(x)
         mean = reduce_mean(y, axes, keepdims=True, name="mean")
         squares = math.squared_difference(y, stop_gradient(mean))
         variance = reduce_mean(squares, axes, keepdims=True, name="variance")
@@ -67,7 +63,7 @@ def weighted_moments(
 ) -> tuple[Tensor, Tensor]:
     with name_scope(name, "weighted_moments", [x, frequency_weights, axes]):
         x = convert_to_tensor(x, name="x")
-        y = _summable(x)
+        y = math.at_least_single(x)
         weights = math.cast(frequency_weights, y.dtype.base_dtype)
         total = reduce_sum(weights + arrays.zeros_like(y), axes, True, "sum_of_weights")
         mean = reduce_sum(weights * y, axes, True) / total
