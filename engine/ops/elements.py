@@ -17,10 +17,10 @@ Element = tuple[Array, ...]
 
 def slices(components: Sequence[Array]) -> Iterator[Element]:
     """The elements of a batch."""
-    return zip(*map(_rows, components))
+    return zip(*map(rows_of, components))
 
 
-def _rows(array: Array) -> Iterable[Array]:
+def rows_of(array: Array) -> Iterable[Array]:
     if array.dtype == object and array.ndim == 1:  # Iterating would give bare bytes.
         return (array[row, ...] for row in range(len(array)))
     return array  # type: ignore[no-any-return]

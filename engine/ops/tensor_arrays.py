@@ -21,8 +21,9 @@ from engine.core.tensor_shape import TensorShape
 from engine.core.values import Array, boxed
 from engine.ops import rules
 from engine.ops.declare import op
+from engine.ops.elements import rows_of
 from engine.ops.state import Resource, State
-from engine.ops.tensor_lists import blank, rows_of, split_rows, stacked
+from engine.ops.tensor_lists import blank, split_rows, stacked
 
 _FLOW = np.float32(0)
 _ANY_SHAPE = TensorShape(None)
@@ -108,7 +109,7 @@ class TensorArray(Resource):
         return value
 
     def write_rows(self, indices: list[int], value: Array) -> None:
-        rows = rows_of(value)
+        rows = list(rows_of(value))
         if rows and not self.cells and indices == list(range(self.size)):
             # Filling a whole new array: what is true of its first row is true of them all.
             self.write(0, rows[0])

@@ -19,6 +19,7 @@ from engine.core.values import Array, boxed, frozen
 from engine.ops import rules
 from engine.ops.constants import constant_shape
 from engine.ops.declare import op
+from engine.ops.elements import rows_of
 from engine.ops.persistent import Vector
 
 
@@ -31,12 +32,6 @@ def blank(shape: Sequence[int], dtype: DType) -> Array:
 
 def stacked(rows: Sequence[Array], dtype: DType) -> Array:
     return np.stack(rows) if dtype.is_object else np.array(rows, dtype.numpy)
-
-
-def rows_of(value: Array) -> list[Array]:
-    if value.ndim == 1 and value.dtype == object:  # Iterating would give the bare objects.
-        return [value[row, ...] for row in range(len(value))]
-    return list(value)
 
 
 def split_rows(value: Array, lengths: Array) -> list[Array]:
@@ -158,7 +153,8 @@ def _merged(a: Shape, b: Shape) -> Shape:
 def _rows(tensor: Array) -> list[Array]:
     if not tensor.ndim:
         raise errors.invalid("Tensor must be at least a vector, but saw shape: []")
-    return rows_of(frozen(tensor))  # A list may outlive the run, and with it a feed's memory.
+    # A list may outlive the run, and with it a feed's memory.
+    return list(rows_of(frozen(tensor)))
 
 
 def _count(value: Array, what: str, least: int = 0) -> int:
