@@ -20,7 +20,6 @@ from tfrepl.render.text import byte_size, some
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 ARRAY_SUFFIXES = (".npy", ".npz")
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
-SUFFIXES = (*ARRAY_SUFFIXES, *TABLE_SUFFIXES, ".json", *IMAGE_SUFFIXES)
 
 # What NumPy and zipfile raise for a file that is not as they wrote it.
 _DAMAGE = (
