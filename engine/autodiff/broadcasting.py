@@ -16,6 +16,8 @@ def stretched_axes(sizes: Shape, other: Shape) -> tuple[list[int], list[int]] | 
     """
     if sizes is None or other is None:
         return ([], []) if other == () else None
+    if sizes == other:
+        return None if None in sizes else ([], [])
     added = max(len(other) - len(sizes), 0)
     padded = (1,) * (len(sizes) - len(other)) + other
     widened = []
@@ -43,11 +45,16 @@ def sum_to_shape_of(grad: Tensor, x: Tensor, other: Tensor) -> Tensor:
     if axes is not None:
         return sum_axes(grad, *axes)
     sizes = shape(x)
-    return _sum_to(grad, add_op("BroadcastGradientArgs", sizes, shape(other)).outputs[0], sizes)
+    axes_at_run = add_op("BroadcastGradientArgs", sizes, shape(other)).outputs[0]
+    return _sum_to(grad, x, axes_at_run, sizes)
 
 
-def _sum_to(grad: Tensor, axes: Tensor, sizes: Tensor) -> Tensor:
-    return apply("Reshape", apply("Sum", grad, axes), sizes)
+def _sum_to(grad: Tensor, x: Tensor, axes: Tensor, sizes: Tensor) -> Tensor:
+    if x.sizes is None or x.rank != grad.rank:
+        return apply("Reshape", apply("Sum", grad, axes), sizes)
+    total = apply("Sum", grad, axes, keep_dims=True)
+    total.sizes = x.sizes
+    return total
 
 
 def unbroadcast(op: Operation, x_grad: Tensor, y_grad: Tensor) -> tuple[Tensor, Tensor]:
@@ -57,6 +64,6 @@ def unbroadcast(op: Operation, x_grad: Tensor, y_grad: Tensor) -> tuple[Tensor, 
     if is_plain or stretched_axes(x.sizes, y.sizes) or stretched_axes(y.sizes, x.sizes):
         return sum_to_shape_of(x_grad, x, y), sum_to_shape_of(y_grad, y, x)
     # Only a run can tell, so one node works out the axes for both sides.
-    x_sizes, y_sizes = apply("Shape", x), apply("Shape", y)
+    x_sizes, y_sizes = add_op("ShapeN", [x, y]).outputs
     x_axes, y_axes = add_op("BroadcastGradientArgs", x_sizes, y_sizes).outputs
-    return _sum_to(x_grad, x_axes, x_sizes), _sum_to(y_grad, y_axes, y_sizes)
+    return _sum_to(x_grad, x, x_axes, x_sizes), _sum_to(y_grad, y, y_axes, y_sizes)

@@ -22,6 +22,7 @@ from engine.core import dtypes, nest, shapes
 from engine.core.graph import get_default_graph
 from engine.core.keys import GraphKeys
 from engine.core.operation import Operation, Tensor
+from engine.ops.heap import collector_paused
 from engine.ops.rules import source_of
 
 SOURCE = "gradient_source"  # In a graph's stores: what names this pass's gradient TensorArrays.
@@ -72,7 +73,7 @@ def gradients(
         raise ValueError(f"Invalid aggregation_method specified {aggregation_method}.")
     zero_if_unconnected = UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
 
-    with name_scope(name, "gradients", [*ys, *xs, *stops, *given]) as scope:
+    with name_scope(name, "gradients", [*ys, *xs, *stops, *given]) as scope, collector_paused():
         graph = get_default_graph()
         ys = [convert_to_tensor(y, name="y") for y in ys]
         xs = [_differentiand(x) for x in xs]

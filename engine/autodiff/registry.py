@@ -23,6 +23,8 @@ F = TypeVar("F", bound=GradientFunction)
 
 # None for an op through which no gradient flows.
 _FUNCTIONS: dict[str, GradientFunction | None] = {}
+# Most graphs need only these modules, so trying them first spares most processes the others.
+_COMMON = ("elementwise", "reductions", "matmul", "arrays", "variables", "nn")
 
 
 def _register(op_types: str, function: GradientFunction | None) -> None:
@@ -67,13 +69,21 @@ def gradient_functions() -> Mapping[str, GradientFunction | None]:
     return _FUNCTIONS
 
 
+def _look_up(name: str) -> GradientFunction | None:
+    for family in _COMMON:
+        if name in _FUNCTIONS:
+            return _FUNCTIONS[name]
+        importlib.import_module(f"{__package__}.{family}")
+    return gradient_functions().get(name, _undefined)
+
+
 def function_for(op: Operation) -> GradientFunction | None:
     """The function that differentiates a node, or None if no gradient flows through it."""
-    own: GradientFunction | None = vars(op).get("gradient_function")  # From `custom_gradient`.
+    own: GradientFunction | None = getattr(op, "gradient_function", None)  # Of a custom_gradient.
     name = op.attrs.get("_gradient_op_type", op.type)
     if name.startswith("PartitionedCall"):  # TensorFlow 2's name for a function's plain gradient.
         name = op.type
-    return own or gradient_functions().get(name, _undefined)
+    return own or _look_up(name)
 
 
 def _undefined(op: Operation, *grads: Any) -> Gradients:

@@ -147,15 +147,9 @@ class Graph:
     def get_name_scope(self) -> str:
         return self.name_prefix[:-1]
 
-    @contextlib.contextmanager
-    def scoped(self, **settings: Any) -> Iterator[None]:
+    def scoped(self, **settings: Any) -> contextlib.AbstractContextManager[None]:
         """Change some of the scopes in force, for a block: `graph.scoped(flow=None)`."""
-        outer = {name: getattr(self, name) for name in settings}
-        vars(self).update(settings)
-        try:
-            yield
-        finally:
-            vars(self).update(outer)
+        return _Scoped(self, settings)
 
     def as_default(self) -> contextlib.AbstractContextManager[Graph]:
         return defaults.pushed(defaults.stacks.graphs, self)
@@ -329,6 +323,26 @@ class Graph:
 
     def as_graph_def(self, from_version: int | None = None, add_shapes: bool = False) -> Any:
         return provider("export").graph_def(self, from_version, add_shapes)
+
+
+class _Scoped:
+    """A class, since backpropagation enters several for each op, and a generator is slower."""
+
+    __slots__ = ("_graph", "_outer", "_settings")
+
+    def __init__(self, graph: Graph, settings: dict[str, Any]) -> None:
+        self._graph = graph
+        self._settings = settings
+        self._outer: dict[str, Any] = {}
+
+    def __enter__(self) -> None:
+        for name, value in self._settings.items():
+            self._outer[name] = getattr(self._graph, name)
+            setattr(self._graph, name, value)
+
+    def __exit__(self, *exception: object) -> None:
+        for name, value in self._outer.items():
+            setattr(self._graph, name, value)
 
 
 def _misfit(op: Operation, error: ShapeError) -> ValueError:

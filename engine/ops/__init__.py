@@ -24,14 +24,18 @@ import os
 from collections.abc import Iterator
 
 # Most graphs need these, so trying them first spares most processes the other imports.
-_COMMON = ("basic", "elementwise", "matmul", "layout", "reductions", "activations")
+_COMMON = (
+    *("basic", "elementwise", "matmul", "layout", "reductions", "activations"),
+    *("convolution", "normalization", "pooling", "joining", "slicing", "indexing", "flow"),
+    *("variables", "training", "rearrange", "random", "tensor_arrays"),
+)
 
 
 def families() -> Iterator[str]:
     """The modules that declare ops: this package's, and the `*_ops` of the file formats."""
     here = os.path.dirname(__file__)
     own = {file[:-3] for file in os.listdir(here) if file.endswith(".py") and file[0] != "_"}
-    for family in (*(name for name in _COMMON if name in own), *sorted(own.difference(_COMMON))):
+    for family in (*_COMMON, *sorted(own.difference(_COMMON))):
         yield f"engine.ops.{family}"
     for file in sorted(os.listdir(os.path.join(os.path.dirname(here), "formats"))):
         if file.endswith("_ops.py"):

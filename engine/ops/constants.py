@@ -61,8 +61,8 @@ def constant_ints(tensor: Tensor) -> list[int] | None:
 def constant_shape(tensor: Tensor) -> Shape:
     """The shape that an integer vector describes, as far as it is known. -1 is unknown too."""
     op = tensor.op
-    if op.type == "Shape" and op.definition.kernel and tensor.known is None:
-        return op.inputs[0].sizes  # The commonest case by far needs no evaluation.
+    if op.type in ("Shape", "ShapeN") and op.definition.kernel and tensor.known is None:
+        return op.inputs[tensor.value_index].sizes  # The commonest case by far needs no evaluation.
     value = partial_value(tensor)
     if value is None:
         length = tensor.sizes[0] if tensor.sizes and len(tensor.sizes) == 1 else None
@@ -105,8 +105,11 @@ def _may_be_known(op: Operation) -> bool:
         return False
     if op.type in _NEVER_KNOWN or (op.type == "Enter" and not op.attrs["is_constant"]):
         return False
-    counts = [shapes.element_count(tensor.sizes) for tensor in op.outputs]
-    return all(count is not None and count <= _MAX_ELEMENTS for count in counts)
+    for tensor in op.outputs:
+        count = shapes.element_count(tensor.sizes)
+        if count is None or count > _MAX_ELEMENTS:
+            return False
+    return True
 
 
 def _from_static_shape(tensor: Tensor) -> Array | None:

@@ -114,7 +114,7 @@ def bind(node: Operation, state: State | None) -> Kernel:
     if handles:
         kernel = Unboxing(kernel, node)
     for tensor in node.outputs:
-        if tensor.dtype in _BOXED and not definition.calls:
+        if tensor.dtype.is_object and not definition.calls:
             kernel = _with_boxed_outputs(kernel, node)
             break
     if is_external:
@@ -126,15 +126,12 @@ def bind(node: Operation, state: State | None) -> Kernel:
 def bind_constants(node: Operation, values: Iterable[Array | None]) -> Kernel | None:
     """A quicker kernel than `bind` gives, if there is one for the inputs that have these values."""
     choose = node.definition.with_constants
-    if choose is None or any(tensor.dtype in _BOXED for tensor in node.outputs):
+    if choose is None or any(tensor.dtype.is_object for tensor in node.outputs):
         return None
     try:
         return choose(node, *values)
     except (errors.OpError, ValueError, TypeError):
         return None  # The usual kernel words the error, if the run reaches it.
-
-
-_BOXED = frozenset({dtypes.string, dtypes.resource, dtypes.variant})
 
 
 def refusal(node: Operation) -> errors.OpError:
@@ -232,7 +229,7 @@ def _with_boxed_outputs(kernel: Kernel, node: Operation) -> Kernel:
 
     if node.definition.single_output:
         return lambda *operands: box(kernel(*operands))
-    needs_box = [tensor.dtype in _BOXED for tensor in node.outputs]
+    needs_box = [tensor.dtype.is_object for tensor in node.outputs]
 
     def boxing(*operands: Any) -> Sequence[Any]:
         return [box(v) if needed else v for v, needed in zip(kernel(*operands), needs_box)]

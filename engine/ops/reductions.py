@@ -13,7 +13,7 @@ from engine.core import dtypes, errors
 from engine.core.dtypes import FLOAT, INDEX, NUMBER, QUANTIZED, REAL, DType, int32, int64
 from engine.core.operation import Operation
 from engine.core.registry import Kernel
-from engine.core.shapes import Shape, ShapeError
+from engine.core.shapes import Shape, ShapeError, Sizes
 from engine.core.values import Array, freeze
 from engine.ops import rules
 from engine.ops.constants import constant_int, constant_ints, constant_value
@@ -24,7 +24,6 @@ Axes = tuple[int, ...]
 Reducer = Callable[[Array, Axes, bool], Array]
 
 _ADD: np.ufunc = np.add  # The narrower type that NumPy gives it wants a literal `keepdims`.
-_SINGLE = np.dtype(np.float32)
 _WORTH_BLAS = 2048  # Elements. Below this, setting up a product costs more than it saves.
 _LONG_ROW = 1024  # Along longer rows NumPy's pairwise sum is quick, and more exact.
 
@@ -64,11 +63,11 @@ def _reduction(name: str, reducer: Reducer, types: tuple[DType, ...] | None) -> 
             return None
         rank = len(sizes)
         along = _distinct_axes(tuple(axes.ravel().tolist()), rank)
-
-        def quick(x: Array, axes: Array) -> Array:
-            return reducer(x, along, keep) if x.ndim == rank else kernel(x, axes, keep_dims=keep)
-
-        return quick
+        usual, dtype = functools.partial(kernel, keep_dims=keep), node.outputs[0].dtype.numpy
+        if reducer is _sum and _is_dot_product(sizes, dtype, along, keep):
+            ones = _ones(sizes[0], dtype)
+            return lambda x, axes: x.dot(ones) if x.shape == sizes else usual(x, axes)
+        return lambda x, axes: reducer(x, along, keep) if x.ndim == rank else usual(x, axes)
 
     kind = "T" if types else "bool"
     op(
@@ -88,9 +87,10 @@ def _ones(length: int, dtype: np.dtype[Any]) -> Array:
     return freeze(np.ones(length, dtype))
 
 
-@functools.lru_cache(32)
-def _single_ones(length: int) -> Array:
-    return _ones(length, _SINGLE)
+def _is_dot_product(sizes: Sizes, dtype: np.dtype[Any], axes: Axes, keep: bool) -> bool:
+    """Whether a sum is of a whole short vector, where that costs half as much as a reduction."""
+    is_short = len(sizes) == 1 and 0 < (sizes[0] or 0) <= _LONG_ROW
+    return is_short and dtype.char in "fd" and bool(axes) and not keep
 
 
 def _sum_as_product(x: Array, axes: Axes) -> Array | None:
@@ -108,8 +108,8 @@ def _is_half(x: Array) -> bool:
 
 
 def _sum(x: Array, axes: Axes, keep: bool) -> Array:
-    if x.ndim == 1 and x.dtype is _SINGLE and axes and not keep and len(x) <= _LONG_ROW:
-        return x.dot(_single_ones(len(x)))  # Half the cost of setting up a reduction.
+    if _is_dot_product(x.shape, x.dtype, axes, keep):
+        return x.dot(_ones(len(x), x.dtype))
     if not axes and x.ndim:  # As most gradients of a broadcast turn out.
         return x.copy()
     if _is_half(x):

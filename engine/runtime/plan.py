@@ -114,7 +114,7 @@ class Plan:
         self._fed_slots = {tensor: slot for slot, tensor in enumerate(fed)}
         self._first_slots: dict[Operation, int] = {}
         self._may_be_dead: set[int] = set()
-        self._may_be_ref: set[int] = set()
+        self.may_be_ref: set[int] = set()
 
         roots = [tensor.op for tensor in fetches if tensor not in self._fed_slots]
         self.needs = schedule.prune([*roots, *targets], self._fed_slots, done)
@@ -210,7 +210,7 @@ class Plan:
             self._track_deadness(step)
         if kind is not None and loop is not None:
             self._join_loop(step, loop)
-        if self._may_be_ref or definition.has_refs or op.type in MERGE:
+        if self.may_be_ref or definition.has_refs or op.type in MERGE:
             self._track_refs(step)
         if op.type in PLACEHOLDERS and not step.guards:
             self.missing.append(op)
@@ -248,7 +248,7 @@ class Plan:
     def _track_refs(self, step: Step) -> None:
         """A ref variable, and any routing of it, is an alias, read when a kernel needs it."""
         op = step.op
-        refs = self._may_be_ref
+        refs = self.may_be_ref
         held = [position for position, slot in enumerate(step.inputs) if slot in refs]
         if op.type in _ROUTING and op.type != "LoopCond":
             if step.kind is Kind.SWITCH and 1 in held:

@@ -73,9 +73,10 @@ def walk(plan: Plan, feeds: Sequence[Array], planner: Planner) -> list[Array]:
 
 
 def _is_dead(step: Step, values: list[Any]) -> bool:
-    if step.kind is Kind.MERGE:
-        return all(values[slot] is DEAD for slot in step.inputs)
-    return any(values[slot] is DEAD for slot in step.guards)
+    for slot in step.guards:
+        if values[slot] is DEAD:
+            return True
+    return step.kind is Kind.MERGE and all(values[slot] is DEAD for slot in step.inputs)
 
 
 def _kill(step: Step, values: list[Any]) -> None:
@@ -145,7 +146,7 @@ class _LoggedValues(list[Any]):
 
     def __setitem__(self, slot: Any, value: Any) -> None:
         self._log.append((self, slot, self[slot]))
-        super().__setitem__(slot, value)
+        list.__setitem__(self, slot, value)
 
 
 class Stepper:
@@ -230,17 +231,18 @@ class Stepper:
         with self.plan.state.lock:
             journal.roll_back(self._marks[-1])
 
+    @np.errstate(all="ignore")
     def _undoably(self, change: Callable[[], None]) -> None:
         state = self.plan.state
-        with state.lock, np.errstate(all="ignore"):
+        with state.lock:
             journal = state.journal
             mark = journal.position if journal else 0
-            undo = functools.partial(self._restore, self.position)
+            position = self.position
             self._overwritten.clear()
             try:
                 change()
             except BaseException:
-                undo(self._overwritten)
+                self._restore(position, self._overwritten)
                 if journal is not None and mark >= journal.start:
                     journal.roll_back(mark)
                 raise
@@ -248,7 +250,7 @@ class Stepper:
                 overwritten = list(self._overwritten)
                 self._marks.append(mark)
                 held = byte_size([old for _, _, old in overwritten]) + _STEP_BYTES
-                journal.record(functools.partial(undo, overwritten, True), held)
+                journal.record(functools.partial(self._restore, position, overwritten, True), held)
                 if self._marks[0] < journal.start:
                     self._marks.popleft()
 
@@ -271,7 +273,7 @@ class Stepper:
         here = self.position
         call = _execute(here.step, here.activation.values, lambda outcome: outcome)
         if call is None:
-            self.position = here._replace(index=here.index + 1)
+            self.position = Position(here.activation, here.index + 1, here.iterations)
         else:
             self._enter(call, here, None)
         self._settle()
@@ -306,24 +308,24 @@ class Stepper:
         """Move on to the next live op, through loop ends, dead ops and returns."""
         while True:
             activation, index, iterations = self.position
-            if self.finished:
+            if index == len(activation.plan.steps):
                 if activation.caller is None:
                     return
                 self._return(activation)
                 continue
-            step, values = self.position.step, activation.values
-            if step.kind is Kind.LOOP_START:
+            step, values = activation.plan.steps[index], activation.values
+            if step.outputs:  # Only the two ends of a loop have none.
+                if not _is_dead(step, values):
+                    return
+                _kill(step, values)
+            elif step.kind is Kind.LOOP_START:
                 _start_loop(step.loop, values)
                 iterations = (*iterations, 0)
-            elif step.kind is Kind.LOOP_END:
+            else:
                 *outer, count = iterations
                 iterations = tuple(outer)
                 if _repeat_loop(step.loop, values):
                     index, iterations = step.loop.start, (*outer, count + 1)
-            elif _is_dead(step, values):
-                _kill(step, values)
-            else:
-                return
             self.position = Position(activation, index + 1, iterations)
 
 

@@ -214,8 +214,14 @@ class _Writer:
         self.names[slot] = name
         tensor = step.op.outputs[0]
         is_counter = tensor.sizes == () and tensor.dtype.is_integer
-        if step.op.type in ENTER and is_counter and name in self.constants:
+        if step.op.type not in ENTER or not is_counter or slot in self.plan.may_be_ref:
+            return
+        # As a NumPy scalar, it takes the quick operators in each iteration.
+        if name in self.constants:
             self.names[slot] = self._constant(self.constants[name][()])
+        else:
+            self.names[slot] = f"v{slot}"
+            self._emit(flag, f"v{slot} = {name}[()]", [name])
 
     def _switch(self, step: Step, flag: str, operands: list[str]) -> None:
         data, predicate = operands

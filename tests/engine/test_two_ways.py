@@ -82,8 +82,9 @@ def agreed(fetches, feed):
 
 @pytest.mark.parametrize("sizes", [(37,), (2000,), (3, 5), (70, 60), (4, 0, 3)])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.float16, np.int32])
-def test_kernels_chosen_from_constants_give_the_same_bits(sizes, dtype):
-    x = tf.placeholder(dtype, [None] * len(sizes))
+@pytest.mark.parametrize("is_known", [False, True])
+def test_kernels_chosen_from_constants_give_the_same_bits(sizes, dtype, is_known):
+    x = tf.placeholder(dtype, sizes if is_known else [None] * len(sizes))
     fetches = [
         reduce(x, axis, keepdims=keep)
         for reduce in (tf.reduce_sum, tf.reduce_mean, tf.reduce_max)
