@@ -1,5 +1,6 @@
 import collections
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -186,3 +187,21 @@ def test_a_closed_session_says_so():
         assert session.list_devices()[0].device_type == "CPU"
     with pytest.raises(RuntimeError, match="closed Session"):
         session.run(tf.constant(1))
+
+
+@pytest.mark.parametrize("use_resource", [False, True])
+def test_eight_threads_train_together(session, use_resource):
+    weights = tf.Variable(np.zeros(3), use_resource=use_resource)
+    step, x = tf.train.create_global_step(), tf.placeholder(tf.float64, [3])
+    # This gradient is `x` whatever the weights are, so the order of the updates cannot matter.
+    train = tf.train.GradientDescentOptimizer(1.0).minimize(tf.reduce_sum(weights * x), step)
+    session.run(tf.global_variables_initializer())
+
+    def work(number):
+        for _ in range(100):
+            session.run(train, {x: [1, number, -number]})
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(work, range(8)))
+    assert session.run(step) == 800
+    assert session.run(weights).tolist() == [-800, -2800, 2800]
