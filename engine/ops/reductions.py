@@ -16,6 +16,7 @@ from engine.core.registry import Kernel
 from engine.core.shapes import Shape, ShapeError, Sizes
 from engine.core.values import Array, freeze
 from engine.ops import rules
+from engine.ops.channels import is_half
 from engine.ops.constants import constant_int, constant_ints, constant_value
 from engine.ops.declare import op
 from engine.ops.elementwise import truncated_quotient
@@ -103,16 +104,12 @@ def _sum_as_product(x: Array, axes: Axes) -> Array | None:
     return _ones(length, x.dtype) @ x.reshape(length, -1) if axes[0] == 0 else None
 
 
-def _is_half(x: Array) -> bool:
-    return x.itemsize == 2 and x.dtype.kind not in "iu"
-
-
 def _sum(x: Array, axes: Axes, keep: bool) -> Array:
     if _is_dot_product(x.shape, x.dtype, axes, keep):
         return x.dot(_ones(len(x), x.dtype))
     if not axes and x.ndim:  # As most gradients of a broadcast turn out.
         return x.copy()
-    if _is_half(x):
+    if is_half(x):
         return _sum(x.astype(np.float32), axes, keep).astype(x.dtype)
     if x.size >= _WORTH_BLAS and x.dtype.kind == "f":
         total = _sum_as_product(x, axes)
@@ -125,7 +122,7 @@ def _sum(x: Array, axes: Axes, keep: bool) -> Array:
 
 
 def _mean(x: Array, axes: Axes, keep: bool) -> Array:
-    if _is_half(x):
+    if is_half(x):
         return _mean(x.astype(np.float32), axes, keep).astype(x.dtype)
     if x.dtype.kind in "iu":
         total = _ADD.reduce(x, axes, keepdims=keep)
