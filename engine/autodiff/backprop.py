@@ -23,7 +23,7 @@ from engine.builders.indexed_slices import IndexedSlices
 from engine.core import dtypes, shapes
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
-from engine.runtime.schedule import ENTER, EXIT, MERGE, NEXT_ITERATION, SWITCH
+from engine.ops.flow import ENTER, EXIT, MERGE, NEXT_ITERATION, SWITCH
 
 # A node of a sweep: an op, or a whole loop.
 _Node = Operation | Place

@@ -19,8 +19,9 @@ from engine.core import dtypes
 from engine.core.functions import Body, FunctionRef, called_by
 from engine.core.operation import Operation, Tensor
 from engine.core.registry import Effect
+from engine.ops.flow import ENTER
 from engine.ops.rules import source_of
-from engine.runtime.schedule import ENTER, prune, schedule
+from engine.runtime.schedule import prune, schedule
 
 
 def _require_repeatable(call: Operation) -> None:

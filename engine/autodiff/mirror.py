@@ -26,8 +26,8 @@ from engine.builders.flow_contexts import (
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
 from engine.core.registry import Effect
+from engine.ops.flow import SWITCH
 from engine.ops.rules import source_of
-from engine.runtime.schedule import SWITCH
 
 
 class Mirror:

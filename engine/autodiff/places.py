@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from engine.core.operation import Operation, Tensor
-from engine.runtime.schedule import ENTER, EXIT, MERGE, NEXT_ITERATION, SWITCH
+from engine.ops.flow import ENTER, EXIT, MERGE, NEXT_ITERATION, SWITCH
 
 
 class Place:

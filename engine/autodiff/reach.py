@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from engine.autodiff.registry import function_for
 from engine.core import dtypes
 from engine.core.operation import Operation, Tensor
+from engine.ops.flow import ENTER, SWITCH
 from engine.ops.rules import source_of
-from engine.runtime.schedule import ENTER, SWITCH
 
 _POP = frozenset({"StackPop", "StackPopV2"})
 _PUSH = frozenset({"StackPush", "StackPushV2"})

@@ -15,6 +15,7 @@ from engine.core.graph import Graph, get_default_graph
 from engine.core.operation import Operation, Tensor
 from engine.core.registry import OpType
 from engine.core.shapes import Shape
+from engine.ops.flow import ENTER
 
 
 class History(Protocol):
@@ -223,7 +224,7 @@ class Loop(Context):
 
 def _is_invariant(tensor: Tensor) -> bool:
     op = tensor.op
-    return op.type in ("Enter", "RefEnter") and op.attrs["is_constant"]
+    return op.type in ENTER and op.attrs["is_constant"]
 
 
 class LoopVariable:

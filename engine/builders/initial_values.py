@@ -11,6 +11,7 @@ from engine.builders.base import add_op, apply, name_scope
 from engine.core import dtypes
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
+from engine.ops.flow import ENTER
 
 _INITIALIZERS = "variable initializers"
 _SAFE = "values that need no initializer"
@@ -50,7 +51,7 @@ def guarded(value: Tensor, variable_name: str) -> Tensor:
     if not initializers or (not value.op.inputs and value not in initializers):
         return value
     sources = _ancestors(value.op)
-    if any(op.type in ("Enter", "RefEnter") for op in sources):
+    if any(op.type in ENTER for op in sources):
         return value  # A loop cannot be copied node by node.
     stand_ins: dict[Tensor, Tensor] = {}
     for op in sources:

@@ -13,14 +13,11 @@ from engine.core.tensor_shape import TensorShape
 from engine.formats import inference, opaque
 from engine.formats.nodes import NodeReader
 from engine.formats.protos import Message
+from engine.ops.flow import ENTER, MERGE, NEXT_ITERATION
 from engine.ops.heap import collector_paused
 
 CONTROL = -1  # The port of a control input.
 Source = tuple[str, int]
-
-_MERGES = ("Merge", "RefMerge")
-_NEXT_ITERATIONS = ("NextIteration", "RefNextIteration")
-_ENTERS = ("Enter", "RefEnter")
 
 
 def parse_input(text: str) -> Source:
@@ -125,9 +122,9 @@ class _Import:
 
     def _is_back_edge(self, name: str, source: Source) -> bool:
         return (
-            self.nodes[name].op in _MERGES
+            self.nodes[name].op in MERGE
             and source[1] != CONTROL
-            and self.nodes[source[0]].op in _NEXT_ITERATIONS
+            and self.nodes[source[0]].op in NEXT_ITERATION
         )
 
     def _make(self, name: str, sources: list[Source]) -> Operation:
@@ -209,7 +206,7 @@ class _Import:
                 del attrs["_output_shapes"]
         if "_class" in attrs and _is_list_of(attrs["_class"], str):
             self.colocated.append(op)
-        if op.type in _ENTERS and isinstance(frame := attrs.get("frame_name"), str):
+        if op.type in ENTER and isinstance(frame := attrs.get("frame_name"), str):
             if frame not in self.frames:
                 self.frames[frame] = self._new_frame_name(frame)
             attrs["frame_name"] = self.frames[frame]
@@ -218,7 +215,7 @@ class _Import:
         """Two imports of one loop must not share a frame."""
         if self.prefix or not self.graph.operations:
             return self.prefix + frame
-        taken = {op.attrs.get("frame_name") for op in self.graph.operations if op.type in _ENTERS}
+        taken = {op.attrs.get("frame_name") for op in self.graph.operations if op.type in ENTER}
         taken.update(self.frames.values())
         while frame in taken:
             frame += "_1"

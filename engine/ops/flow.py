@@ -20,6 +20,12 @@ from engine.ops import rules
 from engine.ops.basic import identity
 from engine.ops.declare import op
 
+SWITCH = frozenset({"Switch", "RefSwitch"})
+MERGE = frozenset({"Merge", "RefMerge"})
+ENTER = frozenset({"Enter", "RefEnter"})
+NEXT_ITERATION = frozenset({"NextIteration", "RefNextIteration"})
+EXIT = frozenset({"Exit", "RefExit"})
+
 
 class Call(NamedTuple):
     """What the kernel of If, While or a call op returns: run this, then go on with its results.
@@ -42,7 +48,7 @@ def _merge_shape(op: Operation) -> list[Shape]:
     return [functools.reduce(shapes.relax, [tensor.sizes for tensor in op.inputs]), ()]
 
 
-_ENTER = {"frame_name": str, "is_constant": False, "parallel_iterations": 10}
+_FRAME = {"frame_name": str, "is_constant": False, "parallel_iterations": 10}
 
 for _prefix, _type in (("", "T"), ("Ref", "&T")):
     _data, _output = f"data:{_type}", f"output:{_type}"
@@ -51,7 +57,7 @@ for _prefix, _type in (("", "T"), ("Ref", "&T")):
     op(f"{_prefix}Merge", f"inputs:N*{_type}", f"{_output} value_index:int32", shape=_merge_shape)(
         identity
     )
-    op(f"{_prefix}Enter", _data, _output, attrs=_ENTER, shape=rules.unchanged)(identity)
+    op(f"{_prefix}Enter", _data, _output, attrs=_FRAME, shape=rules.unchanged)(identity)
     op(f"{_prefix}Exit {_prefix}NextIteration", _data, _output, shape=rules.unchanged)(identity)
 op("LoopCond", "input:bool", "output:bool", shape=lambda op: rules.with_rank(op.inputs[0], 0))(
     identity

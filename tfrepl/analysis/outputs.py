@@ -6,12 +6,11 @@ import re
 
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
+from engine.ops.flow import ENTER, NEXT_ITERATION, SWITCH
 from tfrepl.analysis.nodes import cached, reach
 from tfrepl.analysis.roles import MACHINERY, roles
 
-_PLUMBING = frozenset(
-    {"Switch", "RefSwitch", "Enter", "RefEnter", "NextIteration", "RefNextIteration", "LoopCond"}
-)
+_PLUMBING = SWITCH | ENTER | NEXT_ITERATION | {"LoopCond"}
 _UPDATE = re.compile(r"Assign|(Resource)?Scatter(Nd)?(Add|Sub|Mul|Div|Min|Max|Update)")
 SHAPE_READERS = frozenset({"Shape", "ShapeN", "Size", "Rank", "TensorArraySizeV3", "ZerosLike"})
 
