@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, MappingView, Sequence
 from typing import Any
 
 
 def is_sequence(seq: Any) -> bool:
-    return isinstance(seq, (list, tuple, Mapping))
+    return isinstance(seq, (list, tuple, Mapping, MappingView))
+
+
+def as_list(value: Any) -> list[Any]:
+    """The items of a list or tuple, or else a list of the one value."""
+    return list(value) if isinstance(value, (list, tuple)) else [value]
 
 
 def _children(structure: Any) -> Sequence[Any]:
@@ -23,7 +28,7 @@ def like(structure: Any, items: Iterable[Any]) -> Any:
         return defaultdict(structure.default_factory, items)
     if hasattr(structure, "_fields"):
         return type(structure)(*items)
-    return type(structure)(items)
+    return list(items) if isinstance(structure, MappingView) else type(structure)(items)
 
 
 def flatten(structure: Any) -> list[Any]:

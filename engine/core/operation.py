@@ -67,7 +67,7 @@ class TensorLike:
         kind = type(self).__name__
         self._has_no_value("number", TypeError(f"must be a number, not a symbolic {kind!r}"))
 
-    __int__ = __float__
+    __int__ = __index__ = __float__
 
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
         message = f"Cannot convert a symbolic Tensor ({self.as_graph_element().name}) to an array."
@@ -119,8 +119,13 @@ class Tensor(TensorLike):
     def shape(self) -> TensorShape:
         return TensorShape(self.sizes)
 
+    _shape = shape  # Private in TensorFlow, but scripts read it.
+
     def get_shape(self) -> TensorShape:
         return self.shape
+
+    def _shape_as_list(self) -> list[int | None] | None:
+        return None if self.sizes is None else list(self.sizes)
 
     def set_shape(self, shape: Any) -> None:
         sizes = as_sizes(shape)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import reprlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,36 @@ def as_str(bytes_or_text: Any, encoding: str = "utf-8") -> str:
         if isinstance(bytes_or_text, str)
         else as_bytes(bytes_or_text).decode(encoding)
     )
+
+
+def text_of(data: bytes) -> str:
+    """The bytes as text from which `as_bytes` gives them back, whatever they are."""
+    return data.decode("utf-8", "surrogateescape")
+
+
+def zeros(sizes: Sequence[int], dtype: np.dtype[Any]) -> Array:
+    """As `np.zeros`, but the zero of strings is the empty one."""
+    return np.full(sizes, b"", object) if dtype.hasobject else np.zeros(sizes, dtype)
+
+
+def lenient_array(value: Any, dtype: Any) -> Array:
+    """Numbers as NumPy read them in TensorFlow 1's time, for what `np.asarray` now refuses.
+
+    An array of one element may stand among numbers, and integers out of range wrap around.
+    """
+
+    def leveled(item: Any) -> Any:
+        if not isinstance(item, (list, tuple)):
+            return item
+        if not any(isinstance(inner, (int, float, np.number)) for inner in item):
+            return [leveled(inner) for inner in item]
+        return [x.item() if isinstance(x, np.ndarray) and x.size == 1 else x for x in item]
+
+    value = leveled(value)
+    try:
+        return np.asarray(value, dtype)
+    except OverflowError:
+        return np.asarray(value, np.int64).astype(dtype)
 
 
 def string_array(value: Any) -> Array:

@@ -7,6 +7,7 @@ OPS = "python.framework.ops"
 alias(TOP, "compat.v1")
 export("namespaces.modules", "install_as_tensorflow")
 export("__init__", "__version__ VERSION", TOP, "version")
+export("__init__", "__file__ __git_version__=VERSION GIT_VERSION=VERSION", TOP, "version")
 
 export(
     "core.dtypes",

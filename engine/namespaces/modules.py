@@ -128,7 +128,11 @@ class _Finder:
         if root == "engine" and (not namespace or namespace.partition(".")[0] in _FOLDERS):
             return None
         if not is_namespace(namespace):
-            return None
+            from engine.namespaces.missing import explain
+
+            # With no `name`, so that `from tensorflow import keras` lets the message through.
+            outer, _, inner = namespace.rpartition(".")
+            raise ModuleNotFoundError(*explain(outer, inner, names(outer)).args)
         return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> Namespace:
