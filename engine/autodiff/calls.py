@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from engine.autodiff.derivatives import gradients
-from engine.autodiff.registry import Gradients, gradient
+from engine.autodiff.registry import Gradients, gradient, gradient_not_supported
 from engine.builders.base import apply, convert_to_tensor
 from engine.builders.basic import identity
 from engine.builders.control_flow import cond, switch_case
@@ -105,3 +105,6 @@ def _choice(op: Operation, *grads: Tensor | None) -> Gradients:
             selector if is_plain else apply("ToBool", selector), if_true, if_false, strict=True
         )
     return _for_each_input(op, chosen, first=1)
+
+
+gradient_not_supported("_SwitchN")

@@ -18,7 +18,7 @@ _MAX_OPS = 200
 _MAX_ELEMENTS = 1024
 _NEVER_KNOWN = frozenset(
     {"Placeholder", "PlaceholderV2", "PlaceholderWithDefault"}
-    | {"Switch", "Merge", "NextIteration", "Exit"}
+    | {"Switch", "_SwitchN", "Merge", "NextIteration", "Exit"}
 )
 _FROM_STATIC_SHAPE = frozenset({"Shape", "ShapeN", "Size", "Rank"})
 # These only move elements about, so they work on arrays in which None marks an unknown element.

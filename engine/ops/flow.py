@@ -21,6 +21,7 @@ from engine.ops.basic import identity
 from engine.ops.declare import op
 
 SWITCH = frozenset({"Switch", "RefSwitch"})
+SWITCH_N = "_SwitchN"  # What freezing makes of a Case. An index out of range takes the last output.
 MERGE = frozenset({"Merge", "RefMerge"})
 ENTER = frozenset({"Enter", "RefEnter"})
 NEXT_ITERATION = frozenset({"NextIteration", "RefNextIteration"})
@@ -59,6 +60,13 @@ for _prefix, _type in (("", "T"), ("Ref", "&T")):
     )
     op(f"{_prefix}Enter", _data, _output, attrs=_FRAME, shape=rules.unchanged)(identity)
     op(f"{_prefix}Exit {_prefix}NextIteration", _data, _output, shape=rules.unchanged)(identity)
+op(
+    SWITCH_N,
+    "data:T output_index:int32",
+    "outputs:num_outs*T",
+    attrs={"num_outs": int},
+    shape=_switch_shape,
+)(identity)
 op("LoopCond", "input:bool", "output:bool", shape=lambda op: rules.with_rank(op.inputs[0], 0))(
     identity
 )

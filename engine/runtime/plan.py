@@ -15,9 +15,10 @@ from engine.core.registry import Kernel
 from engine.core.values import Array
 from engine.ops.basic import PLACEHOLDERS, missing_feeds
 from engine.ops.declare import bind, refusal
+from engine.ops.flow import ENTER, EXIT, MERGE, NEXT_ITERATION, SWITCH, SWITCH_N
 from engine.ops.state import State, VariableCell
 from engine.runtime import schedule
-from engine.runtime.schedule import ENTER, EXIT, MERGE, NEXT_ITERATION, SWITCH, Frame
+from engine.runtime.schedule import Frame
 
 
 class _Dead:
@@ -42,9 +43,10 @@ class Kind(enum.Enum):
 
 COMPUTE = Kind.COMPUTE  # Reaching into an enum is slow, and nearly every step is of this kind.
 
+_SWITCHES = SWITCH | {SWITCH_N}
 _ROUTING = {
     **dict.fromkeys((*ENTER, *NEXT_ITERATION, "Identity", "RefIdentity", "LoopCond"), Kind.PASS),
-    **dict.fromkeys(SWITCH, Kind.SWITCH),
+    **dict.fromkeys(_SWITCHES, Kind.SWITCH),
     **dict.fromkeys(MERGE, Kind.MERGE),
     **dict.fromkeys(EXIT, Kind.EXIT),
 }
@@ -88,6 +90,12 @@ class Step:
 def read(value: Any) -> Array:
     """A value, or the present value of the variable that it is an alias of."""
     return value.read() if isinstance(value, VariableCell) else value
+
+
+def taken_output(selector: Array, count: int) -> int:
+    """Which of a Switch's outputs is alive, by its predicate or index."""
+    index = int(selector.item())
+    return index if 0 <= index < count else count - 1
 
 
 class Plan:
@@ -154,7 +162,7 @@ class Plan:
         count = len(self.fed)
         for op in self.needs:
             self._first_slots[op] = count
-            count += (len(op.outputs) or 1) + (op.type in SWITCH)
+            count += (len(op.outputs) or 1) + (op.type in _SWITCHES)
         self.blank = [None] * count
         if not root.inner:
             for op in cast("list[Operation]", root.items):
@@ -196,7 +204,7 @@ class Plan:
             return
         definition = op.definition
         inputs = tuple(map(self._slot, op.inputs))
-        outputs = range(first, first + (len(op.outputs) or 1) + (op.type in SWITCH))
+        outputs = range(first, first + (len(op.outputs) or 1) + (op.type in _SWITCHES))
         kind = _ROUTING.get(op.type)
         step = Step(kind or COMPUTE, inputs, outputs)
         step.op = op
@@ -224,12 +232,12 @@ class Plan:
             return
         if op.type != "ControlTrigger":  # It fires on dead inputs too.
             controls = [
-                self._first_slots[source] + 2 * (source.type in SWITCH)
+                self._first_slots[source] + len(source.outputs) * (source.type in _SWITCHES)
                 for source in op.control_inputs
                 if source in self.needs
             ]
             step.guards = [slot for slot in (*step.inputs, *controls) if slot in dead]
-        if step.guards or op.type in SWITCH or op.type in ENTER or op.type in EXIT:
+        if step.guards or op.type in _SWITCHES or op.type in ENTER or op.type in EXIT:
             dead.update(step.outputs)
 
     def _join_loop(self, step: Step, loop: Loop) -> None:
@@ -254,7 +262,7 @@ class Plan:
             if step.kind is Kind.SWITCH and 1 in held:
                 step.reads = (held.pop(),)
             if held or (step.kind is Kind.MERGE and self._brings_ref_back(op)):
-                refs.update(step.outputs[: 2 if step.kind is Kind.SWITCH else 1])
+                refs.update(step.outputs[: -1 if step.kind is Kind.SWITCH else 1])
             return
         if op.definition.kernel and op.definition.has_refs:
             for arg, span in registry.spans(op.definition.inputs, op.attrs):

@@ -15,12 +15,8 @@ from engine.core import errors
 from engine.core.operation import Operation, Tensor
 from engine.core.registry import Effect
 from engine.ops.basic import PLACEHOLDERS
+from engine.ops.flow import ENTER, EXIT, NEXT_ITERATION
 
-ENTER = frozenset({"Enter", "RefEnter"})
-EXIT = frozenset({"Exit", "RefExit"})
-NEXT_ITERATION = frozenset({"NextIteration", "RefNextIteration"})
-SWITCH = frozenset({"Switch", "RefSwitch"})
-MERGE = frozenset({"Merge", "RefMerge"})
 _INDEX = operator.attrgetter("index")
 
 

@@ -15,7 +15,7 @@ from engine.core.values import Array
 from engine.ops.flow import Call
 from engine.ops.state import byte_size
 from engine.runtime.failures import Place, as_op_error, mark_place
-from engine.runtime.plan import COMPUTE, DEAD, Kind, Loop, Plan, Step, read
+from engine.runtime.plan import COMPUTE, DEAD, Kind, Loop, Plan, Step, read, taken_output
 
 _STEP_BYTES = 1024  # About what the record of one step costs, besides the arrays in it.
 
@@ -105,7 +105,8 @@ def _execute(step: Step, values: list[Any], complete: Callable[[Any], Any]) -> C
                 return outputs
             outputs = outputs or (None,)
         elif kind is Kind.SWITCH:
-            outputs = (DEAD, operands[0], None) if operands[1] else (operands[0], DEAD, None)
+            outputs = [DEAD] * len(step.op.outputs) + [None]
+            outputs[taken_output(operands[1], len(step.op.outputs))] = operands[0]
         elif kind is Kind.MERGE:
             live = ((v, np.int32(at)) for at, v in enumerate(operands) if v is not DEAD)
             outputs = next(live, (DEAD, DEAD))

@@ -21,10 +21,10 @@ from engine.core.registry import Effect
 from engine.core.values import frozen
 from engine.ops import rules
 from engine.ops.declare import Unboxing, bind_constants
+from engine.ops.flow import ENTER, SWITCH_N
 from engine.ops.state import byte_size
 from engine.runtime.failures import Place, as_op_error, mark_place
-from engine.runtime.plan import DEAD, Kind, Loop, Plan, Step, read
-from engine.runtime.schedule import ENTER
+from engine.runtime.plan import DEAD, Kind, Loop, Plan, Step, read, taken_output
 
 _ALWAYS = "True"
 # On NumPy scalars, such as loop counters, an operator is twenty times quicker than its ufunc.
@@ -69,7 +69,7 @@ def compile_plan(plan: Plan, complete: Callable[[Any], Any]) -> Callable[..., li
         writer = _Writer(plan, assumes_regular=False)
         source, lines = writer.source()
     scope = {**writer.constants, "DEAD": DEAD, "read": read, "complete": complete}
-    scope["count"] = itertools.count
+    scope.update(count=itertools.count, taken_output=taken_output)
     exec(compile(source, "<plan>", "exec"), scope)
     function = scope["run"]
 
@@ -200,7 +200,9 @@ class _Writer:
                 return
             if flag != _ALWAYS:
                 self.flags.update(dict.fromkeys(step.outputs, flag))
-            if step.kind is Kind.SWITCH:
+            if step.op.type == SWITCH_N:
+                self._switch_by_index(step, flag, operands)
+            elif step.kind is Kind.SWITCH:
                 self._switch(step, flag, operands)
             elif step.kind is Kind.PASS and not step.reads:
                 self._pass(step, flag, operands[0])
@@ -234,6 +236,15 @@ class _Writer:
             self.derived[flag, predicate] = (other, taken)
             self.either[frozenset((other, taken))] = flag
         self.flags.update(zip(step.outputs, self.derived[flag, predicate]))
+        self.names.update(dict.fromkeys(step.outputs, data))
+
+    def _switch_by_index(self, step: Step, flag: str, operands: list[str]) -> None:
+        data, index = operands
+        count = len(step.op.outputs)
+        for position, slot in enumerate(step.outputs[:count]):
+            test = f"{flag} and taken_output(read({index}), {count}) == {position}"
+            self.flags[slot] = self._new_flag(test, () if flag == _ALWAYS else (flag,))
+            self.lines[-1].step, self.lines[-1].uses = step, operands
         self.names.update(dict.fromkeys(step.outputs, data))
 
     def _merge(self, step: Step) -> None:

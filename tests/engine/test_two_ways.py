@@ -126,3 +126,11 @@ def test_a_variable_that_steers_two_switches_is_read_at_each():
     with tf.control_dependencies([raised]):
         second = branch_taken(flag.op.outputs[0])
     assert agreed([first, second], {}) == [0, 1]
+
+
+@pytest.mark.parametrize(("index", "expected"), [(0, 11), (1, 20), (2, -10), (7, -10), (-1, -10)])
+def test_a_switch_by_index_takes_one_branch(index, expected):
+    which = tf.placeholder(tf.int32, [])
+    a, b, c = add_op("_SwitchN", 10.0, which, num_outs=3, name="case").outputs
+    merged = add_op("Merge", [a + 1, b * 2, -c]).outputs[0]
+    assert agreed([merged], {which: index}) == [expected]
