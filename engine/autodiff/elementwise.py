@@ -200,7 +200,7 @@ def _atan2(op: Operation, grad: Tensor) -> Gradients:
 
 @gradient("Xdivy Xlogy Xlog1py")
 def _zero_keeping(op: Operation, grad: Tensor) -> Gradients:
-    x, y = op.inputs
+    x, y = map(conj, op.inputs)
     by_x = apply(op.type, cast(math.not_equal(x, 0), x.dtype), y)
     divisor = -square(y) if op.type == "Xdivy" else y if op.type == "Xlogy" else y + 1
     return unbroadcast(op, by_x * grad, math.xdivy(x, divisor) * grad)

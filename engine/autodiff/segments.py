@@ -41,7 +41,8 @@ def _segment_sum(op: Operation, grad: Tensor) -> Gradients:
 
 @gradient("SegmentMean")
 def _segment_mean(op: Operation, grad: Tensor) -> Gradients:
-    return _segment_sum(op, grad / math.maximum(_totals(op, ones_like(op.inputs[0])), 1))
+    counts = _totals(op, ones_like(op.inputs[0]))
+    return _to_data(op, _spread(op, grad) / _spread(op, counts))
 
 
 @gradient("SegmentMax SegmentMin UnsortedSegmentMax UnsortedSegmentMin")
