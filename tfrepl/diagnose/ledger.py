@@ -58,6 +58,10 @@ def is_training(write: Operation) -> bool:
     return "Apply" in write.type or "apply_gradients" in made_by
 
 
+def _is_initializer(op: Operation) -> bool:
+    return any(site.function == "variables_initializer" for site in provenance.sites(op.origin))
+
+
 class Effects:
     """What one plan does to variables. Each dict maps a variable to the op that writes it."""
 
@@ -74,7 +78,9 @@ class Effects:
         for op in plan.needs if variables else ():
             if variable := written_variable(op):
                 self._kind_of(op, variable)[variable] = op
-        self.sets_up = bool(self.initialized or self.restored)
+        # An initializer that was made before any variable has nothing to write.
+        self.initializes = bool(self.initialized) or any(map(_is_initializer, plan.targets))
+        self.sets_up = self.initializes or bool(self.restored)
         is_use = not self.sets_up and all(op.type not in _BOOKKEEPING for op in plan.needs)
         self.read = variables if is_use else []
 
@@ -82,7 +88,8 @@ class Effects:
         if is_restore(write):
             return self.restored
         if write.type in ASSIGN_TYPES and initializer_of(variable) is write:
-            return self.initialized
+            # `Variable.load` sets a value by feeding it to the initializer.
+            return self.assigned if write.inputs[1] in self.fed else self.initialized
         return self.trained if is_training(write) else self.assigned
 
 
@@ -153,7 +160,7 @@ class Ledger:
         part.given_values.update(effects.initialized, effects.restored)
         for variable in effects.initialized:
             part.unread.pop(variable, None)
-        if effects.initialized:
+        if effects.initializes:
             part.initializers.update(dict.fromkeys(map(op_of, run.wanted), origin))
             while len(part.initializers) > _REMEMBERED:
                 del part.initializers[next(iter(part.initializers))]

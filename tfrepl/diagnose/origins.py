@@ -9,10 +9,16 @@ from engine.core import provenance
 from engine.core.faults import IMPORTS
 from engine.core.operation import Operation
 from engine.core.provenance import Origin, Site
+from tfrepl.diagnose import source
 
 
 def is_installed(file: str) -> bool:
     return "site-packages" in file or "dist-packages" in file
+
+
+def is_own_file(file: str) -> bool:
+    """Whether the user wrote it. `<plan>` is the code that the runtime generates."""
+    return provenance.is_users_file(file) and not is_installed(file) and file != "<plan>"
 
 
 def own_sites(origin: Origin) -> list[Site]:
@@ -35,6 +41,12 @@ def same_call(a: Operation, b: Operation) -> bool:
     return own_sites(origin_of(a)) == own_sites(origin_of(b))
 
 
+def is_by_product(op: Operation) -> bool:
+    """Whether a node is only a step towards the result of the user's call."""
+    readers = op.graph.consumers_of(op)[:8]
+    return any(reader.forward is op.forward and same_call(op, reader) for reader in readers)
+
+
 def library_functions(origin: Origin) -> list[str]:
     """The qualified names of the engine's functions under the user's call, outermost first."""
     inner = itertools.takewhile(lambda site: not site.is_users, provenance.sites(origin))
@@ -43,13 +55,10 @@ def library_functions(origin: Origin) -> list[str]:
 
 def library_call(origin: Origin) -> str:
     """What the user called, such as `dense`, `minimize` or `Variable`. Empty for an operator."""
-    for function in library_functions(origin):
-        owner, _, name = function.rpartition(".")
-        if owner.startswith("_operator"):
-            break
-        if "<locals>" not in function:
-            return owner if name.startswith("__") else name
-    return ""
+    if piece := source.piece_at(own_site(origin)):
+        return piece.callee if piece.callee.isidentifier() else ""
+    owner, _, name = next(iter(library_functions(origin)), "").rpartition(".")
+    return "" if "<locals>" in owner else owner if name.startswith("__") else name
 
 
 def maker(op: Operation) -> str:
@@ -60,7 +69,9 @@ def maker(op: Operation) -> str:
 def optimizer_in(origin: Origin) -> str:
     """The class of the optimizer that was at work, if one was."""
     owners = [function.partition(".")[0] for function in library_functions(origin)]
-    return max((owner for owner in owners if owner.endswith("Optimizer")), key=len, default="")
+    public = (owner for owner in owners if owner.endswith("Optimizer") and owner[0] != "_")
+    name = max(public, key=len, default="")
+    return "The optimizer" if name == "Optimizer" else name
 
 
 def was_imported(op: Operation) -> bool:

@@ -12,6 +12,7 @@ from __future__ import annotations
 import functools
 import importlib
 import pkgutil
+import textwrap
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -19,12 +20,15 @@ from engine.core import errors
 from engine.core.faults import fault_of
 from tfrepl.diagnose import errors as families
 from tfrepl.diagnose.containment import contained
-from tfrepl.diagnose.diagnosis import Diagnosis
+from tfrepl.diagnose.diagnosis import Diagnosis, Location
 from tfrepl.diagnose.scene import Scene
+from tfrepl.diagnose.source import location_of
 from tfrepl.diagnose.trials import try_fixes
 
 Rule = Callable[[Any, Scene], Diagnosis | None]
 _Function = TypeVar("_Function", bound=Rule)
+_LONGEST_MESSAGE = 155
+_MAX_CALLERS = 3
 _rules: dict[type, list[Rule]] = {}
 
 
@@ -64,12 +68,22 @@ def diagnose(error: BaseException, namespace: Mapping[str, Any] | None = None) -
     if diagnosis is None:
         return None
     message = str(error.args[0] if isinstance(error, KeyError) else error)
-    diagnosis.raised = f"{type(error).__name__}: {message}".splitlines()[0]
+    first_line = f"{type(error).__name__}: {message}".splitlines()[0]
+    diagnosis.raised = textwrap.shorten(first_line, _LONGEST_MESSAGE, placeholder=" …")
     diagnosis.run = scene.run
     with contained("trial of the fixes"):
-        diagnosis.route = scene.route(diagnosis.path)
+        diagnosis.route = diagnosis.route or scene.route(diagnosis.path)
+        diagnosis.locations += _callers(diagnosis, scene)
         try_fixes(diagnosis)
     return diagnosis
+
+
+def _callers(diagnosis: Diagnosis, scene: Scene) -> list[Location]:
+    """The calls that led to the failing line, in place of a traceback."""
+    shown = {(each.file, each.line) for each in diagnosis.locations}
+    calls = {(site.file, site.line): site for site in scene.sites[1 : 1 + _MAX_CALLERS]}
+    locations = filter(None, (location_of(site) for site in calls.values()))
+    return [each for each in locations if (each.file, each.line) not in shown]
 
 
 def explain(error: BaseException) -> dict[str, Any] | None:
@@ -78,4 +92,4 @@ def explain(error: BaseException) -> dict[str, Any] | None:
     The keys are those of one entry of `tfrepl run --report`.
     """
     diagnosis = diagnose(error)
-    return diagnosis and diagnosis.as_data()
+    return None if diagnosis is None else diagnosis.as_data()

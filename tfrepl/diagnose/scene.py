@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import functools
 import itertools
 import os
@@ -11,12 +12,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from types import FrameType
 from typing import Any
 
-from engine.core import provenance, shapes
+from engine.core import dtypes, shapes
 from engine.core.operation import Operation, Tensor
 from engine.core.provenance import Origin, Site
 from engine.runtime.session import Run, run_of
 from tfrepl.analysis.names import PythonNames, born_as, node_of
-from tfrepl.analysis.nodes import VARIABLE_TYPES, node_name, op_of, unfed_dependencies
+from tfrepl.analysis.nodes import (
+    PLACEHOLDER_TYPES,
+    VARIABLE_TYPES,
+    needed_ops,
+    node_name,
+    op_of,
+    unfed_dependencies,
+)
 from tfrepl.analysis.paths import shortest_path
 from tfrepl.analysis.roles import variable_behind
 from tfrepl.diagnose import origins, source
@@ -25,6 +33,7 @@ from tfrepl.diagnose.wording import quoted, shape_of
 
 _VARIABLE_MAKERS = ("Variable", "ResourceVariable", "get_variable")
 _LONGEST_ROUTE = 8
+_LONGEST_EXPRESSION = 30
 
 
 class Scene:
@@ -37,8 +46,7 @@ class Scene:
         run: Run | None = None,
         error: BaseException | None = None,
     ) -> None:
-        users = [pair for pair in frames if provenance.is_users_file(pair[0].f_code.co_filename)]
-        users = [pair for pair in users if not origins.is_installed(pair[0].f_code.co_filename)]
+        users = [pair for pair in frames if origins.is_own_file(pair[0].f_code.co_filename)]
         self.sites = [Site(frame.f_code, offset) for frame, offset in users]
         self.run = run
         self.error = error
@@ -70,8 +78,9 @@ class Scene:
         return PythonNames(*unique.values())
 
     def name(self, node: Any) -> str:
-        """What the user calls a node: its Python name, now or at birth, or else its graph name."""
-        return self.python_name(node) or node_name(_subject(node))
+        """What the user calls a node: its Python name, its expression, or else its graph name."""
+        op = _subject(node)
+        return self.python_name(node) or _expression(op) or node_name(op)
 
     def python_name(self, node: Any) -> str | None:
         op = _subject(node)
@@ -96,8 +105,9 @@ class Scene:
     def identity(self, op: Operation) -> str:
         """Every name of a node, with its shape: "`x` = Placeholder_2 (?, 9)"."""
         op = _subject(op)
-        known = dict.fromkeys(filter(None, (birth_name(op), self.python_name(op))))
-        words = [*(f"`{name}`" for name in known if name != op.name), node_name(op)]
+        names = filter(None, (birth_name(op), self.python_name(op)))
+        known = {source.name_key(name): name for name in names if name != op.name}
+        words = [*(f"`{name}`" for name in known.values()), node_name(op)]
         shape = shape_of(op) if len(op.outputs) == 1 else None
         return " = ".join(words) + (f" {shapes.as_text(shape)}" if shape else "")
 
@@ -154,6 +164,7 @@ class Scene:
 
     def route(self, path: Sequence[Operation]) -> list[str]:
         """A path as the user wrote it: one step for each of their calls."""
+        path = _through_the_loss(path)
         ends = (path[0], path[-1]) if path else ()
         ops = [op for op in path if op in ends or op.forward is None]
         if len(ops) > 200:
@@ -171,6 +182,16 @@ class Scene:
         return steps if len(steps) > 1 else []
 
 
+def _through_the_loss(path: Sequence[Operation]) -> Sequence[Operation]:
+    """The shortest way to a training op cuts across the gradients, which the user never wrote."""
+    if not any(op.forward for op in path):
+        return path
+    gradients = (op for op in needed_ops(path[-1:]) if op.forward)
+    loss = min(gradients, key=lambda op: op.index, default=path[-1]).forward
+    forward = loss and shortest_path(path[0], loss)
+    return [*forward, path[-1]] if isinstance(forward, list) else path
+
+
 def _step_key(op: Operation) -> object:
     return origins.own_sites(op.origin) or op
 
@@ -184,11 +205,24 @@ def _subject(node: Any) -> Operation:
     return variable if variable and is_its_read else op
 
 
+def _expression(op: Operation) -> str | None:
+    """The user's expression for a computed node that has no name, cut short if it is long."""
+    is_computed = op.outputs and op.type not in VARIABLE_TYPES | PLACEHOLDER_TYPES
+    piece = call_of(op) if is_computed and op.forward is None else None
+    if piece is None or not isinstance(piece.node, ast.expr):
+        return None
+    if op.type == "Const" and not piece.callee:
+        return None  # The number in `x * 2`.
+    if len(piece.text) <= _LONGEST_EXPRESSION:
+        return piece.text
+    return f"{piece.callee}(…)" if piece.callee else None
+
+
 def birth_name(op: Operation) -> str | None:
     """The name that a node was assigned to, unless it is only a by-product of that call."""
-    if op.type in VARIABLE_TYPES and origins.library_call(op.origin) not in _VARIABLE_MAKERS:
-        return None
-    if op.type == "Const" and origins.library_call(op.origin) == "":
+    if op.type in VARIABLE_TYPES:
+        return born_as(op) if origins.library_call(op.origin) in _VARIABLE_MAKERS else None
+    if op.outputs and op.outputs[0].dtype is not dtypes.resource and origins.is_by_product(op):
         return None
     return born_as(op)
 

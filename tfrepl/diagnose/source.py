@@ -63,7 +63,7 @@ class Piece(NamedTuple):
         for each in self.node.keywords:
             if each.arg == keyword:
                 return Piece(self.file, each.value).replaced(value)
-        given = [*self.node.args, *self.node.keywords]
+        given: list[Any] = [*self.node.args, *self.node.keywords]
         if not given:
             return self.replaced(f"{ast.unparse(self.node.func)}({keyword}={value})")
         last = max(given, key=lambda node: (node.end_lineno, node.end_col_offset))

@@ -208,10 +208,10 @@ def _unordered(graph: Graph, scene: Scene) -> Iterator[Diagnosis]:
         readers.setdefault(variable, []).append(op)
     role = roles(graph)
     writes = [
-        (write, variable)
+        (write, target)
         for write in graph.operations
-        if (variable := written_variable(write)) in readers
-        and variable is not None
+        if (target := written_variable(write))
+        and target in readers
         and role[write] in ("compute", "optimizer")
     ]
     writes.sort(key=lambda pair: -len(readers[pair[1]]))

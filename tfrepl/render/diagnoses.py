@@ -68,7 +68,9 @@ def _diagnosis(result: Diagnosis, screen: Screen) -> Iterator[Block]:
 def _locations(locations: Sequence[Location], style: str, screen: Screen) -> Iterator[Block]:
     digits = max((len(str(each.line)) for each in locations), default=0)
     margin = " " * digits
-    for file, group in itertools.groupby(locations, lambda each: each.file):
+    lines = list(dict.fromkeys((each.file, each.line) for each in locations))
+    by_line = sorted(locations, key=lambda each: lines.index((each.file, each.line)))
+    for file, group in itertools.groupby(by_line, lambda each: each.file):
         yield Span(f"{margin} ┌ {_file_label(file)}", "faint")
         for _, on_line in itertools.groupby(group, lambda each: each.line):
             for position, location in enumerate(on_line):

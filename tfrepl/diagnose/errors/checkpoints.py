@@ -66,7 +66,7 @@ def _checkpoints_near(path: str) -> list[str]:
     from engine.formats.checkpoint_files import checkpoints_in  # Loads protobuf.
 
     for top in filter(os.path.isdir, (path, os.path.dirname(path), ".")):
-        found = []
+        found: list[str] = []
         for folder, inner, files in itertools.islice(os.walk(top), _MAX_FOLDERS):
             is_deep = folder[len(top) :].count(os.sep) >= _MAX_DEPTH
             inner[:] = [] if is_deep else sorted(name for name in inner if name[0] != ".")

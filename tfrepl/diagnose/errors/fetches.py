@@ -75,6 +75,17 @@ def unhashable_key(error: TypeError, scene: Scene) -> Diagnosis | None:
     return None
 
 
+@rule(AttributeError)
+def value_is_run(error: AttributeError, scene: Scene) -> Diagnosis | None:
+    """`loss.eval()` or `train.run()`, on the value that has taken the node's name."""
+    piece = source.piece_at(scene.site)
+    if piece is None or error.name not in ("eval", "run"):
+        return None
+    is_attribute = isinstance(piece.node, ast.Attribute)
+    names = [ast.unparse(piece.node.value)] if is_attribute else []
+    return _overwritten(names, error.obj, "run", scene)
+
+
 def _holders(value: Any, scene: Scene) -> list[str]:
     return [name for name, held in scene.names.holders.items() if held is value][:20]
 

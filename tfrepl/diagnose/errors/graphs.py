@@ -28,7 +28,7 @@ def wrong_graph(fault: WrongGraph, scene: Scene) -> Diagnosis:
         "wrong-graph",
         f"{name} belongs to another graph than {other}",
         locations=[
-            scene.made(stray, f"`{origins.maker(stray)}` put it in the other graph"),
+            scene.made(stray, "in the other graph"),
             _graph_location(fault.graph, f"the graph of {other}"),
             _graph_location(stray.graph, f"the graph of {name}"),
             scene.here(),
@@ -36,7 +36,7 @@ def wrong_graph(fault: WrongGraph, scene: Scene) -> Diagnosis:
         explanation=[
             f"{name} is in {_graph_text(stray.graph, scene)}, and {other} uses "
             f"{_graph_text(fault.graph, scene)}. A node stays in the graph that was the default "
-            "when it was made.",
+            f"when `{origins.maker(stray)}` made it.",
         ],
         fixes=[
             f"Make {name} after the call of `reset_default_graph()`, or leave that call out."
@@ -95,7 +95,7 @@ def op_name_for_tensor(fault: OpNameForTensor, scene: Scene) -> Diagnosis:
         explanation=["A tensor's name is its operation's name, a colon, and the output's number."],
         fixes=[
             Fix(
-                f'Write `"{tensor.name}"`, and look it up with `get_tensor_by_name`.',
+                f'Write `"{tensor.name}"`; to look it up, use `get_tensor_by_name`.',
                 _renamed(op.name, tensor.name, scene),
                 Remedy(corrected, without=list(keys)) if keys else None,
             ),
@@ -154,7 +154,7 @@ def unknown_name(fault: UnknownName, scene: Scene) -> Diagnosis:
         + (f"; it is called `{best.name}{suffix}`" if best and likely else ""),
         locations=[
             scene.here("looked up here"),
-            best and at(origins.origin_of(best), f"makes {best.name}"),
+            at(origins.origin_of(best), f"makes {best.name}") if best else None,
         ],
         explanation=[
             _why_unknown(name, graph, best if likely else None),
@@ -219,7 +219,7 @@ def no_session(fault: NoSession, scene: Scene) -> Diagnosis:
         "no-session",
         f"there is no default session in which to run {subject}",
         locations=[
-            session and at(session.origin, f"{name}is not the default session"),
+            at(session.origin, f"{name}is not the default session") if session else None,
             scene.here("needs a default session"),
         ],
         explanation=[

@@ -176,7 +176,9 @@ def uninitialized_resource(fault: UninitializedResource, scene: Scene) -> Diagno
     name = scene.python_name(op)
     readers = op.graph.consumers_of(op)
     if kind == "iterator":
-        initializers: list[Operation | None] = [r for r in readers if r.type == "MakeIterator"][:1]
+        initializers: Sequence[Operation | None] = [r for r in readers if r.type == "MakeIterator"][
+            :1
+        ]
         is_named = name and origins.maker(op).endswith(("iterator", "from_structure"))
         call = f"{name if is_named else 'iterator'}.initializer"
         if origins.maker(op) == "from_structure":

@@ -6,12 +6,13 @@ import traceback
 
 import numpy as np
 
-from engine.core import errors, provenance
+from engine.core import errors
 from engine.core.faults import CannotRun, NonFinite
 from engine.core.operation import Operation, Tensor
 from engine.runtime.failures import place_of
 from tfrepl.analysis.nodes import node_name
 from tfrepl.diagnose.diagnosis import Diagnosis, Location
+from tfrepl.diagnose.origins import is_own_file
 from tfrepl.diagnose.rules import rule
 from tfrepl.diagnose.scene import Scene, at
 from tfrepl.diagnose.silent.non_finite import explain_refusal
@@ -52,7 +53,7 @@ def op_failed(error: errors.OpError, scene: Scene) -> Diagnosis | None:
         locations=[
             _raised_in_callback(error),
             scene.made(op, "failed"),
-            op.forward and at(op.forward.origin, "it is part of this op's gradient"),
+            at(op.forward.origin, "it is part of this op's gradient") if op.forward else None,
             scene.here(),
         ],
         explanation=[
@@ -74,7 +75,7 @@ def _raised_in_callback(error: BaseException) -> Location | None:
     cause = error.__cause__
     frames = traceback.extract_tb(cause.__traceback__) if cause else []
     for frame in reversed(frames):
-        if provenance.is_users_file(frame.filename) and "site-packages" not in frame.filename:
+        if is_own_file(frame.filename):
             text, label = frame.line or "", f"raised {type(cause).__name__}"
             return Location(frame.filename, frame.lineno or 0, label, text, (0, len(text)))
     return None

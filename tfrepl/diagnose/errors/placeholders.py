@@ -243,7 +243,7 @@ def unfed_placeholder(fault: MissingFeeds, scene: Scene) -> Diagnosis:
             f"Not fed: {listing(specs, 40)}." * bool(specs),
             *dict.fromkeys(_detour(each, scene) for each in paths),
             "A feed lasts for one run, so each `run` or `eval` needs its own." * nothing_fed,
-            _not_the_dtype(missing[0]),
+            _not_the_dtype(missing[0]) * bool(scene.fed),
         ],
         fixes=[
             _feed_them(missing, scene, f"Feed {agree(count, 'it', 'them')}"),
@@ -315,7 +315,7 @@ def _shorter_path(path: Sequence[Operation]) -> str:
 def _not_the_dtype(op: Operation) -> str:
     return (
         f'"With dtype {op.outputs[0].dtype.proto_name}" below only describes the placeholder. '
-        "Your data's dtype is not the cause."
+        "Your data's dtype is fine: that is not the cause."
     )
 
 

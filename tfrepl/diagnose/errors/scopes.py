@@ -53,7 +53,8 @@ def variable_exists(fault: VariableExists, scene: Scene) -> Diagnosis | None:
 @rule(VariableNotFound)
 def variable_not_found(fault: VariableNotFound, scene: Scene) -> Diagnosis:
     variables = {op.name: op for op in fault.graph.operations if op.type in VARIABLE_TYPES}
-    plain = variables.get(fault.name)
+    name = fault.name.rstrip("/")
+    plain = variables.get(name)
     optimizer = _optimizer_at_work(scene)
     near = [] if plain or optimizer else closest(fault.name, variables)
     if plain:
@@ -73,15 +74,15 @@ def variable_not_found(fault: VariableNotFound, scene: Scene) -> Diagnosis:
         advice = "Turn reuse on only for the second use, or pass `reuse=tf.AUTO_REUSE`."
     return Diagnosis(
         "variable-not-found",
-        f"reuse is on, but `get_variable` has made no variable `{fault.name}`",
+        f"reuse is on, but `get_variable` has made no variable `{name}`",
         locations=[
-            plain and scene.made(plain, "made by `tf.Variable`"),
+            scene.made(plain, "made by `tf.Variable`") if plain else None,
             at(fault.reuse_origin, "reuse is turned on here"),
-            scene.here(f"{optimizer or 'this'} asks for `{fault.name}`"),
+            scene.here(f"{optimizer or 'this'} asks for `{name}`"),
         ],
         explanation=[why, f"Closest names: {quoted(near)}." * bool(near)],
         fixes=[advice],
-        nodes=[plain] if plain else [variables[name] for name in near],
+        nodes=[plain] if plain else [variables[each] for each in near],
     )
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -64,6 +63,8 @@ class _Shapes:
         op, shape = tensor.op, self.of(tensor) or ()
         if axis is None:
             return next(((each, None) for each in op.inputs if self.of(each) == shape), None)
+        if op.type == "ReadVariableOp":
+            return op.inputs[0], axis
         if op.type in PLACEHOLDER_TYPES or op.type == "Fill" or "Random" in op.type:
             return None
         if op.type in ("MatMul", "Conv2D") and axis == len(shape) - 1:
@@ -74,22 +75,21 @@ class _Shapes:
             return None
         for source in op.inputs[:1] if is_reshape else op.inputs:
             sizes = self.of(source) or ()
-            places = [axis + len(sizes) - len(shape), axis]
-            places = range(len(sizes)) if op.type in ("Transpose", "Squeeze") else places[::-1]
-            for place in places:
+            aligned = [axis, axis + len(sizes) - len(shape)]
+            for place in range(len(sizes)) if op.type in ("Transpose", "Squeeze") else aligned:
                 if 0 <= place < len(sizes) and sizes[place] == shape[axis]:
                     return source, place
         return None
 
     def _suspicion(self, tensor: Tensor, axis: int | None) -> int:
         op = tensor.op
+        if op.type in VARIABLE_TYPES:
+            return _CHOSEN
         is_static = axis is None or (tensor.sizes is not None and tensor.sizes[axis] is not None)
         if op.type in PLACEHOLDER_TYPES or "Dequeue" in op.type or "GetNext" in op.type:
             return _DECLARED if is_static else _FED
         if op.type == "Reshape":
             return _REGROUPED if axis is not None and _is_left_open(op, axis) else _CHOSEN
-        if op.type in VARIABLE_TYPES:
-            return _CHOSEN
         return _FIXED if op.type in ("Const", "Fill") and is_static else _COMPUTED
 
 
@@ -210,8 +210,8 @@ def _shape_fixes(sizes: list[_Size], known: _Shapes, scene: Scene) -> list[Fix |
     if wrong.suspicion == _FED:
         return [f"Feed {name} and {scene.ref(right.origin)} with the same number of rows."]
     before = known.of(wrong.origin.inputs[0]) if wrong.suspicion == _REGROUPED else None
-    if before and len(before) > 2 and shapes.is_known(before[1:]):
-        return [f"Reshape to `[-1, {math.prod(before[1:])}]`, the size of one example."]
+    if before and len(before) > 2 and (each := shapes.element_count(before[1:])):
+        return [f"Reshape to `[-1, {each}]`, the size of one example."]
     if right.suspicion == _FED:
         size = f"tf.shape({scene.name(right.origin)})[{right.axis}]"
         return [
@@ -259,13 +259,15 @@ def index_out_of_range(fault: IndexOutOfRange, scene: Scene) -> Diagnosis | None
     operands = getattr(scene.error, "operands", ())
     if op is None or not operands:
         return None
-    known = _Shapes({tensor: np.shape(value) for tensor, value in zip(op.inputs, operands)})
+    arrays = [pair for pair in zip(op.inputs, operands) if isinstance(pair[1], np.ndarray)]
+    known = _Shapes({tensor: value.shape for tensor, value in arrays})
     indices = _index_source(op.inputs[fault.operand])
     is_label = "Entropy" in op.type
     table = None
     if fault.table is not None:
         shape = known.of(op.inputs[fault.table]) or ()
-        axes = [axis for axis, size in enumerate(shape) if size == fault.limit] or [None]
+        axes: list[int | None] = [axis for axis, size in enumerate(shape) if size == fault.limit]
+        axes = axes or [None]
         table = known.follow(op.inputs[fault.table], axes[-1] if is_label else axes[0]).origin
     what, unit = ("label", "classes") if is_label else ("index", "entries")
     owner = scene.ref(op.inputs[fault.table]) if fault.table is not None else f"this {op.type}"
@@ -280,7 +282,7 @@ def index_out_of_range(fault: IndexOutOfRange, scene: Scene) -> Diagnosis | None
         f"{unit}, numbered 0 to {fault.limit - 1}",
         locations=[
             scene.made(indices, f"holds {fault.value}"),
-            table and scene.made(table, f"{fault.limit} {unit}"),
+            scene.made(table, f"{fault.limit} {unit}") if table else None,
             at(op.origin, f"{op.type} fails"),
             scene.here(),
         ],

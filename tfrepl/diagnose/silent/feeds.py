@@ -45,6 +45,7 @@ def explain_loss(tensor: Tensor, given: Array, fed: Array, scene: Scene) -> Diag
     changed = given != fed
     position = np.unravel_index(np.argmax(changed), changed.shape)
     dtype, call = dtype_name(tensor), call_of(tensor.op)
+    place = f", at {index_text(position)}" * bool(position)
     wider = "float32" if given.dtype.kind == "f" else "int64"
     declared = call.argument(0, "dtype") if call and call.callee == "placeholder" else None
     return Diagnosis(
@@ -52,7 +53,7 @@ def explain_loss(tensor: Tensor, given: Array, fed: Array, scene: Scene) -> Diag
         f"{scene.ref(tensor)} is {dtype}, which changes the {given.dtype} values fed to it",
         locations=[scene.made(tensor, dtype), scene.here(f"fed {given.dtype}")],
         explanation=[
-            f"The value{index_text(position)} = {given[position]:.6g} became {fed[position]}. "
+            f"{given[position]:.6g} became {fed[position]}{place}. "
             f"{np.count_nonzero(changed):,} of {given.size:,} values changed, and TensorFlow "
             "says nothing of it."
         ],

@@ -145,6 +145,9 @@ def _is_meant(column: Tensor, flat: Tensor) -> bool:
         return True
     if op.type == "Reshape" and op.inputs[0].rank == 1:
         return True
+    # A constant whose length is fixed, beside a batch whose size is not, is a grid.
+    if other.type == "Const" and column.sizes and column.sizes[0] is None:
+        return True
     is_pairwise = op.type in _REDUCTIONS and op.type == other.type
     return is_pairwise or other.type in ("Range", "LinSpace") or bool(variable_behind(other))
 
@@ -173,8 +176,8 @@ def _suspicious(op: Operation, at_column: int, size: int | None, scene: Scene) -
         f"{scene.ref(column)} {wide} and {scene.ref(flat)} {narrow} are broadcast to {square}",
         locations=[
             at(op.origin, f"{op.type} gives {square}"),
-            scene.made(column, wide),
-            scene.made(flat, narrow),
+            scene.made(column, f"here {wide}"),
+            scene.made(flat, f"here {narrow}"),
         ],
         explanation=[
             "Every row of one meets every element of the other, not only its own.",

@@ -75,7 +75,8 @@ class Lookout:
             if len(rows) <= _SMALL >> 2:
                 row, column = rows[0], rows[:, 0]
                 total += float(np.vdot(row, row)) + float(np.vdot(column, column))
-        self._sizes.append(total)
+        if isfinite(total):
+            self._sizes.append(total)
         for position in self._fetches:
             value = values[position]
             total += float(np.vdot(value, value) if value.ndim else value)
@@ -101,7 +102,7 @@ class Lookout:
         for op, value in troubled:
             link = tracer.written_to(op) or outputs.get(op) or Link(op, None, None)
             if cause := _first_unmeant(link.chain(), scene):
-                growth = list(itertools.takewhile(isfinite, self._sizes))
+                growth = list(self._sizes)
                 return _Finding(cause, link, value, scene).explain(op, self._effects, growth)
             self._tolerated.add(op)
             if has_nan(value):
@@ -112,7 +113,8 @@ class Lookout:
 
 def explain_refusal(op: Operation, operand: Tensor, scene: Scene) -> Diagnosis | None:
     """For an op that raises on NaN: where the value that it was given went bad."""
-    tracer, links = Tracer(), {}
+    tracer = Tracer()
+    links: dict[Tensor, Link | None] = {}
 
     def see(executed: Executed) -> None:
         tracer.see(executed)
@@ -185,7 +187,8 @@ class _Finding:
         else:
             found = self._computed(ending, executed)
         found.severity, found.path = "warning", self._path
-        found.route = scene.route([*self._path, reached])
+        if not any(op.forward for op in self._path):
+            found.route = scene.route([*self._path, reached])
         return found
 
     def _here(self) -> Location | None:
@@ -256,7 +259,7 @@ class _Finding:
             "non-finite",
             f"{ending}: training diverged, so the learning rate{rate} is too high for this data",
             locations=[
-                at(update.origin, f"{origins.optimizer_in(update.origin) or update.type}{rate}"),
+                at(update.origin, f"{update.type}, with its learning rate{rate}"),
                 scene.made(self._cause.op.forward or self._cause.op, "overflows first"),
                 self._here(),
             ],
