@@ -46,7 +46,6 @@ gradient_not_supported(
     TensorListScatter TensorListScatterIntoExistingList TensorListScatterV2 TensorListSetItem
     TensorListSplit TensorListStack TensorArrayPack TensorArrayUnpack"""
 )
-gradient_not_supported("LSTMBlockCell BlockLSTM BlockLSTMV2 GRUBlockCell")
 no_gradient("GatherTree OptionalNone OptionalHasValue")
 no_gradient("EmptyTensorList TensorListReserve TensorListLength TensorListElementShape")
 

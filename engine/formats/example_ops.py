@@ -142,6 +142,23 @@ def _context(
     return outputs
 
 
+def _splits(rows: Sequence[Any], dtype: DType) -> Array:
+    return np.cumsum([0, *map(len, rows)], dtype=dtype.numpy)
+
+
+def _ragged_forms(keys: Array, op: Operation, prefix: str) -> list[tuple[str, DType, DType]]:
+    values, splits = (op.attrs[f"{prefix}ragged_{part}_types"] for part in ("value", "split"))
+    return list(zip(_texts(keys), values, splits, strict=True))
+
+
+def _ragged(features: Sequence[Any], keys: Array, op: Operation, prefix: str = "") -> list[Array]:
+    found = []
+    for key, dtype, split_type in _ragged_forms(keys, op, prefix):
+        rows = _rows(features, key, dtype)
+        found.append((_joined(rows, dtype), _splits(rows, split_type)))
+    return _by_part(found)
+
+
 def _lead(serialized: Array, op: Operation, names: Array = None) -> tuple[int, ...]:
     ranks = (0,) if "Single" in op.type else (0, 1) if op.type.endswith("V2") else (1,)
     if serialized.ndim not in ranks:
@@ -167,9 +184,12 @@ def _group_shapes(op: Operation, prefix: str, lead: Sizes) -> list[Shape]:
     return sparse + [None if sizes is None else (*lead, *sizes) for sizes in dense]
 
 
+def _ragged_shapes(op: Operation, prefix: str, parts: int) -> list[Shape]:
+    return [(None,)] * (parts * len(op.attrs.get(f"{prefix}ragged_value_types", ())))
+
+
 def _example_shapes(op: Operation) -> list[Shape]:
-    ragged: list[Shape] = [(None,)] * (2 * len(op.attrs.get("ragged_value_types", ())))
-    return _group_shapes(op, "", _static_lead(op)) + ragged
+    return _group_shapes(op, "", _static_lead(op)) + _ragged_shapes(op, "", 2)
 
 
 def _outputs(prefix: str, count: str, dense_types: str) -> str:
@@ -248,15 +268,8 @@ def parse_example_v2(
     op: Operation,
 ) -> list[Array]:
     features = [example.features.feature for example in _parsed("Example", serialized)]
-    ragged = []
-    types = op.attrs["ragged_value_types"], op.attrs["ragged_split_types"]
-    for key, dtype, split_type in zip(_texts(ragged_keys), *types, strict=True):
-        rows = _rows(features, key, dtype)
-        ragged.append(
-            (_joined(rows, dtype), np.cumsum([0, *map(len, rows)], dtype=split_type.numpy))
-        )
     plain = _plain(features, _lead(serialized, op, names), sparse_keys, dense_keys, defaults, op)
-    return plain + _by_part(ragged)
+    return plain + _ragged(features, ragged_keys, op)
 
 
 # SequenceExample
@@ -296,14 +309,18 @@ _KEY_LISTS = ("context_sparse", "context_dense", "feature_list_sparse", "feature
 def _sequences(
     serialized: Array, optional: Any, keys: Sequence[Any], defaults: Any, op: Operation
 ) -> list[Array]:
-    attrs, lead = op.attrs, _lead(serialized, op)
+    """`keys` has those of `_KEY_LISTS` and, for the V2 op, the two kinds of ragged ones."""
+    attrs, lead, is_v2 = op.attrs, _lead(serialized, op), op.type.endswith("V2")
     examples = _parsed("SequenceExample", serialized)
+    contexts = [example.context.feature for example in examples]
     outputs = _context(
-        [example.context.feature for example in examples],
+        contexts,
         lead,
         (keys[0], attrs["context_sparse_types"]),
         (keys[1], defaults, attrs["Tcontext_dense"], attrs["context_dense_shapes"]),
     )
+    if is_v2:
+        outputs += _ragged(contexts, keys[4], op, "context_")
     sparse = zip(_texts(keys[2]), attrs["feature_list_sparse_types"], strict=True)
     outputs += _by_part([_sparse_list(examples, lead, key, dtype) for key, dtype in sparse])
     forms = attrs["feature_list_dense_types"], attrs["feature_list_dense_shapes"]
@@ -311,16 +328,32 @@ def _sequences(
         _dense_list(examples, key, dtype, shape.sizes, _texts(optional))
         for key, dtype, shape in zip(_texts(keys[3]), *forms, strict=True)
     ]
-    return outputs + (_by_part(dense) if lead else [values[0] for values, _ in dense])
+    outputs += [values if lead else values[0] for values, _ in dense]
+    if lead or is_v2:
+        outputs += [lengths.reshape(lead) for _, lengths in dense]
+    return outputs + (_ragged_lists(examples, keys[5], op) if is_v2 else [])
+
+
+def _ragged_lists(examples: Sequence[Any], keys: Array, op: Operation) -> list[Array]:
+    found = []
+    for key, dtype, split_type in _ragged_forms(keys, op, "feature_list_"):
+        lists = [_steps(example, key, dtype) or [] for example in examples]
+        steps = [step for steps in lists for step in steps]
+        found.append(
+            (_joined(steps, dtype), _splits(lists, split_type), _splits(steps, split_type))
+        )
+    return _by_part(found)
 
 
 def _sequence_shapes(op: Operation) -> list[Shape]:
     lead = _static_lead(op)
-    lengths: list[Shape] = [lead] * op.attrs["Nfeature_list_dense"] if lead else []
+    lengths: list[Shape] = [lead] * op.attrs["Nfeature_list_dense"] * ("Single" not in op.type)
     return (
         _group_shapes(op, "context_", lead)
+        + _ragged_shapes(op, "context_", 2)
         + _group_shapes(op, "feature_list_", (*lead, None))
         + lengths
+        + _ragged_shapes(op, "feature_list_", 3)
     )
 
 
@@ -378,6 +411,33 @@ def parse_sequence_example(
 ) -> list[Array]:
     keys = [op.attrs[f"{group}_keys"] for group in _KEY_LISTS]
     return _sequences(serialized, op.attrs[_OPTIONAL], keys, defaults, op)
+
+
+_GROUPS = ("context", "feature_list")
+
+
+@op(
+    "ParseSequenceExampleV2",
+    "serialized:string debug_name:string "
+    + "".join(f"{g}_{kind}_keys:string " for g in _GROUPS for kind in ("sparse", "dense", "ragged"))
+    + f"{_OPTIONAL}:bool context_dense_defaults:[Tcontext_dense]",
+    _outputs("context_", "Ncontext_sparse", "Tcontext_dense")
+    + " context_ragged_values:[context_ragged_value_types]"
+    + " context_ragged_row_splits:[context_ragged_split_types] "
+    + _outputs("feature_list_", "Nfeature_list_sparse", "feature_list_dense_types")
+    + " feature_list_dense_lengths:Nfeature_list_dense*int64"
+    + " feature_list_ragged_values:[feature_list_ragged_value_types]"
+    + " feature_list_ragged_outer_splits:[feature_list_ragged_split_types]"
+    + " feature_list_ragged_inner_splits:[feature_list_ragged_split_types]",
+    attrs={
+        **{key: value for key, value in _SEQUENCE_ATTRS.items() if key != "Ncontext_dense"},
+        **{f"{group}_ragged_{part}_types": [] for group in _GROUPS for part in ("value", "split")},
+    },
+    shape=_sequence_shapes,
+)
+def parse_sequence_example_v2(serialized: Array, *inputs: Array, op: Operation) -> list[Array]:
+    keys = [inputs[at] for at in (1, 2, 4, 5, 3, 6)]
+    return _sequences(serialized, keys[3][inputs[7]], keys, inputs[8:], op)
 
 
 @op("DecodeJSONExample", "json_examples:string", "binary_examples:string", shape=rules.unchanged)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from engine.core import shapes
+from engine.core.functions import Function
 from engine.core.operation import Operation, Tensor
 from engine.core.shapes import Shape
 from engine.core.tensor_shape import TensorShape
@@ -12,11 +13,15 @@ from engine.core.tensor_shape import TensorShape
 Hints = Mapping[Operation, Sequence[TensorShape]]  # From `_output_shapes`.
 
 _ROUNDS = 6  # After this many, loop variables that still change are taken as unknown.
+_CALL_DEPTH = 12
+_entered: set[Function] = set()  # Those whose bodies are being built, since one may call itself.
 
 
 def infer(op: Operation, hints: Hints) -> None:
     try:
         op.infer_shapes()
+        if op.definition.calls and op not in hints and "f" in op.attrs:
+            _take_result_shapes(op)
     except Exception:  # A file can hold any attrs. The op reports its fault when it is run.
         for tensor in op.outputs:
             tensor.sizes = None
@@ -24,6 +29,23 @@ def infer(op: Operation, hints: Hints) -> None:
         for tensor, hint in zip(op.outputs, hints[op]):
             if shapes.compatible(tensor.sizes, hint.sizes):
                 tensor.sizes = shapes.merge(tensor.sizes, hint.sizes)
+
+
+def _take_result_shapes(call: Operation) -> None:
+    """A frozen graph notes no shapes for its calls, but their functions do for their arguments."""
+    function = call.graph.functions[call.attrs["f"].name]
+    if function in _entered or len(_entered) >= _CALL_DEPTH:
+        return
+    _entered.add(function)
+    try:
+        body = function.body
+    finally:
+        _entered.remove(function)
+    # The noted shapes are those of tracing, which a graph that was edited since may not keep to.
+    pairs = zip(call.inputs, body.inputs, strict=True)
+    if all(shapes.relax(given.sizes, noted.sizes) == noted.sizes for given, noted in pairs):
+        for tensor, result in zip(call.outputs, body.outputs, strict=True):
+            tensor.sizes = result.sizes
 
 
 def settle_loops(

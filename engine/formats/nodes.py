@@ -179,7 +179,7 @@ def default_attrs(op_def: Message) -> dict[str, Any]:
     return {
         attr.name: read_attr(attr.default_value)
         for attr in op_def.attr
-        if attr.type in ("int", "type") and attr.HasField("default_value")
+        if attr.type in ("int", "type", "list(type)") and attr.HasField("default_value")
     }
 
 

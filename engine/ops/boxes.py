@@ -180,7 +180,7 @@ def _noise(image: Array, size: Any, op: Operation, rng: np.random.Generator) -> 
 
 
 @op(
-    "ExtractGlimpse",
+    "ExtractGlimpse ExtractGlimpseV2",
     "input:float32 size:int32 offsets:float32",
     "glimpse:float32",
     attrs={"centered": True, "normalized": True, "uniform_noise": True, "noise": "uniform"},
@@ -193,8 +193,11 @@ def extract_glimpse(
     windows.check_rank("input", images, 4)
     extent = np.array(images.shape[1:3])
     centres = offsets * extent if op.attrs["normalized"] else offsets
-    centres = (centres + extent) / 2 if op.attrs["centered"] else centres
-    corners = (centres - size / 2).astype(np.intp)
+    if op.type == "ExtractGlimpse" or (op.attrs["normalized"] and op.attrs["centered"]):
+        centres = (centres + extent) / 2 if op.attrs["centered"] else centres
+        corners = (centres - size / 2).astype(np.intp)
+    else:  # The later op takes these offsets for corners.
+        corners = (centres + extent / 2 * op.attrs["centered"]).astype(np.intp)
     glimpses = np.empty((len(images), *size, images.shape[3]), np.float32)
     for image, glimpse, corner in zip(images, glimpses, corners, strict=True):
         start, stop = corner.clip(0, extent), (corner + size).clip(0, extent)

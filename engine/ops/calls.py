@@ -80,6 +80,24 @@ def partitioned_call(*arguments: Array, op: Operation) -> Call:
     return _call(op, op.attrs["f"], arguments)
 
 
+@op(
+    "BatchFunction",
+    "in_tensors:[Tin] captured_tensors:[Tcaptured]",
+    "out_tensors:[Tout]",
+    attrs={
+        "Tout": list,
+        "f": FunctionRef,
+        **dict.fromkeys(("num_batch_threads", "max_batch_size", "batch_timeout_micros"), int),
+    },
+    shape=None,
+    effects=Effect.READ | Effect.WRITE,
+    calls=True,
+)
+def batch_function(*arguments: Array, op: Operation) -> Call:
+    """A server would join the calls of several requests. Here each is a batch of its own."""
+    return _call(op, op.attrs["f"], arguments)
+
+
 @_caller(
     "If",
     "StatelessIf",

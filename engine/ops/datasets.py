@@ -23,7 +23,7 @@ from engine.core.values import Array, boxed, frozen
 from engine.ops import elements, rules
 from engine.ops.declare import op
 from engine.ops.elements import Element
-from engine.ops.state import State
+from engine.ops.state import Resource, State
 
 Item = Element | OpError
 Stream = Iterator[Item]
@@ -122,6 +122,8 @@ def also_experimental(*names: str) -> str:
 
 
 def _argument(arg: Arg, values: Sequence[Any]) -> Any:
+    if arg.dtype is dtypes.resource:
+        return values[0]
     kept: Element = tuple(
         value if isinstance(value, Dataset) else frozen(value) for value in values
     )
@@ -261,8 +263,24 @@ def _shuffled(source: Dataset, size: int, rng: random.Random) -> Stream:
     yield from pool
 
 
-@dataset_op("ShuffleDataset", _SHUFFLE, effects=Effect.RANDOM, reshuffle_each_iteration=True)
-def shuffle(self: Dataset, source: Dataset, size: int, seed: int, seed2: int) -> Stream:
+@op(
+    "DummySeedGenerator DummyMemoryCache",
+    "",
+    "handle:resource",
+    shape=rules.scalar,
+    effects=Effect.READ,
+)
+def unused_resource(*, op: Operation, state: State) -> Resource:
+    """In a graph, the dataset that is handed one of these makes its own."""
+    return Resource(state, op)
+
+
+_RESHUFFLED: dict[str, Any] = {"effects": Effect.RANDOM, "reshuffle_each_iteration": True}
+
+
+@dataset_op("ShuffleDatasetV3", f"{_SHUFFLE} seed_generator:resource", **_RESHUFFLED)
+@dataset_op("ShuffleDataset", _SHUFFLE, **_RESHUFFLED)
+def shuffle(self: Dataset, source: Dataset, size: int, seed: int, seed2: int, *_: Any) -> Stream:
     each_pass = self.op.attrs["reshuffle_each_iteration"]
     return _shuffled(source, size, self.random(seed, seed2, each_pass=each_pass))
 
@@ -275,8 +293,9 @@ def shuffle_and_repeat(
     return repeat(self, Dataset(self.op, self.state, lambda _: _shuffled(source, size, rng)), count)
 
 
+@dataset_op("CacheDatasetV2", f"{SOURCE} filename:string cache:resource")
 @dataset_op("CacheDataset", f"{SOURCE} filename:string")
-def cache(self: Dataset, source: Dataset, filename: Array) -> Stream:
+def cache(self: Dataset, source: Dataset, filename: Array, *_: Any) -> Stream:
     """Keeps the first whole pass in memory. A file name is accepted, and no file is made."""
     if self.cached is not None:
         yield from self.cached
@@ -373,6 +392,30 @@ def batches(
 @dataset_op("BatchDatasetV2", f"{SOURCE} batch_size:int64 drop_remainder:bool")
 def batch(self: Dataset, source: Dataset, size: int, drop_remainder: bool = False) -> Stream:
     return batches(source, size, drop_remainder)
+
+
+@dataset_op(
+    "ParallelBatchDataset",
+    f"{SOURCE} batch_size:int64 num_parallel_calls:int64 drop_remainder:bool",
+)
+def parallel_batch(self: Dataset, source: Dataset, size: int, calls: int, drop: bool) -> Stream:
+    return batches(source, size, drop)
+
+
+@dataset_op("AssertCardinalityDataset", f"{SOURCE} cardinality:int64")
+def assert_cardinality(self: Dataset, source: Dataset, expected: int) -> Stream:
+    count = 0
+    for item in source:
+        count += not isinstance(item, OpError)
+        if 0 <= expected < count:
+            break
+        yield item
+    if count != expected:
+        found = f"at least {count}" if count > expected >= 0 else f"only {count}"
+        raise errors.FailedPreconditionError(
+            message=f"Input dataset was expected to contain {expected} elements but "
+            f"contained {found}."
+        )
 
 
 _PADDED = f"{SOURCE} batch_size:int64 padded_shapes:N*int64 padding_values:[Toutput_types]"

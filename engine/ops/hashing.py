@@ -17,6 +17,7 @@ from engine.ops import rules
 from engine.ops.declare import op
 
 _MASK = 2**64 - 1
+_MURMUR = 0xC6A4A7935BD1E995
 _K0, _K1, _K2 = 0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 0x9AE16A3B2F90404F
 
 
@@ -97,9 +98,14 @@ def fingerprint64(data: bytes) -> int:
     return _pair_hash(u, _pair_hash(v[1], w[1], factor) + x, factor)
 
 
+def joined_fingerprints(first: int, second: int) -> int:
+    state = (first ^ _MURMUR ^ _mixed(second * _MURMUR) * _MURMUR) * _MURMUR
+    return _mixed(_mixed(state) * _MURMUR)
+
+
 def _murmur64(data: bytes) -> int:
     """MurmurHash64A, with TensorFlow's seed."""
-    factor, whole = 0xC6A4A7935BD1E995, len(data) & ~7
+    factor, whole = _MURMUR, len(data) & ~7
     state = 0xDECAFCAFFE ^ len(data) * factor
     for (word,) in struct.iter_unpack("<Q", data[:whole]):
         state = (state ^ _mixed(word * factor) * factor) * factor & _MASK
@@ -118,7 +124,7 @@ def _sip_rounds(a: int, b: int, c: int, d: int, count: int) -> tuple[int, int, i
     return a, b, c, d
 
 
-def _siphash24(first: int, second: int, data: bytes) -> int:
+def siphash24(first: int, second: int, data: bytes) -> int:
     a, b, c, d = struct.unpack(">4Q", b"somepseudorandomlygeneratedbytes")
     a, b, c, d = a ^ first, b ^ second, c ^ first, d ^ second
     padded = data + bytes(7 - len(data) % 8) + bytes([len(data) & 0xFF])
@@ -165,5 +171,26 @@ def to_hash_bucket_fast(strings: Array, *, num_buckets: int) -> Array:
 def to_hash_bucket_strong(strings: Array, *, num_buckets: int, key: list[int]) -> Array:
     if len(key) != 2:
         raise errors.invalid("Key must have 2 elements")
-    keyed = functools.partial(_siphash24, key[0] & _MASK, key[1] & _MASK)
+    keyed = functools.partial(siphash24, key[0] & _MASK, key[1] & _MASK)
     return _buckets(strings, keyed, num_buckets)
+
+
+@op(
+    "Fingerprint",
+    "data:T method:string",
+    "fingerprint:uint8",
+    shape=lambda op: (rules.ranked(op.inputs[0], 1)[0], 8),
+)
+def fingerprint(data: Array, method: Array) -> Array:
+    if method.item() != b"farmhash64":
+        raise errors.invalid(f"Unknown method: {method.item()!r}")
+
+    def content(row: Array) -> bytes:
+        if data.dtype != object:
+            return bytes(row.tobytes())
+        if row.size == 1:
+            return bytes(row.item())
+        return struct.pack(f"<{row.size}Q", *map(fingerprint64, row.flat))
+
+    hashes = [fingerprint64(content(data[at : at + 1])) for at in range(len(data))]
+    return np.array(hashes, "<u8").view(np.uint8).reshape(-1, 8)

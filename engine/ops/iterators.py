@@ -6,6 +6,8 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
+
 from engine.core import errors, shapes
 from engine.core.faults import InputExhausted, UninitializedResource
 from engine.core.functions import FunctionRef
@@ -20,6 +22,8 @@ from engine.ops.declare import op
 from engine.ops.elements import Element
 from engine.ops.handles import SHARING, held
 from engine.ops.state import Resource, State
+from engine.ops.tables import Table
+from engine.ops.tensor_lists import Optional
 
 _BY_HANDLE = "iterators by string handle"
 
@@ -84,6 +88,16 @@ def anonymous_iterator(*, op: Operation, state: State) -> DatasetIterator:
     return DatasetIterator(state, op)
 
 
+@op("AnonymousIteratorV2", "", "handle:resource deleter:variant", attrs=TYPED, **_HANDLE)
+def iterator_with_deleter(*, op: Operation, state: State) -> tuple[DatasetIterator, None]:
+    return DatasetIterator(state, op), None
+
+
+@op("DeleteIterator", "handle:resource deleter:variant", "", shape=None, effects=Effect.READ)
+def delete_iterator(handle: Any, deleter: Any) -> None:
+    """It goes with the last reference to it."""
+
+
 @op(
     "OneShotIterator",
     "",
@@ -125,6 +139,21 @@ def get_next(handle: Any, *, op: Operation) -> Element:
     if found.op.attrs["output_types"] != op.attrs["output_types"]:
         _check_fit(op, found.op)
     return found.next()
+
+
+@op(
+    "IteratorGetNextAsOptional",
+    "iterator:resource",
+    "optional:variant",
+    attrs=TYPED,
+    shape=rules.scalar,
+    effects=Effect.READ | Effect.WRITE,
+)
+def get_next_as_optional(handle: Any, *, op: Operation) -> Optional:
+    try:
+        return Optional(get_next(handle, op=op))
+    except errors.OutOfRangeError:
+        return Optional(None)
 
 
 @op("IteratorToStringHandle", "resource_handle:resource", "string_handle:string", **_HANDLE)
@@ -179,3 +208,17 @@ def reduce(dataset: Any, carried: Any, captured: Any, *, op: Operation, state: S
     for element in _all_of(as_dataset(dataset)):
         carried = state.call(body, (*carried, *element, *captured))
     return carried
+
+
+@op(
+    "InitializeTableFromDataset",
+    "table_handle:resource dataset:variant",
+    "",
+    shape=None,
+    effects=Effect.WRITE,
+)
+def initialize_table(handle: Any, dataset: Any) -> None:
+    table: Table = held(handle, Table)
+    pairs = [(key.item(), value.item()) for key, value in _all_of(as_dataset(dataset))]
+    keys = np.array([key for key, _ in pairs], table.key_dtype.numpy)
+    table.load(keys, np.array([value for _, value in pairs], table.value_dtype.numpy))

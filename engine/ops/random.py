@@ -1,4 +1,4 @@
-"""Random ops. Their distributions are TensorFlow's, and their streams of numbers are not."""
+"""Stateful random ops. Their distributions are TensorFlow's, and their numbers are not."""
 
 from __future__ import annotations
 
@@ -22,15 +22,15 @@ Sampler = Callable[[Generator, tuple[int, ...], DType], Array]
 
 _SEEDS = {"seed": 0, "seed2": 0}
 _RANDOM: dict[str, Any] = {"effects": Effect.RANDOM, "fresh": True}
-_FRACTION_BITS = {dtypes.float32: 23, dtypes.float16: 10, dtypes.bfloat16: 7}
+FRACTION_BITS = {dtypes.float32: 23, dtypes.float16: 10, dtypes.bfloat16: 7}
 
 
-def _requested_shape(op: Operation) -> Shape:
+def requested_shape(op: Operation) -> Shape:
     rules.with_rank(op.inputs[0], 1)
     return constant_shape(op.inputs[0])
 
 
-def _sizes(shape: Array) -> tuple[int, ...]:
+def sizes_of(shape: Array) -> tuple[int, ...]:
     if shape.ndim != 1:
         raise errors.invalid(f"shape must be a vector, got shape {list(shape.shape)}")
     sizes = tuple(shape.tolist())
@@ -39,19 +39,13 @@ def _sizes(shape: Array) -> tuple[int, ...]:
     return sizes
 
 
-def _keyed(seed: Array) -> Generator:
-    if seed.shape != (2,):
-        raise errors.invalid(f"seed must have shape [2], not {list(seed.shape)}")
-    return Generator(np.random.SFC64([part % 2**64 for part in seed.tolist()]))
-
-
 def _uniform(rng: Generator, sizes: tuple[int, ...], dtype: DType) -> Array:
     if dtype is dtypes.float64:
         return rng.random(sizes)
     # As coarse as numbers between 1 and 2, or else dropout's `floor(1 + u)` is sometimes 2.
     count = int(np.prod(sizes, dtype=np.int64))
     words = rng.bit_generator.random_raw((count + 1) // 2).view(np.uint32)[:count]
-    kept = _FRACTION_BITS[dtype]
+    kept = FRACTION_BITS[dtype]
     words >>= np.uint32(32 - kept)
     values = words.view(np.int32).astype(np.float32)
     values *= np.float32(2.0**-kept)
@@ -74,12 +68,9 @@ def _truncated_normal(rng: Generator, sizes: tuple[int, ...], dtype: DType) -> A
     return values
 
 
-def _distribution(name: str, stateless_name: str, sample: Sampler) -> None:
+def _distribution(name: str, sample: Sampler) -> None:
     def stateful(shape: Array, *, dtype: DType, rng: Generator) -> Array:
-        return sample(rng, _sizes(shape), dtype)
-
-    def stateless(shape: Array, seed: Array, *, dtype: DType) -> Array:
-        return sample(_keyed(seed), _sizes(shape), dtype)
+        return sample(rng, sizes_of(shape), dtype)
 
     op(
         name,
@@ -87,23 +78,14 @@ def _distribution(name: str, stateless_name: str, sample: Sampler) -> None:
         "output:dtype",
         attrs={**_SEEDS, "dtype": DType},
         types={"T": INDEX, "dtype": FLOAT},
-        shape=_requested_shape,
+        shape=requested_shape,
         **_RANDOM,
     )(stateful)
-    op(
-        stateless_name,
-        "shape:T seed:Tseed",
-        "output:dtype",
-        attrs={"dtype": dtypes.float32, "T": dtypes.int32, "Tseed": dtypes.int64},
-        types={"T": INDEX, "Tseed": INDEX, "dtype": FLOAT},
-        shape=_requested_shape,
-        fresh=True,
-    )(stateless)
 
 
-_distribution("RandomUniform", "StatelessRandomUniform", _uniform)
-_distribution("RandomStandardNormal", "StatelessRandomNormal", _normal)
-_distribution("TruncatedNormal", "StatelessTruncatedNormal", _truncated_normal)
+_distribution("RandomUniform", _uniform)
+_distribution("RandomStandardNormal", _normal)
+_distribution("TruncatedNormal", _truncated_normal)
 
 
 @op(
@@ -112,11 +94,11 @@ _distribution("TruncatedNormal", "StatelessTruncatedNormal", _truncated_normal)
     "output:Tout",
     attrs=_SEEDS,
     types={"T": INDEX, "Tout": INDEX},
-    shape=_requested_shape,
+    shape=requested_shape,
     **_RANDOM,
 )
 def uniform_integers(shape: Array, low: Array, high: Array, *, rng: Generator) -> Array:
-    sizes = _sizes(shape)
+    sizes = sizes_of(shape)
     if low.ndim or high.ndim:
         raise errors.invalid("minval and maxval must be 0-D")
     if 0 in sizes:
@@ -126,25 +108,12 @@ def uniform_integers(shape: Array, low: Array, high: Array, *, rng: Generator) -
     return rng.integers(low, high, sizes, low.dtype)
 
 
-@op(
-    "StatelessRandomUniformInt",
-    "shape:T seed:Tseed minval:dtype maxval:dtype",
-    "output:dtype",
-    attrs={"Tseed": dtypes.int64},
-    types={"T": INDEX, "Tseed": INDEX, "dtype": INDEX},
-    shape=_requested_shape,
-    fresh=True,
-)
-def stateless_integers(shape: Array, seed: Array, low: Array, high: Array) -> Array:
-    return uniform_integers(shape, low, high, rng=_keyed(seed))
-
-
 @op("RandomShuffle", "value:T", "output:T", attrs=_SEEDS, shape=rules.unchanged, **_RANDOM)
 def shuffle(value: Array, *, rng: Generator) -> Array:
     return value[rng.permutation(len(value))] if value.ndim else value.copy()
 
 
-def _multinomial_shape(op: Operation) -> Shape:
+def multinomial_shape(op: Operation) -> Shape:
     return rules.with_rank(op.inputs[0], 2)[0], constant_int(op.inputs[1])
 
 
@@ -154,10 +123,15 @@ def _multinomial_shape(op: Operation) -> Shape:
     "output:output_dtype",
     attrs={**_SEEDS, "output_dtype": dtypes.int64},
     types={"T": REAL, "output_dtype": INDEX},
-    shape=_multinomial_shape,
+    shape=multinomial_shape,
     **_RANDOM,
 )
 def multinomial(logits: Array, count: Array, *, output_dtype: DType, rng: Generator) -> Array:
+    return classes_at(logits, rng.random((len(logits), count.item())), output_dtype)
+
+
+def classes_at(logits: Array, fractions: Array, dtype: DType) -> Array:
+    """The class in whose share of each row's probability each fraction falls."""
     if logits.ndim != 2:
         raise ShapeError("logits should be a matrix")
     if not logits.shape[1]:
@@ -168,15 +142,15 @@ def multinomial(logits: Array, count: Array, *, output_dtype: DType, rng: Genera
     scores = np.where(finite, logits.astype(np.float64), -np.inf)
     weights = np.where(finite, np.exp(scores - scores.max(1, keepdims=True)), 0)
     totals = weights.cumsum(1)
-    draws = rng.random((len(logits), count.item())) * totals[:, -1:]
-    samples = np.empty(draws.shape, output_dtype.numpy)
+    draws = fractions * totals[:, -1:]
+    samples = np.empty(draws.shape, dtype.numpy)
     for row, total in enumerate(totals):
         samples[row] = total.searchsorted(draws[row], "right")
     return samples
 
 
 def _per_parameter_shape(op: Operation) -> Shape:
-    sizes = _requested_shape(op)
+    sizes = requested_shape(op)
     return None if sizes is None else sizes + rules.ranked(op.inputs[1])
 
 
@@ -191,7 +165,7 @@ def _per_parameter_shape(op: Operation) -> Shape:
 )
 def gamma(shape: Array, alpha: Array, *, rng: Generator) -> Array:
     valid = np.where(alpha < 0, np.nan, alpha.astype(np.float64))
-    return rng.standard_gamma(valid, _sizes(shape) + alpha.shape).astype(alpha.dtype)
+    return rng.standard_gamma(valid, sizes_of(shape) + alpha.shape).astype(alpha.dtype)
 
 
 @op(
@@ -213,4 +187,4 @@ def gamma(shape: Array, alpha: Array, *, rng: Generator) -> Array:
     **_RANDOM,
 )
 def poisson(shape: Array, rate: Array, *, dtype: DType, rng: Generator) -> Array:
-    return rng.poisson(rate.astype(np.float64), _sizes(shape) + rate.shape).astype(dtype.numpy)
+    return rng.poisson(rate.astype(np.float64), sizes_of(shape) + rate.shape).astype(dtype.numpy)

@@ -15,14 +15,14 @@ from engine.core.values import Array
 from engine.ops import rules
 from engine.ops.declare import op
 
-_CELL = "x:T cs_prev:T h_prev:T w:T wci:T wcf:T wco:T b:T"
-_SEQUENCE = f"seq_len_max:int64 {_CELL}"
+CELL_INPUTS = "x:T cs_prev:T h_prev:T w:T wci:T wcf:T wco:T b:T"
+_SEQUENCE = f"seq_len_max:int64 {CELL_INPUTS}"
 _LSTM: dict[str, Any] = {"outputs": "i:T cs:T f:T o:T ci:T co:T h:T", "types": {"T": FLOAT}}
 _ATTRS = {"forget_bias": 1.0, "cell_clip": 3.0, "use_peephole": False}
 _V2_ATTRS = {"cell_clip": 0.0, "use_peephole": False}
 
 
-def _sigmoid(x: Array) -> Array:
+def sigmoid(x: Array) -> Array:
     return 1 / (1 + np.exp(-x))
 
 
@@ -35,7 +35,7 @@ def _sequence_shape(op: Operation) -> Shape:
     return *rules.with_rank(op.inputs[1], 3)[:2], rules.with_rank(op.inputs[2], 2)[1]
 
 
-@op("LSTMBlockCell", _CELL, shape=_cell_shape, attrs=_ATTRS, **_LSTM)
+@op("LSTMBlockCell", CELL_INPUTS, shape=_cell_shape, attrs=_ATTRS, **_LSTM)
 def lstm_cell(x: Array, c: Array, h: Array, *weights: Array, op: Operation) -> Sequence[Array]:
     kernel, peep_input, peep_forget, peep_output, bias = weights
     gates = np.split(np.concatenate([x, h], 1) @ kernel + bias, 4, 1)
@@ -45,12 +45,12 @@ def lstm_cell(x: Array, c: Array, h: Array, *weights: Array, op: Operation) -> S
     peeps, limit = op.attrs["use_peephole"], op.attrs["cell_clip"]
     if peeps:
         to_input, to_forget = to_input + c * peep_input, to_forget + c * peep_forget
-    admitted, kept = _sigmoid(to_input), _sigmoid(to_forget + op.attrs.get("forget_bias", 0.0))
+    admitted, kept = sigmoid(to_input), sigmoid(to_forget + op.attrs.get("forget_bias", 0.0))
     candidate = np.tanh(candidate)
     c = candidate * admitted + c * kept
     if limit > 0:
         c = np.clip(c, -limit, limit)
-    shown = _sigmoid(to_output + c * peep_output if peeps else to_output)
+    shown = sigmoid(to_output + c * peep_output if peeps else to_output)
     squashed = np.tanh(c)
     return admitted, c, kept, shown, candidate, squashed, squashed * shown
 
@@ -78,6 +78,6 @@ def block_lstm(
 )
 def gru_cell(x: Array, h: Array, *weights: Array) -> Sequence[Array]:
     gate_kernel, kernel, gate_bias, bias = weights
-    reset, update = np.split(_sigmoid(np.concatenate([x, h], 1) @ gate_kernel + gate_bias), 2, 1)
+    reset, update = np.split(sigmoid(np.concatenate([x, h], 1) @ gate_kernel + gate_bias), 2, 1)
     candidate = np.tanh(np.concatenate([x, h * reset], 1) @ kernel + bias)
     return reset, update, candidate, update * (h - candidate) + candidate

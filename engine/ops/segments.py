@@ -11,7 +11,7 @@ from engine.core import errors, shapes
 from engine.core.dtypes import FLOAT, INDEX, NUMBER, REAL, int32
 from engine.core.operation import Operation
 from engine.core.shapes import Shape, ShapeError
-from engine.core.values import Array
+from engine.core.values import Array, as_bytes, string_array
 from engine.ops import rules
 from engine.ops.constants import constant_int
 from engine.ops.declare import op
@@ -133,6 +133,24 @@ def _unsorted(how: str) -> None:
     )(kernel)
 
 
+@op(
+    "UnsortedSegmentJoin",
+    "inputs:string segment_ids:Tindices num_segments:Tnumsegments",
+    "output:string",
+    attrs={"separator": "", "Tnumsegments": int32},
+    shape=_unsorted_shape,
+)
+def segment_join(texts: Array, ids: Array, num_segments: Array, *, separator: str) -> Array:
+    count, inner = num_segments.item(), texts.shape[ids.ndim :]
+    rules.check_indices(ids, count, 1, name="segment_ids")
+    width = math.prod(inner)
+    places = np.reshape(ids, (-1, 1)) * width + np.arange(width)
+    groups: list[list[bytes]] = [[] for _ in range(count * width)]
+    for place, text in zip(places.flat, texts.flat, strict=True):
+        groups[place].append(text)
+    return string_array(list(map(as_bytes(separator).join, groups))).reshape(count, *inner)
+
+
 def _sparse_shape(op: Operation) -> Shape:
     data, indices, ids, *count = op.inputs
     sizes = rules.with_rank(indices, 1)[0], rules.with_rank(ids, 1)[0]
@@ -176,6 +194,18 @@ def _sparse(how: str) -> None:
             shape=_sparse_shape,
             fresh=True,
         )(function)
+
+    @op(
+        f"SparseSegment{how}GradV2",
+        "grad:T indices:Tidx segment_ids:Tsegmentids dense_output_dim0:int32",
+        "output:T sorted_unique_indices:Tidx",
+        attrs={"Tidx": int32, "Tsegmentids": int32},
+        shape=lambda op: [(None, *rules.ranked(op.inputs[0], 1)[1:]), (None,)],
+    )
+    def touched_rows(grad: Array, indices: Array, ids: Array, count: Array) -> tuple[Array, Array]:
+        rules.check_indices(indices, count.item(), 1)
+        rows, places = np.unique(indices, return_inverse=True)
+        return backward(grad, places, ids, np.int32(len(rows))), rows
 
 
 for _how in _UFUNCS:

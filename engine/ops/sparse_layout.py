@@ -256,13 +256,19 @@ def fill_empty_rows_grad(places: Array, grad: Array) -> tuple[Array, Array]:
     return grad[places], np.delete(grad, places).sum(dtype=grad.dtype)
 
 
+def _from_ragged_shapes(op: Operation) -> list[Shape]:
+    values = op.inputs[-1].sizes
+    rank = None if values is None else len(op.inputs) - 1 + len(values)
+    return [(None, rank), (None,), (rank,)]
+
+
 @op(
     "RaggedTensorToSparse",
     "rt_nested_splits:RAGGED_RANK*Tsplits rt_dense_values:T",
     "sparse_indices:int64 sparse_values:T sparse_dense_shape:int64",
     attrs={"Tsplits": int64},
     types={"Tsplits": INDEX},
-    shape=sparse_result(),
+    shape=_from_ragged_shapes,
 )
 def ragged_to_sparse(nested_splits: Sequence[Array], values: Array) -> Sparse:
     lengths = [len(splits) - 1 for splits in nested_splits] + [len(values)]

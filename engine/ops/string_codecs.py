@@ -16,6 +16,7 @@ from engine.core.operation import Operation
 from engine.core.shapes import Shape, ShapeError
 from engine.core.values import Array, as_bytes
 from engine.ops import rules
+from engine.ops.constants import constant_int
 from engine.ops.declare import op
 from engine.ops.strings import collected, mapped, text_of
 
@@ -194,6 +195,27 @@ def decode_raw(strings: Array, *, out_type: DType, little_endian: bool) -> Array
     values = np.frombuffer(b"".join(records), out_type.numpy)
     values = values if little_endian else values.byteswap()
     return values.reshape(*strings.shape, length // out_type.size)
+
+
+def _padded_shape(op: Operation) -> Shape:
+    length = constant_int(op.inputs[1])
+    return (*rules.ranked(op.inputs[0]), length and length // op.attrs["out_type"].size)
+
+
+@op(
+    "DecodePaddedRaw",
+    "input_bytes:string fixed_length:int32",
+    "output:out_type",
+    attrs={"out_type": DType, "little_endian": True},
+    shape=_padded_shape,
+)
+def decode_padded(strings: Array, length: Array, *, out_type: DType, little_endian: bool) -> Array:
+    size = int(length)
+    if size <= 0:
+        raise errors.invalid(f"fixed_length ({size}) must be greater than zero.")
+    padded = mapped(lambda record: record[:size].ljust(size, b"\0"), strings, object)
+    values = decode_raw(padded, out_type=out_type, little_endian=little_endian)
+    return values.reshape(*strings.shape, size // out_type.size)
 
 
 def _fields(record: bytes, delimiter: bytes, use_quotes: bool) -> list[bytes]:

@@ -203,6 +203,30 @@ def dense_hash_table(*markers: Array, op: Operation, state: State) -> Any:
     return handle_to(op, state, functools.partial(DenseTable, markers=markers))
 
 
+_TYPED = {"key_dtype": DType, "value_dtype": DType}
+_ANONYMOUS: dict[str, Any] = {"outputs": "table_handle:resource", **_MAKER}
+
+
+@op("AnonymousHashTable AnonymousMutableHashTable", "", attrs=_TYPED, **_ANONYMOUS)
+@op(
+    "AnonymousMutableHashTableOfTensors",
+    "",
+    attrs={**_TYPED, "value_shape": TensorShape(())},
+    **_ANONYMOUS,
+)
+@op(
+    "AnonymousMutableDenseHashTable",
+    "empty_key:key_dtype deleted_key:key_dtype",
+    attrs={key: value for key, value in _DENSE.items() if key in _TYPED or key not in _ATTRS},
+    **_ANONYMOUS,
+)
+def anonymous_table(*markers: Array, op: Operation, state: State) -> Table:
+    """A new table on each run, which lives as long as its handle."""
+    if markers:
+        return DenseTable(state, op, markers)
+    return Table(state, op) if "Mutable" in op.type else StaticTable(state, op)
+
+
 def _table(handle: Any, op: Operation) -> Table:
     table: Table = held(handle, Table)
     table.check_types(*(tensor.dtype.base_dtype for tensor in op.inputs[1:]))

@@ -13,7 +13,13 @@ from engine.core.tensor_shape import TensorShape  # noqa: E402
 from engine.formats import attrs, protos  # noqa: E402
 
 # TensorFlow 2 dropped these with `contrib`, so its registry cannot vouch for them.
-CONTRIB_OPS = {"GatherTree"}
+CONTRIB_OPS = {
+    "ImageProjectiveTransform",
+    "SparseFeatureCross",
+    "SparseFeatureCrossV2",
+    "GatherTree",
+    "MaxBytesInUse",
+}
 
 
 def ours(arg):
