@@ -20,7 +20,7 @@ from engine.builders.base import apply, convert_to_tensor, name_scope
 from engine.builders.control_flow import gated
 from engine.builders.flow_contexts import Branch, Loop, LoopVariable, add_unrouted, inside
 from engine.builders.indexed_slices import IndexedSlices
-from engine.core import dtypes, shapes
+from engine.core import dtypes, nest, shapes
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
 from engine.ops.flow import ENTER, EXIT, MERGE, NEXT_ITERATION, SWITCH
@@ -265,7 +265,7 @@ def _is_inexact(tensor: Tensor) -> bool:
 
 def _checked(op: Operation, returned: Any) -> list[Any]:
     """A gradient function's result, as one tensor, IndexedSlices or None for each input."""
-    results = list(returned) if isinstance(returned, (list, tuple)) else [returned]
+    results = nest.as_list(returned)
     if len(results) != len(op.inputs):
         raise ValueError(
             f"Num gradients {len(results)} generated for op {op.name!r} (op type: {op.type}) "

@@ -41,10 +41,6 @@ class AggregationMethod:
     EXPERIMENTAL_ACCUMULATE_N = 2
 
 
-def _as_list(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, (list, tuple)) else [value]
-
-
 def _differentiand(x: Any) -> Tensor:
     """A variable's gradient is that of its ref or its handle, which every read goes through."""
     tensor: Tensor = x.handle if isinstance(x, Variable) else convert_to_tensor(x)
@@ -64,9 +60,9 @@ def gradients(
     unconnected_gradients: UnconnectedGradients | str = UnconnectedGradients.NONE,
 ) -> list[Any]:
     """The derivative of the sum of `ys` with respect to each of `xs`, as new nodes."""
-    ys, xs = _as_list(ys), _as_list(xs)
-    given = [None] * len(ys) if grad_ys is None else _as_list(grad_ys)
-    stops = [] if stop_gradients is None else _as_list(stop_gradients)
+    ys, xs = nest.as_list(ys), nest.as_list(xs)
+    given = [None] * len(ys) if grad_ys is None else nest.as_list(grad_ys)
+    stops = [] if stop_gradients is None else nest.as_list(stop_gradients)
     if len(given) != len(ys):
         raise ValueError(f"Passed {len(given)} grad_ys for {len(ys)} ys")
     if aggregation_method not in (None, 0, 1, 2):
@@ -126,7 +122,7 @@ def hessians(
     differentiate = functools.partial(
         gradients, gate_gradients=gate_gradients, aggregation_method=aggregation_method
     )
-    xs = _as_list(xs)
+    xs = nest.as_list(xs)
     return [_jacobian(grad, x, differentiate) for grad, x in zip(differentiate(ys, xs), xs)]
 
 

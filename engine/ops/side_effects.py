@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.core import dtypes, errors
+from engine.core import dtypes, errors, nest
 from engine.core.faults import CallbackOutputMismatch, CannotRun
 from engine.core.operation import Operation
 from engine.core.registry import Effect
@@ -144,7 +144,7 @@ def _as_result(value: Any, dtype: dtypes.DType) -> Array:
 
 def _checked_results(op: Operation, function: Any, returned: Any) -> list[Array]:
     wanted = op.attrs["Tout"]
-    values = returned if isinstance(returned, (list, tuple)) else [returned]
+    values = nest.as_list(returned)
     values = [] if returned is None else values
     token = op.attrs["token"]
     if len(values) != len(wanted):

@@ -10,7 +10,7 @@ from engine.builders.control_flow import cond
 from engine.builders.functional import map_fn
 from engine.builders.sparse_tensor import SparseTensor
 from engine.builders.strings import decode_raw
-from engine.core import dtypes
+from engine.core import dtypes, nest
 from engine.core.operation import Tensor
 from engine.formats import data_files
 from engine.library.parsing import parse_single_example
@@ -132,7 +132,7 @@ class ItemHandler:
     """Makes one item from some of an Example's features."""
 
     def __init__(self, keys: Any) -> None:
-        self.keys = list(keys) if isinstance(keys, (list, tuple)) else [keys]
+        self.keys = nest.as_list(keys)
 
     def tensors_to_item(self, keys_to_tensors: Parsed) -> Any:
         raise NotImplementedError

@@ -8,6 +8,7 @@ from typing import Any
 
 from engine.builders.base import Operand, add_op, apply, convert_to_tensor, name_scope
 from engine.builders.random import get_seed
+from engine.core import nest
 from engine.core import shapes as static
 from engine.core.dtypes import DType, as_dtype, int64
 from engine.core.operation import Operation, Tensor
@@ -18,7 +19,7 @@ Names = Sequence[str] | str | None
 
 
 def _type_list(dtypes: Any) -> list[DType]:
-    listed = dtypes if isinstance(dtypes, (list, tuple)) else [dtypes]
+    listed = nest.as_list(dtypes)
     return [as_dtype(dtype).base_dtype for dtype in listed]
 
 
@@ -84,7 +85,7 @@ class QueueBase:
                     f"Dictionary: ({sorted(vals)}), Queue: ({sorted(self.names)})"
                 )
             return [vals[name] for name in self.names]
-        return list(vals) if isinstance(vals, (list, tuple)) else [vals]
+        return nest.as_list(vals)
 
     def _enqueue(self, op_type: str, vals: Any, name: str | None, suffix: str) -> Operation:
         values = self._listed(vals)

@@ -167,7 +167,7 @@ def _read_memory(mechanism: Any, query: Tensor, state: Any, layer: Any) -> tuple
 
 
 def _one_each(given: Any, count: int, label: str) -> list[Any]:
-    items = list(given) if isinstance(given, (list, tuple)) else [given]
+    items = nest.as_list(given)
     if len(items) != count:
         raise ValueError(
             f"If provided, {label} must contain exactly one entry per attention_mechanism, saw: "

@@ -9,7 +9,7 @@ import stat
 from collections.abc import Iterator
 from typing import IO, Any, NamedTuple, Self
 
-from engine.core import errors
+from engine.core import errors, nest
 from engine.core.values import as_bytes
 from engine.formats import data_files
 from engine.formats.disk import open_file, os_errors
@@ -116,7 +116,7 @@ def IsDirectory(dirname: Any) -> bool:
 
 
 def Glob(filename: Any) -> list[str]:
-    patterns = filename if isinstance(filename, (list, tuple)) else [filename]
+    patterns = nest.as_list(filename)
     return [name for pattern in patterns for name in data_files.matching(_local(pattern))]
 
 

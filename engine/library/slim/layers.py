@@ -10,6 +10,7 @@ from engine.builders.base import convert_to_tensor, name_scope
 from engine.builders.embedding import embedding_lookup
 from engine.builders.reductions import reduce_max, reduce_sum
 from engine.builders.variable_scope import variable_scope
+from engine.core import nest
 from engine.library.layers import convolutional, dense
 from engine.library.slim.arg_scope import add_arg_scope
 from engine.library.slim.utils import collect_named_outputs, is_channels_first, last_dimension
@@ -152,5 +153,5 @@ def stack(inputs: Any, layer: Any, stack_args: Sequence[Any], **kwargs: Any) -> 
     """As `repeat`, with other arguments each time."""
     if not isinstance(stack_args, (list, tuple)):
         raise ValueError("stack_args need to be a list or tuple")
-    each_args = [args if isinstance(args, (list, tuple)) else [args] for args in stack_args]
+    each_args = [nest.as_list(args) for args in stack_args]
     return _chained("Stack", inputs, layer, each_args, kwargs)
