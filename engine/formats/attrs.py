@@ -11,7 +11,7 @@ import numpy as np
 from engine.core.dtypes import DType
 from engine.core.functions import FunctionRef
 from engine.core.tensor_shape import TensorShape
-from engine.core.values import as_bytes
+from engine.core.values import as_bytes, text_of
 from engine.formats import tensors
 from engine.formats.protos import Message
 
@@ -37,7 +37,7 @@ def _read_placeholder(name: str) -> None:
 
 # Numbers and booleans need no reader.
 _READERS: dict[str, Callable[[Any], Any]] = {
-    "s": lambda text: text.decode("utf-8", "surrogateescape"),
+    "s": text_of,
     "type": tensors.read_dtype,
     "shape": _read_shape,
     "tensor": tensors.read_tensor,

@@ -13,7 +13,7 @@ from engine.core.dtypes import DType
 from engine.core.operation import Operation
 from engine.core.registry import Effect
 from engine.core.shapes import Shape
-from engine.core.values import Array, as_str
+from engine.core.values import Array, as_str, text_of
 from engine.formats import slices
 from engine.formats.checkpoint import Checkpoint
 from engine.formats.checkpoint_files import open_checkpoint
@@ -36,7 +36,7 @@ def _path(value: Array) -> str:
 def _strings(value: Array, count: int) -> list[str]:
     if value.size != count:
         raise errors.invalid(f"Expected {count} tensor names and slices, got {value.size}")
-    return [item.decode("utf-8", "surrogateescape") for item in value.flat]
+    return [text_of(item) for item in value.flat]
 
 
 def _parsed(spec: str) -> tuple[tuple[int, ...], Extent]:

@@ -13,7 +13,7 @@ from typing import IO
 import numpy as np
 
 from engine.core import dtypes, errors, values
-from engine.core.values import Array
+from engine.core.values import Array, text_of
 from engine.formats import disk, protos, slices, tensors, wire
 from engine.formats.checkpoint import Checkpoint, Saved, saved_dtype
 from engine.formats.checksum import masked_crc
@@ -57,7 +57,7 @@ class BundleCheckpoint(Checkpoint):
             raise ValueError(f"{key!r} lies in no shard")
         self.entries[key] = entry
         if key[0]:  # The key of a slice starts with a zero.
-            self.saved[key.decode("utf-8", "surrogateescape")] = Saved(
+            self.saved[text_of(key)] = Saved(
                 saved_dtype(entry.dtype),
                 tensors.concrete_shape(entry.shape),
                 tuple(map(slices.read_extent, entry.slices)),

@@ -11,6 +11,7 @@ from engine.core.dtypes import DType
 from engine.core.faults import CheckpointKeyMissing, CheckpointShapeMismatch
 from engine.core.operation import Operation, Tensor
 from engine.core.shapes import Shape
+from engine.core.values import text_of
 from engine.formats import opaque, slices
 from engine.formats.checkpoint import Checkpoint
 from engine.formats.checkpoint_ops import RESTORE_OPS
@@ -132,7 +133,7 @@ def _wanted(assign: Operation) -> Wanted | None:
         known = constant_value(tensor)
         if known is None or known.dtype != object or known.size != len(reader.outputs):
             return None
-        texts.append(known.flat[value.value_index].decode(errors="surrogateescape"))
+        texts.append(text_of(known.flat[value.value_index]))
     key, *spec = texts
     if any(spec) or (not assign.attrs.get("validate_shape", True) and assign.type == "Assign"):
         shape = None  # The restore op checks a slice against the saved shape.

@@ -14,7 +14,7 @@ from engine.core.dtypes import INDEX, DType
 from engine.core.operation import Operation
 from engine.core.registry import Kernel
 from engine.core.shapes import Shape, ShapeError
-from engine.core.values import Array
+from engine.core.values import Array, as_bytes
 from engine.ops import rules, windows
 from engine.ops.constants import constant_ints
 from engine.ops.declare import op
@@ -218,7 +218,7 @@ def encode_jpeg(image: Array, *, op: Operation) -> bytes:
         optimize=attrs["optimize_size"],
         subsampling="4:2:0" if attrs["chroma_downsampling"] else "4:4:4",
         dpi=(attrs["x_density"] * units_per_inch, attrs["y_density"] * units_per_inch),
-        xmp=attrs["xmp_metadata"].encode("utf-8", "surrogateescape"),
+        xmp=as_bytes(attrs["xmp_metadata"]),
     )
 
 

@@ -14,11 +14,11 @@ from engine.core import dtypes, errors
 from engine.core.dtypes import DType
 from engine.core.operation import Operation
 from engine.core.shapes import Shape, ShapeError
-from engine.core.values import Array, as_bytes
+from engine.core.values import Array, as_bytes, text_of
 from engine.ops import rules
 from engine.ops.constants import constant_int
 from engine.ops.declare import op
-from engine.ops.strings import collected, mapped, text_of
+from engine.ops.strings import collected, mapped
 
 # Writing
 

@@ -15,7 +15,7 @@ from engine.core import errors, shapes
 from engine.core.dtypes import INDEX, int64
 from engine.core.operation import Operation
 from engine.core.shapes import Shape, ShapeError
-from engine.core.values import Array, as_bytes
+from engine.core.values import Array, as_bytes, text_of
 from engine.ops import rules
 from engine.ops.constants import constant_ints
 from engine.ops.declare import op
@@ -27,11 +27,6 @@ def collected(items: Iterable[Any], sizes: Sequence[int], dtype: Any = object) -
 
 def mapped(function: Callable[[bytes], Any], strings: Array, dtype: Any = object) -> Array:
     return collected(map(function, strings.flat), strings.shape, dtype)
-
-
-def text_of(data: bytes) -> str:
-    """The bytes as text from which `as_bytes` gives them back, whatever they are."""
-    return data.decode("utf-8", "surrogateescape")
 
 
 def _one(value: Array, name: str) -> bytes:

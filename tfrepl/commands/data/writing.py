@@ -12,6 +12,7 @@ from typing import IO
 
 import numpy as np
 
+from engine.core.values import text_of
 from engine.formats.disk import replacing
 from tfrepl.analysis.pixels import as_picture
 from tfrepl.analysis.values import Array
@@ -76,7 +77,7 @@ def _write_table(file: IO[bytes], array: Array, notes: list[str]) -> None:
 
 
 def _text_cell(cell: bytes, notes: list[str]) -> str:
-    text = cell.decode("utf-8", "surrogateescape")
+    text = text_of(cell)
     if _FORMULA.match(text):
         notes.append("put ' before text that a spreadsheet would take for a formula")
         return "'" + text
