@@ -1,3 +1,5 @@
+"""Fixtures for all tests."""
+
 import inspect
 import sys
 
@@ -15,3 +17,8 @@ def fresh_process_state():
     interceptors[:] = [each for each in interceptors if not inspect.ismethod(each)]
     if module := sys.modules.get("tfrepl.debugger.history"):
         module.history.clear()
+
+
+@pytest.fixture
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

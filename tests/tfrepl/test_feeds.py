@@ -7,12 +7,9 @@ import pytest
 from PIL import Image
 from transcripts import Transcript
 
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
+
 ROWS = [[1.5, 2, 3], [4, 5, -6]]
-
-
-@pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def shell_with(shape, dtype="float32"):

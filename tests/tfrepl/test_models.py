@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from transcripts import Transcript
 
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
+
 NET = """
 x = tf.placeholder(tf.float32, [None, 2], name='x')
 w = tf.Variable([[1.0, 2.0], [3.0, 4.0]], name='w')
@@ -29,11 +31,6 @@ library {{ function {{
   ret {{ key: 'b' value: 'inner:y:0' }}
 }} }}
 """
-
-
-@pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.mark.parametrize("file", ["head.pb", "head.pbtxt"])
