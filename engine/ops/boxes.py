@@ -20,6 +20,7 @@ from engine.ops import rules, windows
 from engine.ops.channels import widened
 from engine.ops.constants import constant_int, constant_shape
 from engine.ops.declare import op
+from engine.ops.random import SEEDS
 
 
 def _box_count(op: Operation, boxes: int, beside: int, width: Size = 4) -> Size:
@@ -432,8 +433,7 @@ def _random_crop(
 
 
 _DISTORTION = {
-    "seed": 0,
-    "seed2": 0,
+    **SEEDS,
     "aspect_ratio_range": [0.75, float(np.float32(1.33))],
     "area_range": [float(np.float32(0.05)), 1.0],
     "max_attempts": 100,

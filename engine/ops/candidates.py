@@ -15,10 +15,10 @@ from engine.core.shapes import Shape
 from engine.core.values import Array
 from engine.ops import rules
 from engine.ops.declare import op
+from engine.ops.random import SEEDS
 from engine.ops.state import Resource, State
 
-_SEEDS = {"seed": 0, "seed2": 0}
-_SAMPLER = {"num_true": int, "num_sampled": int, "unique": bool, **_SEEDS}
+_SAMPLER = {"num_true": int, "num_sampled": int, "unique": bool, **SEEDS}
 _RANGED = {**_SAMPLER, "range_max": int}
 _UNIGRAMS = {"vocab_file": "", "distortion": 1.0, "num_reserved_ids": 0, "unigrams": []}
 
@@ -154,7 +154,7 @@ def _hits_shape(op: Operation) -> Shape:
     "ComputeAccidentalHits",
     "true_classes:int64 sampled_candidates:int64",
     "indices:int32 ids:int64 weights:float32",
-    attrs={"num_true": int, **_SEEDS},
+    attrs={"num_true": int, **SEEDS},
     shape=_hits_shape,
 )
 def compute_accidental_hits(true: Array, sampled: Array, *, num_true: int) -> Sample:

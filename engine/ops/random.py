@@ -20,7 +20,7 @@ from engine.ops.declare import op
 
 Sampler = Callable[[Generator, tuple[int, ...], DType], Array]
 
-_SEEDS = {"seed": 0, "seed2": 0}
+SEEDS = {"seed": 0, "seed2": 0}
 _RANDOM: dict[str, Any] = {"effects": Effect.RANDOM, "fresh": True}
 FRACTION_BITS = {dtypes.float32: 23, dtypes.float16: 10, dtypes.bfloat16: 7}
 
@@ -76,7 +76,7 @@ def _distribution(name: str, sample: Sampler) -> None:
         name,
         "shape:T",
         "output:dtype",
-        attrs={**_SEEDS, "dtype": DType},
+        attrs={**SEEDS, "dtype": DType},
         types={"T": INDEX, "dtype": FLOAT},
         shape=requested_shape,
         **_RANDOM,
@@ -92,7 +92,7 @@ _distribution("TruncatedNormal", _truncated_normal)
     "RandomUniformInt",
     "shape:T minval:Tout maxval:Tout",
     "output:Tout",
-    attrs=_SEEDS,
+    attrs=SEEDS,
     types={"T": INDEX, "Tout": INDEX},
     shape=requested_shape,
     **_RANDOM,
@@ -108,7 +108,7 @@ def uniform_integers(shape: Array, low: Array, high: Array, *, rng: Generator) -
     return rng.integers(low, high, sizes, low.dtype)
 
 
-@op("RandomShuffle", "value:T", "output:T", attrs=_SEEDS, shape=rules.unchanged, **_RANDOM)
+@op("RandomShuffle", "value:T", "output:T", attrs=SEEDS, shape=rules.unchanged, **_RANDOM)
 def shuffle(value: Array, *, rng: Generator) -> Array:
     return value[rng.permutation(len(value))] if value.ndim else value.copy()
 
@@ -121,7 +121,7 @@ def multinomial_shape(op: Operation) -> Shape:
     "Multinomial",
     "logits:T num_samples:int32",
     "output:output_dtype",
-    attrs={**_SEEDS, "output_dtype": dtypes.int64},
+    attrs={**SEEDS, "output_dtype": dtypes.int64},
     types={"T": REAL, "output_dtype": INDEX},
     shape=multinomial_shape,
     **_RANDOM,
@@ -158,7 +158,7 @@ def _per_parameter_shape(op: Operation) -> Shape:
     "RandomGamma",
     "shape:S alpha:T",
     "output:T",
-    attrs=_SEEDS,
+    attrs=SEEDS,
     types={"S": INDEX, "T": FLOAT},
     shape=_per_parameter_shape,
     **_RANDOM,
@@ -172,7 +172,7 @@ def gamma(shape: Array, alpha: Array, *, rng: Generator) -> Array:
     "RandomPoissonV2",
     "shape:S rate:R",
     "output:dtype",
-    attrs={**_SEEDS, "R": dtypes.float64, "dtype": dtypes.int64},
+    attrs={**SEEDS, "R": dtypes.float64, "dtype": dtypes.int64},
     types={"S": INDEX, "R": REAL, "dtype": REAL},
     shape=_per_parameter_shape,
     **_RANDOM,
@@ -181,7 +181,7 @@ def gamma(shape: Array, alpha: Array, *, rng: Generator) -> Array:
     "RandomPoisson",
     "shape:S rate:dtype",
     "output:dtype",
-    attrs=_SEEDS,
+    attrs=SEEDS,
     types={"S": INDEX, "dtype": FLOAT},
     shape=_per_parameter_shape,
     **_RANDOM,

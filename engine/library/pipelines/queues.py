@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from engine.builders.base import Operand, add_op, apply, convert_to_tensor, name_scope
-from engine.builders.random import get_seed
+from engine.builders.random import seed_attrs
 from engine.core import nest
 from engine.core import shapes as static
 from engine.core.dtypes import DType, as_dtype, int64
@@ -185,7 +185,7 @@ class RandomShuffleQueue(QueueBase):
         name: str | None = "random_shuffle_queue",
     ) -> None:
         shapes = _shape_list(shapes)
-        attrs = dict(zip(("seed", "seed2"), get_seed(seed)), min_after_dequeue=min_after_dequeue)
+        attrs = {**seed_attrs(seed), "min_after_dequeue": min_after_dequeue}
         ref = _queue("RandomShuffleQueueV2", capacity, dtypes, shapes, shared_name, name, **attrs)
         super().__init__(dtypes, shapes, names, ref)
 
