@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.autodiff.registry import Gradients, gradient, no_gradient
+from engine.autodiff.registry import Gradients, gradient, no_gradient, to_first_input
 from engine.builders import arrays, indexing
 from engine.builders.arrays import as_type, reshape, shape, zeros_like
 from engine.builders.base import add_op, apply, convert_to_tensor
@@ -20,10 +20,6 @@ no_gradient("Const Placeholder PlaceholderV2 NoOp ControlTrigger StopGradient")
 no_gradient("Shape ShapeN Size Rank ZerosLike OnesLike Empty InvertPermutation ConcatOffset")
 no_gradient("BroadcastArgs BroadcastGradientArgs Bitcast OneHot Where ListDiff")
 no_gradient("Unique UniqueV2 UniqueWithCounts UniqueWithCountsV2")
-
-
-def _first_only(op: Operation, grad: Any) -> Gradients:
-    return [grad, *[None] * (len(op.inputs) - 1)]
 
 
 def or_zeros(op: Operation, grads: tuple[Any, ...]) -> list[Tensor]:
@@ -63,7 +59,7 @@ def _fill(op: Operation, grad: Tensor) -> Gradients:
 
 @gradient("Reshape Squeeze ExpandDims")
 def _reshape(op: Operation, grad: Tensor) -> Gradients:
-    return _first_only(op, reshape(grad, shape(op.inputs[0])))
+    return to_first_input(op, reshape(grad, shape(op.inputs[0])))
 
 
 @gradient("Transpose ConjugateTranspose")
@@ -117,7 +113,7 @@ def _split(op: Operation, *grads: Tensor) -> Gradients:
 
 @gradient("SplitV")
 def _split_v(op: Operation, *grads: Tensor) -> Gradients:
-    return _first_only(op, arrays.concat(or_zeros(op, grads), op.inputs[2]))
+    return to_first_input(op, arrays.concat(or_zeros(op, grads), op.inputs[2]))
 
 
 @gradient("Tile")
@@ -148,7 +144,7 @@ def _slice(op: Operation, grad: Tensor) -> Gradients:
     after = shape(source, out_type=dtype) - shape(op.outputs[0], out_type=dtype) - begin
     padded = arrays.pad(grad, arrays.stack([begin, after], 1))
     padded.set_shape(source.sizes)
-    return _first_only(op, padded)
+    return to_first_input(op, padded)
 
 
 def _masks(op: Operation) -> dict[str, Any]:
@@ -159,7 +155,7 @@ def _masks(op: Operation) -> dict[str, Any]:
 def _strided_slice(op: Operation, grad: Tensor) -> Gradients:
     source, *bounds = op.inputs
     sizes = shape(source, out_type=op.attrs["Index"])
-    return _first_only(op, apply("StridedSliceGrad", sizes, *bounds, grad, **_masks(op)))
+    return to_first_input(op, apply("StridedSliceGrad", sizes, *bounds, grad, **_masks(op)))
 
 
 @gradient("StridedSliceGrad")
@@ -181,7 +177,7 @@ def _pad(op: Operation, grad: Tensor) -> Gradients:
     source, paddings = op.inputs[:2]
     sizes = shape(source, out_type=paddings.dtype.base_dtype)
     # As in TensorFlow, the filler gets no gradient.
-    return _first_only(op, indexing.slice(grad, paddings[:, 0], sizes))
+    return to_first_input(op, indexing.slice(grad, paddings[:, 0], sizes))
 
 
 # Each of these is undone, or transposed, by another op with the same arguments.
@@ -201,13 +197,13 @@ _SHARED_ATTRS = ("mode", "seq_dim", "batch_dim", "block_size", "data_format")
 @gradient(" ".join(_OPPOSITES))
 def _opposite(op: Operation, grad: Tensor) -> Gradients:
     attrs = {name: op.attrs[name] for name in _SHARED_ATTRS if name in op.attrs}
-    return _first_only(op, apply(_OPPOSITES[op.type], grad, *op.inputs[1:], **attrs))
+    return to_first_input(op, apply(_OPPOSITES[op.type], grad, *op.inputs[1:], **attrs))
 
 
 @gradient("Roll")
 def _roll(op: Operation, grad: Tensor) -> Gradients:
     _, shift, axis = op.inputs
-    return _first_only(op, apply("Roll", grad, -shift, axis))
+    return to_first_input(op, apply("Roll", grad, -shift, axis))
 
 
 # Gathering and scattering
@@ -218,7 +214,7 @@ def _gather(op: Operation, grad: Tensor) -> Gradients:
     params, indices = op.inputs[:2]
     axis = op.inputs[2] if op.type == "GatherV2" else 0
     batch_dims = op.attrs.get("batch_dims", 0)
-    return _first_only(op, scattered_back(grad, shape(params), indices, axis, batch_dims))
+    return to_first_input(op, scattered_back(grad, shape(params), indices, axis, batch_dims))
 
 
 def scattered_back(grad: Tensor, sizes: Tensor, indices: Tensor, axis: Any, batch_dims: int) -> Any:

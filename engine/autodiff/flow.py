@@ -5,7 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from engine.autodiff.derivatives import SOURCE
-from engine.autodiff.registry import Gradients, gradient, gradient_not_supported, no_gradient
+from engine.autodiff.registry import (
+    Gradients,
+    gradient,
+    gradient_not_supported,
+    no_gradient,
+    to_first_input,
+)
 from engine.builders.base import add_op, apply
 from engine.builders.tensor_array import TensorArray
 from engine.core.operation import Operation, Tensor
@@ -15,7 +21,7 @@ no_gradient("Assert PrintV2 PyFunc PyFuncStateless LoopCond ToBool FakeParam")
 
 @gradient("Print")
 def _print(op: Operation, grad: Tensor) -> Gradients:
-    return [grad, *[None] * (len(op.inputs) - 1)]
+    return to_first_input(op, grad)
 
 
 @gradient("Switch Merge Enter Exit NextIteration")

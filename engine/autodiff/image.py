@@ -3,7 +3,13 @@
 from __future__ import annotations
 
 from engine.autodiff.nn import like, sibling
-from engine.autodiff.registry import Gradients, gradient, gradient_not_supported, no_gradient
+from engine.autodiff.registry import (
+    Gradients,
+    gradient,
+    gradient_not_supported,
+    no_gradient,
+    to_first_input,
+)
 from engine.builders import arrays, math
 from engine.builders.base import apply
 from engine.builders.reductions import reduce_mean, reduce_sum
@@ -82,4 +88,4 @@ def _fake_quant(op: Operation, grad: Tensor) -> Gradients:
 
 @gradient("QuantizeAndDequantizeV2 QuantizeAndDequantizeV3")
 def _straight_through(op: Operation, grad: Tensor) -> Gradients:
-    return [grad, *[None] * (len(op.inputs) - 1)]
+    return to_first_input(op, grad)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from engine.autodiff.matmul import sum_to_batch_of
-from engine.autodiff.registry import Gradients, gradient, gradient_not_supported
+from engine.autodiff.registry import Gradients, gradient, gradient_not_supported, to_first_input
 from engine.builders import linalg, math, reductions
 from engine.builders.arrays import concat, expand_dims, ones_like, reshape, shape, zeros_like
 from engine.builders.base import add_op, apply
@@ -49,13 +49,13 @@ def _with_band(op: Operation, matrix: Tensor, band: Tensor, k: tuple[Tensor, ...
 
 @gradient("MatrixDiag BatchMatrixDiag MatrixDiagV2 MatrixDiagV3")
 def _matrix_diag(op: Operation, grad: Tensor) -> Gradients:
-    return [_band_of(op, grad, op.inputs[1:2])] + [None] * (len(op.inputs) - 1)
+    return to_first_input(op, _band_of(op, grad, op.inputs[1:2]))
 
 
 @gradient("MatrixDiagPart BatchMatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3")
 def _matrix_diag_part(op: Operation, grad: Tensor) -> Gradients:
     spread = _with_band(op, zeros_like(op.inputs[0]), grad, op.inputs[1:2])
-    return [spread] + [None] * (len(op.inputs) - 1)
+    return to_first_input(op, spread)
 
 
 @gradient("MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3")

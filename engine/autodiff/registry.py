@@ -60,6 +60,11 @@ def gradient_not_supported(op_types: str) -> None:
     _register(op_types, refuse)
 
 
+def to_first_input(op: Operation, grad: Any) -> Gradients:
+    """The gradients of an op whose other inputs are indices, shapes or the like."""
+    return [grad, *[None] * (len(op.inputs) - 1)]
+
+
 @functools.cache
 def gradient_functions() -> Mapping[str, GradientFunction | None]:
     """The whole table, once every module of this package has added to it."""

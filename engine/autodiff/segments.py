@@ -2,7 +2,13 @@
 
 from __future__ import annotations
 
-from engine.autodiff.registry import Gradients, gradient, gradient_not_supported, no_gradient
+from engine.autodiff.registry import (
+    Gradients,
+    gradient,
+    gradient_not_supported,
+    no_gradient,
+    to_first_input,
+)
 from engine.builders import math, reductions
 from engine.builders.arrays import concat, expand_dims, ones_like, reshape, shape, size, zeros_like
 from engine.builders.base import apply
@@ -30,25 +36,21 @@ def _totals(op: Operation, rows: Tensor) -> Tensor:
     return total(rows, *op.inputs[1:])
 
 
-def _to_data(op: Operation, grad: Tensor) -> Gradients:
-    return [grad] + [None] * (len(op.inputs) - 1)
-
-
 @gradient("SegmentSum UnsortedSegmentSum")
 def _segment_sum(op: Operation, grad: Tensor) -> Gradients:
-    return _to_data(op, _spread(op, grad))
+    return to_first_input(op, _spread(op, grad))
 
 
 @gradient("SegmentMean")
 def _segment_mean(op: Operation, grad: Tensor) -> Gradients:
     counts = _totals(op, ones_like(op.inputs[0]))
-    return _to_data(op, _spread(op, grad) / _spread(op, counts))
+    return to_first_input(op, _spread(op, grad) / _spread(op, counts))
 
 
 @gradient("SegmentMax SegmentMin UnsortedSegmentMax UnsortedSegmentMin")
 def _segment_extreme(op: Operation, grad: Tensor) -> Gradients:
     chosen = cast(math.equal(op.inputs[0], _spread(op, op.outputs[0])), grad.dtype)
-    return _to_data(op, chosen * _spread(op, grad / math.maximum(_totals(op, chosen), 1)))
+    return to_first_input(op, chosen * _spread(op, grad / math.maximum(_totals(op, chosen), 1)))
 
 
 @gradient("SegmentProd UnsortedSegmentProd")
@@ -59,13 +61,15 @@ def _segment_prod(op: Operation, grad: Tensor) -> Gradients:
     nonzero = data + is_zero
     alone = math.equal(_spread(op, _totals(op, is_zero)), is_zero)
     others = _spread(op, apply(op.type, nonzero, *op.inputs[1:])) / nonzero
-    return _to_data(op, _spread(op, grad) * apply("Select", alone, others, zeros_like(others)))
+    return to_first_input(
+        op, _spread(op, grad) * apply("Select", alone, others, zeros_like(others))
+    )
 
 
 @gradient("SparseSegmentSum SparseSegmentSumWithNumSegments")
 def _sparse_segment_sum(op: Operation, grad: Tensor) -> Gradients:
     data, indices, ids = op.inputs[:3]
-    return _to_data(op, unsorted_segment_sum(gather(grad, ids), indices, shape(data)[0]))
+    return to_first_input(op, unsorted_segment_sum(gather(grad, ids), indices, shape(data)[0]))
 
 
 @gradient(
@@ -75,7 +79,7 @@ def _sparse_segment_sum(op: Operation, grad: Tensor) -> Gradients:
 def _sparse_segment_average(op: Operation, grad: Tensor) -> Gradients:
     data, indices, ids = op.inputs[:3]
     backward = op.type.removesuffix("WithNumSegments") + "Grad"
-    return _to_data(op, apply(backward, grad, indices, ids, shape(data)[0]))
+    return to_first_input(op, apply(backward, grad, indices, ids, shape(data)[0]))
 
 
 @gradient("TopK TopKV2")
@@ -83,7 +87,7 @@ def _top_k(op: Operation, grad: Tensor, indices_grad: Tensor) -> Gradients:
     x, indices = op.inputs[0], cast(op.outputs[1], dtypes.int32)
     row_starts = reductions.range(0, size(x), math.maximum(shape(x)[-1], 1))
     positions = indices + reshape(row_starts, concat([shape(x)[:-1], [1]], 0))
-    return _to_data(op, reshape(unsorted_segment_sum(grad, positions, size(x)), shape(x)))
+    return to_first_input(op, reshape(unsorted_segment_sum(grad, positions, size(x)), shape(x)))
 
 
 @gradient("NthElement")
