@@ -58,7 +58,7 @@ def _one(dtype: np.dtype[Any]) -> Array:
     return freeze(np.ones((), dtype))
 
 
-def _sigmoid(x: Array, out: Array = None) -> Array:
+def sigmoid(x: Array, out: Array = None) -> Array:
     # An overflow in `exp` gives infinity, and so the right answer of zero.
     y, one = np.negative(x, out), _one(x.dtype)
     if not y.ndim:
@@ -78,7 +78,7 @@ unary("Exp", np.exp, INEXACT)
 unary("Expm1", np.expm1, INEXACT)
 unary("Log", np.log, INEXACT)
 unary("Log1p", np.log1p, INEXACT)
-unary("Sigmoid", _sigmoid, INEXACT, in_place=True)
+unary("Sigmoid", sigmoid, INEXACT, in_place=True)
 unary("Sin", np.sin, INEXACT)
 unary("Cos", np.cos, INEXACT)
 unary("Tan", np.tan, INEXACT)

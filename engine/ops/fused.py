@@ -23,13 +23,10 @@ from engine.ops.convolution import (
     forward_shape,
 )
 from engine.ops.declare import op
+from engine.ops.elementwise import sigmoid
 from engine.ops.resizing import resize_bilinear
 
 _FLOAT: dict[str, Any] = {"types": {"T": FLOAT}}
-
-
-def _sigmoid(x: Array) -> Array:
-    return 1 / (1 + np.exp(-x))
 
 
 _EPILOGUE = {
@@ -43,7 +40,7 @@ _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "Relu6": activations.relu6,
     "Elu": activations.elu,
     "Tanh": np.tanh,
-    "Sigmoid": _sigmoid,
+    "Sigmoid": sigmoid,
 }
 
 

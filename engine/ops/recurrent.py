@@ -14,16 +14,13 @@ from engine.core.shapes import Shape
 from engine.core.values import Array
 from engine.ops import rules
 from engine.ops.declare import op
+from engine.ops.elementwise import sigmoid
 
 CELL_INPUTS = "x:T cs_prev:T h_prev:T w:T wci:T wcf:T wco:T b:T"
 _SEQUENCE = f"seq_len_max:int64 {CELL_INPUTS}"
 _LSTM: dict[str, Any] = {"outputs": "i:T cs:T f:T o:T ci:T co:T h:T", "types": {"T": FLOAT}}
 _ATTRS = {"forget_bias": 1.0, "cell_clip": 3.0, "use_peephole": False}
 _V2_ATTRS = {"cell_clip": 0.0, "use_peephole": False}
-
-
-def sigmoid(x: Array) -> Array:
-    return 1 / (1 + np.exp(-x))
 
 
 def _cell_shape(op: Operation) -> Shape:
