@@ -20,7 +20,7 @@ from engine.core.faults import (
 )
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor, TensorLike
-from engine.core.values import Array, string_array
+from engine.core.values import Array, lenient_array, string_array
 
 
 def flatten_fetches(
@@ -136,7 +136,12 @@ def feed_array(tensor: Tensor, value: Any) -> Array:
 def _converted(value: Any, dtype: dtypes.DType) -> Array:
     if dtype is dtypes.string:
         return string_array(value)
-    return np.asarray(value, None if dtype is dtypes.unknown else dtype.numpy)
+    if dtype is dtypes.unknown:
+        return np.asarray(value)
+    try:
+        return np.asarray(value, dtype.numpy)
+    except (ValueError, OverflowError):
+        return lenient_array(value, dtype.numpy)
 
 
 def _unconvertible(tensor: Tensor, value: Any, error: Exception) -> Exception:

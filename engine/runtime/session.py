@@ -100,8 +100,8 @@ def list_local_devices(session_config: Any = None) -> list[Device]:
 class Session:
     """Runs a graph, and holds its variables. Of `config`, only the timeout has any effect."""
 
-    def __init__(self, target: str = "", graph: Graph | None = None, config: Any = None) -> None:
-        if not isinstance(target, (str, bytes)):
+    def __init__(self, target: Any = "", graph: Graph | None = None, config: Any = None) -> None:
+        if target is not None and not isinstance(target, (str, bytes)):
             raise TypeError(
                 f"target must be a string, but got {type(target)}. "
                 'Did you do "Session(config)" instead of "Session(config=config)"?'
@@ -115,7 +115,7 @@ class Session:
         self.state = self.executor.state
         self.origin = provenance.capture()
         self.close_origin: Origin = ()
-        self.sess_str = target
+        self.sess_str = target or ""
         self.timeout_ms: int = getattr(config, "operation_timeout_in_ms", 0)
         self._contexts = contextlib.ExitStack()
 

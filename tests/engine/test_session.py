@@ -205,3 +205,10 @@ def test_eight_threads_train_together(session, use_resource):
         list(pool.map(work, range(8)))
     assert session.run(step) == 800
     assert session.run(weights).tolist() == [-800, -2800, 2800]
+
+
+def test_feeds_that_the_numpy_of_tensorflow_1_took():
+    floats, octets = tf.placeholder(tf.float32), tf.placeholder(tf.uint8)
+    with tf.Session(None) as session:
+        assert session.run(floats, {floats: [np.ones(1), 2.0]}).tolist() == [1, 2]
+        assert session.run(octets, {octets: -1}) == 255
