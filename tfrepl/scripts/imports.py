@@ -1,4 +1,4 @@
-"""Lets a project keep its own module named `engine`, which is a common name."""
+"""What imports give in the user's files: their own `engine`, and NumPy as it used to be."""
 
 from __future__ import annotations
 
@@ -13,8 +13,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 import engine
 from engine.core import provenance
+from tfrepl.scripts import old_numpy
 
 # Ours stays `engine` in sys.modules, since it loads lazily. The project's goes by this name.
 _STAND_IN = "_project_engine"
@@ -32,7 +35,11 @@ def project_engine_first() -> Iterator[None]:
         fromlist: Sequence[str] | None = (),
         level: int = 0,
     ) -> ModuleType:
-        return plain_import(name if level else _redirected(name), globals, locals, fromlist, level)
+        name = name if level else _redirected(name)
+        module = plain_import(name, globals, locals, fromlist, level)
+        if module is np and _is_projects(sys._getframe(1).f_code.co_filename):
+            return old_numpy.stand_in()
+        return module
 
     def redirecting_import_module(name: str, package: str | None = None) -> ModuleType:
         return plain_import_module(_redirected(name), package)
@@ -42,6 +49,11 @@ def project_engine_first() -> Iterator[None]:
         yield
     finally:
         builtins.__import__, importlib.import_module = plain_import, plain_import_module
+
+
+def _is_projects(file: str) -> bool:
+    """Whether a file is the user's, and no installed library's: those know today's NumPy."""
+    return provenance.is_users_file(file) and "-packages" + os.sep not in file
 
 
 def _redirected(name: str) -> str:

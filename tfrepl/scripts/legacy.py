@@ -1,57 +1,12 @@
-"""What programs of TensorFlow 1's time expect of NumPy and Python, and today's have dropped."""
+"""What programs of TensorFlow 1's time expect of Python, and today's has dropped."""
 
 from __future__ import annotations
 
 import collections
 import collections.abc
-import gc
-import math
 import time
-from typing import Any
 
-import numpy as np
-
-_FROM_TEXT = np.fromstring
-
-
-def _fromstring(string: Any, dtype: Any = float, count: int = -1, sep: str = "") -> Any:
-    if sep:
-        return _FROM_TEXT(string, dtype, count, sep=sep)
-    return np.frombuffer(
-        string.encode() if isinstance(string, str) else string, dtype, count
-    ).copy()
-
-
-_NUMPY_NAMES = {
-    "int": int,
-    "float": float,
-    "complex": complex,
-    "object": object,
-    "str": str,
-    "unicode": str,
-    "string_": np.bytes_,
-    "unicode_": np.str_,
-    "float_": np.float64,
-    "complex_": np.complex128,
-    "bool8": np.bool_,
-    "int0": np.intp,
-    **dict.fromkeys(("Inf", "Infinity", "infty", "PINF"), np.inf),
-    "NINF": -np.inf,
-    "NaN": np.nan,
-    "NAN": np.nan,
-    "math": math,
-    "product": np.prod,
-    "cumproduct": np.cumprod,
-    "alltrue": np.all,
-    "sometrue": np.any,
-    "round_": np.round,
-    "mat": np.asmatrix,
-    "row_stack": np.vstack,
-    "trapz": np.trapezoid,
-    "asscalar": lambda a: a.item(),
-    "asfarray": lambda a, dtype=np.float64: np.asarray(a, dtype),
-    "in1d": lambda ar1, ar2, **options: np.isin(ar1, ar2, **options).ravel(),
-}
+from tfrepl.scripts import old_numpy
 
 _PYTHON_2_SYNTAX = (
     "Missing parentheses in call to",
@@ -70,13 +25,7 @@ _PYTHON_2_NAMES = {
 
 def restore_removed_names() -> None:
     """Put the names back, in this process. Those that still exist stay as they are."""
-    for name, value in _NUMPY_NAMES.items():
-        vars(np).setdefault(name, value)
-    vars(np)["fromstring"] = _fromstring
-    # Nearly every TFRecord writer calls `array.tostring()`. A built-in type refuses new
-    # attributes, so this goes to the dict behind its read-only view.
-    (array_methods,) = gc.get_referents(vars(np.ndarray))
-    array_methods.setdefault("tostring", np.ndarray.tobytes)
+    old_numpy.restore()
     for name in ("Callable", "Iterable", "Iterator", "Mapping", "MutableMapping", "Sequence"):
         vars(collections).setdefault(name, getattr(collections.abc, name))
     vars(time).setdefault("clock", time.perf_counter)

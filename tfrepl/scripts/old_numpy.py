@@ -1,0 +1,165 @@
+"""NumPy as programs of TensorFlow 1's time knew it, which is 1.18 or older."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import math
+from collections.abc import Callable, Iterator, ValuesView
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from engine.core.faults import TensorAsPythonValue, fault_of
+from engine.core.values import lenient_array
+
+_FROM_TEXT = np.fromstring
+_FLAGS_POSITION = 21  # Of `tp_flags`, in words from the start of a type object.
+_IMMUTABLE = 1 << 8
+
+
+def _fromstring(string: Any, dtype: Any = float, count: int = -1, sep: str = "") -> Any:
+    if sep:
+        return _FROM_TEXT(string, dtype, count, sep=sep)
+    return np.frombuffer(
+        string.encode() if isinstance(string, str) else string, dtype, count
+    ).copy()
+
+
+REMOVED_NAMES = {
+    "int": int,
+    "float": float,
+    "complex": complex,
+    "object": object,
+    "str": str,
+    "unicode": str,
+    "string_": np.bytes_,
+    "unicode_": np.str_,
+    "float_": np.float64,
+    "complex_": np.complex128,
+    "bool8": np.bool_,
+    "int0": np.intp,
+    **dict.fromkeys(("Inf", "Infinity", "infty", "PINF"), np.inf),
+    "NINF": -np.inf,
+    "NaN": np.nan,
+    "NAN": np.nan,
+    "math": math,
+    "product": np.prod,
+    "cumproduct": np.cumprod,
+    "alltrue": np.all,
+    "sometrue": np.any,
+    "round_": np.round,
+    "mat": np.asmatrix,
+    "row_stack": np.vstack,
+    "trapz": np.trapezoid,
+    "rank": np.ndim,
+    "alen": len,
+    "asscalar": lambda a: a.item(),
+    "asfarray": lambda a, dtype=np.float64: np.asarray(a, dtype),
+    "in1d": lambda ar1, ar2, **options: np.isin(ar1, ar2, **options).ravel(),
+}
+
+
+def _also_for_one_element(convert: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """`"%f" % session.run(bias)` and `table[i] = prediction` rely on this."""
+    return lambda array: convert(np.asarray(array).reshape(()) if array.size == 1 else array)
+
+
+_ARRAY_METHODS = {
+    "tostring": np.ndarray.tobytes,
+    "ptp": np.ptp,
+    "__float__": _also_for_one_element(np.ndarray.__float__),
+    "__int__": _also_for_one_element(np.ndarray.__int__),
+}
+
+
+def restore() -> None:
+    """Put back what can only be changed for the whole process."""
+    for name, value in REMOVED_NAMES.items():
+        vars(np).setdefault(name, value)
+    vars(np)["fromstring"] = _fromstring
+    vars(np.lib).setdefault("pad", np.pad)
+    np.set_printoptions(legacy="1.25")  # `[0.5]`, not `[np.float32(0.5)]`.
+
+    # A built-in type refuses new attributes while a flag of its C struct says so.
+    word = ctypes.sizeof(ctypes.c_void_p)
+    flags = ctypes.c_ulong.from_address(id(np.ndarray) + _FLAGS_POSITION * word)
+    if flags.value != np.ndarray.__flags__:
+        return  # This Python lays types out otherwise.
+    flags.value &= ~_IMMUTABLE
+    for name, method in _ARRAY_METHODS.items():
+        setattr(np.ndarray, name, method)
+    flags.value |= _IMMUTABLE
+
+
+def _object_array(items: Any) -> Any:
+    """An array with as many axes as the items agree on. A tensor is an item like any other."""
+    sizes, level = [], [items]
+    while all(map(_has_items, level)) and len(set(map(len, level))) == 1:
+        sizes.append(len(level[0]))
+        level = [item for row in level for item in row]
+    return np.fromiter(level, object, len(level)).reshape(sizes)
+
+
+def _has_items(value: Any) -> bool:
+    return isinstance(value, (list, tuple, range)) or (
+        isinstance(value, np.ndarray) and value.ndim > 0
+    )
+
+
+def _as_it_was_read(value: Any, error: Exception, dtype: Any = None) -> Any:
+    """An argument in a form that today's NumPy takes, given how it refused the call."""
+    if isinstance(value, (Iterator, ValuesView)):
+        return list(value)
+    if not isinstance(value, (list, tuple)):
+        return value
+    if dtype is not None and np.dtype(dtype) != object:
+        return lenient_array(value, dtype)
+    if isinstance(fault_of(error), TensorAsPythonValue) or "inhomogeneous" in str(error):
+        return _object_array(value)
+    return value
+
+
+def _lenient(function: Callable[..., Any], position: int = 0) -> Callable[..., Any]:
+    """A function that, if NumPy refuses its array argument, reads that as NumPy once did."""
+    makes_array = function in (np.array, np.asarray, np.asanyarray)
+
+    @functools.wraps(function)
+    def lenient(*args: Any, **options: Any) -> Any:
+        if options.get("copy") is False:
+            options["copy"] = None  # It meant "only if needed".
+        if "newshape" in options:
+            args = (*args, options.pop("newshape"))
+        try:
+            return function(*args, **options)
+        except (ValueError, TypeError, OverflowError, NotImplementedError) as error:
+            if len(args) <= position:
+                raise
+            dtype = (args[1] if len(args) > 1 else options.get("dtype")) if makes_array else None
+            value = _as_it_was_read(args[position], error, dtype)
+            if value is args[position]:
+                raise
+        return function(*args[:position], value, *args[position + 1 :], **options)
+
+    return lenient
+
+
+class _OldNumpy(ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        value = vars(self)[name] = getattr(np, name)
+        return value
+
+    def __dir__(self) -> list[str]:
+        return dir(np)
+
+
+@functools.cache
+def stand_in() -> ModuleType:
+    """What `import numpy` gives in the user's files. The engine keeps the real, strict one."""
+    module = _OldNumpy(np.__name__, np.__doc__)
+    names = """array asarray asanyarray reshape shape squeeze transpose sum prod
+        vstack hstack dstack stack column_stack"""
+    vars(module).update({name: _lenient(getattr(np, name)) for name in names.split()})
+    vars(module).update(save=_lenient(np.save, 1), __spec__=np.__spec__, __package__=np.__package__)
+    return module
