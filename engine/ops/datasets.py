@@ -6,6 +6,7 @@ would fail that one read and go on. An error that it raises ends the stream for 
 
 from __future__ import annotations
 
+import copy
 import itertools
 import random
 from collections import deque
@@ -238,8 +239,16 @@ def skip(self: Dataset, source: Dataset, count: int) -> Stream:
 def shard(self: Dataset, source: Dataset, num_shards: int, index: int) -> Stream:
     if not 0 <= index < num_shards:
         raise errors.invalid(f"Index must be between 0 and {num_shards - 1} (currently {index}).")
+    items = iter(source)
+    if self.op.attrs.get("require_non_empty"):
+        first = list(itertools.islice(items, num_shards))
+        if index < len(first) < num_shards:
+            raise errors.invalid(
+                f"There are {len(first)} elements, too few for {num_shards} shards."
+            )
+        items = itertools.chain(first, items)
     turns = itertools.cycle(range(num_shards))
-    yield from (item for item in source if isinstance(item, OpError) or next(turns) == index)
+    yield from (item for item in items if isinstance(item, OpError) or next(turns) == index)
 
 
 _SHUFFLE = f"{SOURCE} buffer_size:int64 seed:int64 seed2:int64"
@@ -289,8 +298,13 @@ def shuffle(self: Dataset, source: Dataset, size: int, seed: int, seed2: int, *_
 def shuffle_and_repeat(
     self: Dataset, source: Dataset, size: int, seed: int, seed2: int, count: int
 ) -> Stream:
-    rng = self.random(seed, seed2)
-    return repeat(self, Dataset(self.op, self.state, lambda _: _shuffled(source, size, rng)), count)
+    reshuffles = self.op.attrs.get("reshuffle_each_iteration", True)
+    rng = self.random(seed, seed2, each_pass=reshuffles)
+
+    def one_pass(_: Dataset) -> Stream:
+        return _shuffled(source, size, rng if reshuffles else copy.copy(rng))
+
+    return repeat(self, Dataset(self.op, self.state, one_pass), count)
 
 
 @dataset_op("CacheDatasetV2", f"{SOURCE} filename:string cache:resource")
@@ -345,6 +359,7 @@ def zipped(self: Dataset, sources: Sequence[Dataset]) -> Stream:
 )
 def directed(self: Dataset, selector: Dataset, sources: Sequence[Dataset]) -> Stream:
     streams = dict(enumerate(map(iter, sources)))
+    stops_at_first_end = self.op.attrs.get("stop_on_empty_dataset")
     for choice in selector:
         if isinstance(choice, OpError):
             raise choice
@@ -354,7 +369,7 @@ def directed(self: Dataset, selector: Dataset, sources: Sequence[Dataset]) -> St
         item = next(streams[index], None) if index in streams else None
         if item is not None:
             yield item
-        elif streams.pop(index, None) and not streams:
+        elif stops_at_first_end or (streams.pop(index, None) and not streams):
             return
 
 
