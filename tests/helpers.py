@@ -53,3 +53,10 @@ def check_gradients(function, *arrays, tolerance=1e-5, step=1e-6):
                 numeric[index] = rise / (2 * step)
             assert built.shape == array.shape
             np.testing.assert_allclose(built, numeric, rtol=tolerance, atol=tolerance)
+
+
+def started():
+    """A session in which the variables are initialized."""
+    session = tf.Session()
+    session.run(tf.global_variables_initializer())
+    return session

@@ -7,6 +7,7 @@ import shutil
 
 import numpy as np
 import pytest
+from helpers import started
 
 import engine as tf
 from engine.core import faults
@@ -18,12 +19,6 @@ from engine.formats.checkpoint_v2 import merge_bundles, write_bundle
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def started():
-    session = tf.Session()
-    session.run(tf.global_variables_initializer())
-    return session
 
 
 def saved(prefix="model", **values):

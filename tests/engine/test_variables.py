@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from helpers import started
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -10,12 +11,6 @@ from engine.ops.state import Journal
 from engine.ops.variable_rows import rounds
 
 both_kinds = pytest.mark.parametrize("use_resource", [False, True])
-
-
-def started():
-    session = tf.Session()
-    session.run(tf.global_variables_initializer())
-    return session
 
 
 def fault_in(error_class, function, *args, **kwargs):

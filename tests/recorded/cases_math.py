@@ -1,7 +1,7 @@
 """The builders of arithmetic, reductions, clipping, linear algebra and signals."""
 
 import numpy as np
-from recording import numbers, raised, run, static_shape
+from recording import nodes, numbers, raised, run, static_shape
 
 X = numbers(2, 3)
 POSITIVE = numbers(2, 3, seed=1) / 2.5 + 0.5
@@ -21,10 +21,6 @@ def results(tf, tensors):
 def by_name(tf, namespace, names, *arguments, **options):
     made = {name: getattr(namespace, name)(*arguments, **options) for name in names.split()}
     return dict(zip(sorted(made), results(tf, made)))
-
-
-def nodes(tf):
-    return [f"{op.name} {op.type}" for op in tf.get_default_graph().get_operations()]
 
 
 def case_operator_nodes(tf):

@@ -3,11 +3,7 @@
 import tempfile
 
 import numpy as np
-from recording import numbers, raised, run, structure, trained
-
-
-def _nodes(tf):
-    return [op.name + " " + op.type for op in tf.get_default_graph().get_operations()]
+from recording import nodes, numbers, raised, run, structure, trained
 
 
 def case_nodes_of_both_kinds(tf):
@@ -19,7 +15,7 @@ def case_nodes_of_both_kinds(tf):
         v[0].assign(5.0)
         tf.scatter_sub(v, [0], [1.0])
         tf.get_variable(f"w{use_resource}", [2, 3], use_resource=use_resource)
-    return _nodes(tf), repr(v), v.get_shape().as_list(), str(v.to_proto())
+    return nodes(tf), repr(v), v.get_shape().as_list(), str(v.to_proto())
 
 
 def case_writes(tf):

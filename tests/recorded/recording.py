@@ -91,6 +91,10 @@ def run(tf, fetches, feed=None):
         return session.run(fetches, feed)
 
 
+def nodes(tf):
+    return [f"{op.name} {op.type}" for op in tf.get_default_graph().get_operations()]
+
+
 def structure(tf):
     """The default graph's variables, and the names in its collections."""
     variables = tf.global_variables() + tf.local_variables()
