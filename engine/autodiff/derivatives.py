@@ -19,6 +19,7 @@ from engine.builders.loops import while_loop
 from engine.builders.tensor_array import TensorArray
 from engine.builders.variables import Variable
 from engine.core import dtypes, nest, shapes
+from engine.core.faults import LAST_GRADIENTS, NoGradient
 from engine.core.graph import get_default_graph
 from engine.core.keys import GraphKeys
 from engine.core.operation import Operation, Tensor
@@ -84,6 +85,8 @@ def gradients(
         finally:
             graph.stores[SOURCE] = outer_source
         results = [backprop.gradient_of(x) for x in xs]
+        unreached = tuple(x for x, grad in zip(xs, results) if grad is None)
+        graph.stores[LAST_GRADIENTS] = NoGradient(ys[0] if ys else None, unreached)
         if zero_if_unconnected:
             return [partials.zeros_for(x) if g is None else g for x, g in zip(xs, results)]
         return results

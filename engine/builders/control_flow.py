@@ -18,6 +18,7 @@ from engine.builders.flow_contexts import (
 )
 from engine.builders.indexed_slices import IndexedSlices
 from engine.core import nest
+from engine.core.faults import DTypeMismatch
 from engine.core.graph import get_default_graph
 from engine.core.operation import Operation, Tensor
 from engine.ops.constants import constant_value
@@ -122,10 +123,11 @@ def _join(
     merged = []
     for a, b in zip(ours, theirs):
         if a.dtype.base_dtype is not b.dtype.base_dtype:
-            raise ValueError(
+            error = ValueError(
                 "Outputs of true_fn and false_fn must have the same type: "
                 f"{a.dtype.base_dtype.name}, {b.dtype.base_dtype.name}"
             )
+            raise DTypeMismatch("cond", "", (a, b), a.dtype.base_dtype).attach(error)
         op_type = "RefMerge" if a.dtype.is_ref and b.dtype.is_ref else "Merge"
         merged.append(add_unrouted(true.outer, op_type, [b, a], name="Merge").outputs[0])
     return rebuilt(if_true, merged, if_false)

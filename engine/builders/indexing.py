@@ -13,6 +13,7 @@ from engine.builders import arrays, assignments
 from engine.builders.base import Operand, add_op, apply, convert_to_tensor, name_scope
 from engine.core import dtypes, shapes
 from engine.core.dtypes import as_dtype, int32
+from engine.core.faults import DTypeNotAllowed
 from engine.core.operation import Tensor, TensorLike
 from engine.core.tensor_shape import Dimension, TensorShape
 
@@ -73,10 +74,13 @@ def _checked_index(index: Any) -> Any:
         dtype, sizes = as_dtype(index.dtype), TensorShape(index.shape).sizes  # type: ignore[union-attr]
         if dtype.base_dtype in dtypes.INDEX and not sizes:
             return index if isinstance(index, TensorLike) else int(index)
-    raise TypeError(
+    error = TypeError(
         "Only integers, slices (`:`), ellipsis (`...`), tf.newaxis (`None`) and scalar "
         f"tf.int32/tf.int64 tensors are valid indices, got {index!r}"
     )
+    if isinstance(index, Tensor) and index.dtype.base_dtype not in dtypes.INDEX:
+        raise DTypeNotAllowed("a slice", "", "index", index, dtypes.INDEX).attach(error)
+    raise error
 
 
 def _is_mask(key: Any) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 from engine.builders import arrays, math, random, reductions
 from engine.builders.base import Operand, apply, convert_to_tensor, name_scope, renamed
 from engine.core import dtypes
+from engine.core.faults import DTypeNotAllowed
 from engine.core.operation import Tensor, TensorLike
 
 
@@ -142,10 +143,11 @@ def dropout(
     with name_scope(name, "dropout", [x]):
         tensor = convert_to_tensor(x, name="x")
         if not tensor.dtype.is_floating:
-            raise ValueError(
+            error = ValueError(
                 "x has to be a floating point tensor since it's going to be scaled. "
                 f"Got a {tensor.dtype} tensor instead."
             )
+            raise DTypeNotAllowed("dropout", name or "", "x", tensor, dtypes.FLOAT).attach(error)
         if isinstance(rate, numbers.Real):
             if not 0 <= float(rate) < 1:
                 raise ValueError(

@@ -9,7 +9,7 @@ other. What a debugger needs rides along as a Fault, so that nobody has to parse
 from __future__ import annotations
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar, dataclass_transform
 
 if TYPE_CHECKING:
@@ -23,6 +23,8 @@ E = TypeVar("E", bound=BaseException)
 
 # The key, in `Graph.stores`, of each import's range of node indices and its Origin.
 IMPORTS = "imports"
+# The key of the latest `gradients` call's NoGradient: its first y, and the xs that got None.
+LAST_GRADIENTS = "last gradients"
 
 
 @dataclass_transform(eq_default=False)
@@ -107,6 +109,14 @@ class ShapeMismatch(Fault):
     reason: str
 
 
+class UnfitLayerInput(Fault):
+    """A layer's own check. It is given a shape, so the tensor is in the call that led to it."""
+
+    layer: str
+    requirement: str
+    needs_floats: bool = False
+
+
 class TensorAsPythonValue(Fault):
     tensor: Any
     use: str  # "bool", "number", "iteration", "length" or "array".
@@ -147,6 +157,7 @@ class OpNameForTensor(Fault):
 class UnknownName(Fault):
     graph: Graph
     name: str
+    names: Collection[str] | None = None  # What there is, if it was looked up in a GraphDef.
 
 
 class NoSession(Fault):
@@ -163,6 +174,11 @@ class IndexOutOfRange(Fault):
     value: int
     limit: int
     table: int | None = None  # The position of the input whose size is the limit.
+
+
+class UnevenBatch(Fault):
+    first: Shape
+    other: Shape
 
 
 class NonFinite(Fault):

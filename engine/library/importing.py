@@ -8,7 +8,7 @@ from typing import Any
 
 from engine.builders.base import convert_to_tensor, name_scope
 from engine.core import provenance
-from engine.core.faults import IMPORTS
+from engine.core.faults import IMPORTS, UnknownName
 from engine.core.graph import get_default_graph
 from engine.core.operation import Operation, Tensor
 from engine.core.values import as_str
@@ -87,13 +87,13 @@ def _check_present(graph_def: Message, keys: Iterable[str], wanted: Iterable[str
     names = {node.name for node in graph_def.node}
     names.update(parse_input(text)[0] for node in graph_def.node for text in node.input)
     if absent := [key for key in keys if parse_input(key)[0] not in names]:
-        raise ValueError(
-            f"Attempted to map inputs that were not found in graph_def: [{', '.join(absent)}]"
-        )
+        message = f"Attempted to map inputs that were not found in graph_def: [{', '.join(absent)}]"
+        raise UnknownName(get_default_graph(), absent[0], names).attach(ValueError(message))
     for text in wanted:
         if parse_input(text)[0] not in names:
             kind = "tensor" if ":" in text else "node"
-            raise ValueError(f"Requested return {kind} {text!r} not found in graph def")
+            error = ValueError(f"Requested return {kind} {text!r} not found in graph def")
+            raise UnknownName(get_default_graph(), text, names).attach(error)
 
 
 def _replacement(value: Any) -> Tensor | Operation:

@@ -10,6 +10,7 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from engine.core import errors
+from engine.core.faults import CheckpointNotFound
 from engine.core.graph import Graph, get_default_graph
 from engine.core.keys import GraphKeys
 from engine.core.values import as_str
@@ -74,7 +75,8 @@ def read_expected(filename: PathLike, expected: Kind) -> list[StoredGraph]:
     """The graphs in a file of one kind, binary or text. Raises OSError, as TensorFlow does."""
     path = os.fsdecode(filename)
     if not os.path.exists(path):
-        raise OSError(f"File {path} does not exist.")
+        error = OSError(f"File {path} does not exist.")
+        raise CheckpointNotFound(path).attach(error) if expected is Kind.META_GRAPH else error
     try:
         kind = sniff.identify(path)
         if kind.binary is not expected:

@@ -9,6 +9,7 @@ import numpy as np
 
 from engine.core import errors, shapes
 from engine.core.dtypes import DType, string
+from engine.core.faults import UnevenBatch
 from engine.core.shapes import Sizes
 from engine.core.values import Array
 
@@ -33,11 +34,12 @@ def stacked(column: Sequence[Array], component: int = 0) -> Array:
         return np.stack(column) if first.dtype == object else np.array(column, first.dtype)
     except ValueError:
         at = next(at for at, value in enumerate(column) if value.shape != first.shape)
-        raise errors.invalid(
+        error = errors.invalid(
             f"Cannot batch tensors with different shapes in component {component}. First element "
             f"had shape {shapes.as_brackets(first.shape)} and element {at} had shape "
             f"{shapes.as_brackets(column[at].shape)}."
-        ) from None
+        )
+        raise UnevenBatch(first.shape, column[at].shape).attach(error) from None
 
 
 def padded(column: Sequence[Array], sizes: Sizes, padding: Array) -> Array:

@@ -103,6 +103,8 @@ class SessionLedger:
         self.restore: Origin = ()
         self.given_values: set[Operation] = set()
         self.unread: dict[Operation, Origin] = {}  # Restored, and not used since.
+        # The latest training step, with the variables' squared size after its last few runs.
+        self.training: tuple[Effects, deque[float]] | None = None
         self.non_finite: Diagnosis | None = None  # The first NaN since the variables were set.
 
 
@@ -150,8 +152,9 @@ class Ledger:
         # Training may begin between two runs of a plan, so look again now and then.
         if self.trained and effects.runs.bit_count() == 1:
             use = provenance.capture(), [op_of(each) for each in run.wanted]
+            printed = set(map(variable_behind, use[1]))
             for variable in effects.read:
-                if variable not in self.trained:
+                if variable not in self.trained and variable not in printed:
                     self.used_untrained.setdefault(variable, use)
 
     def _note_setup(self, run: Run, effects: Effects, part: SessionLedger) -> None:

@@ -16,7 +16,6 @@ import textwrap
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from engine.core import errors
 from engine.core.faults import fault_of
 from tfrepl.diagnose import errors as families
 from tfrepl.diagnose.containment import contained
@@ -49,11 +48,10 @@ def _load_rules() -> None:
 
 
 def apply_rules(error: BaseException, scene: Scene) -> Diagnosis | None:
-    """The first answer of the rules for the error's fault, then of those for its class."""
+    """The first answer of the rules for the error's fault, then of those for its classes."""
     _load_rules()
-    general = errors.OpError if isinstance(error, errors.OpError) else type(error)
     fault = fault_of(error)
-    for facts, kind in ((fault, type(fault)), (error, general)):
+    for facts, kind in ((fault, type(fault)), *((error, kind) for kind in type(error).__mro__)):
         for function in _rules.get(kind, ()):
             with contained(f"rule {function.__name__}"):
                 if diagnosis := function(facts, scene):

@@ -143,6 +143,22 @@ class Scene:
         is_here = site.file == (self.site.file if self.site else self._namespace.get("__file__"))
         return f"line {site.line}" if is_here else f"{os.path.basename(site.file)}:{site.line}"
 
+    def library_calls(self) -> list[dict[str, Any]]:
+        """The local names of the engine's calls under the user's line, outermost first."""
+        trace = self.error.__traceback__ if self.error else None
+        frames = [frame for frame, _ in traceback.walk_tb(trace)][::-1]
+        below = itertools.takewhile(lambda frame: frame not in self._frames, frames)
+        return [frame.f_locals for frame in below if Site(frame.f_code, 0).in_engine][::-1]
+
+    def library_object(self, *endings: str) -> Any:
+        """The optimizer, Saver or the like that was at work, by the end of its class's name."""
+        objects = (names.get("self") for names in self.library_calls())
+        return next((each for each in objects if type(each).__name__.endswith(endings)), None)
+
+    def layer_input(self) -> Tensor | None:
+        given = (names.get("inputs") for names in reversed(self.library_calls()))
+        return next((each for each in given if isinstance(each, Tensor)), None)
+
     # The run
 
     @property

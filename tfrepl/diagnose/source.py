@@ -73,7 +73,7 @@ class Piece(NamedTuple):
 
 
 class Binding(NamedTuple):
-    """A place that gives a name a value. `value` is None for a parameter or a loop's target."""
+    """A place that gives a name a value. `value` is None for a parameter."""
 
     target: Piece
     value: Piece | None
@@ -202,7 +202,7 @@ def _bindings_in(file: str, name: str) -> list[Binding]:
     for target in sorted(module.stores.get(name_key(name), ()), key=_span):
         unpacked = ast.Tuple | ast.List | ast.Starred
         holder = next(each for each in module.ancestors(target) if not isinstance(each, unpacked))
-        value = getattr(holder, "value", None)
+        value = getattr(holder, "value", None) or getattr(holder, "iter", None)
         beside = getattr(module.parents[target], "elts", ())
         if isinstance(value, ast.Tuple) and beside and len(beside) == len(value.elts):
             value = value.elts[beside.index(target)]

@@ -12,6 +12,7 @@ from engine.builders.initializers import Zeros
 from engine.builders.linalg import tensordot
 from engine.core import shapes
 from engine.core.dtypes import as_dtype
+from engine.core.faults import UnfitLayerInput
 from engine.core.operation import Tensor
 from engine.core.tensor_shape import TensorShape
 from engine.library.layers.base import Layer, as_function
@@ -79,11 +80,11 @@ class Dense(Weighted):
         sizes = self._checked(input_shape, min_ndim=2)
         dtype = as_dtype(self.dtype or "float32")
         if not (dtype.is_floating or dtype.is_complex):
-            raise TypeError(f"Unable to build `Dense` layer with non-floating point dtype {dtype}")
+            message = f"Unable to build `Dense` layer with non-floating point dtype {dtype}"
+            raise UnfitLayerInput(self.name, message, True).attach(TypeError(message))
         if sizes[-1] is None:
-            raise ValueError(
-                "The last dimension of the inputs to `Dense` should be defined. Found `None`."
-            )
+            message = "The last dimension of the inputs to `Dense` should be defined. Found `None`."
+            raise UnfitLayerInput(self.name, message).attach(ValueError(message))
         self.kernel = self._add("kernel", [sizes[-1], self.units])
         self._add_bias(self.units)
         self.built = True

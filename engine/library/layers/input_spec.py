@@ -6,6 +6,7 @@ from typing import Any
 
 from engine.core import nest, shapes
 from engine.core.dtypes import as_dtype
+from engine.core.faults import UnfitLayerInput
 from engine.core.operation import TensorLike
 from engine.core.shapes import Shape
 from engine.core.tensor_shape import as_size, as_sizes
@@ -70,4 +71,5 @@ def _unmet(spec: InputSpec, sizes: shapes.Sizes) -> str:
 
 
 def _refusal(layer: str, position: int, reason: str) -> ValueError:
-    return ValueError(f"Input {position} of layer {layer} is incompatible with the layer: {reason}")
+    message = f"Input {position} of layer {layer} is incompatible with the layer: {reason}"
+    return UnfitLayerInput(layer, reason).attach(ValueError(message))

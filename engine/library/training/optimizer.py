@@ -13,7 +13,7 @@ from engine.builders.basic import group, identity
 from engine.builders.indexed_slices import IndexedSlices, map_values
 from engine.builders.variables import Variable
 from engine.core import dtypes, nest
-from engine.core.faults import NoGradient
+from engine.core.faults import DTypeNotAllowed, NoGradient
 from engine.core.graph import Graph, get_default_graph
 from engine.core.keys import GraphKeys
 from engine.core.operation import Operation, Tensor
@@ -195,10 +195,13 @@ class Optimizer:
         valid = self._valid_dtypes()
         for tensor in tensors:
             if tensor.dtype.base_dtype not in valid:
-                raise ValueError(
+                error = ValueError(
                     f"Invalid type {tensor.dtype.base_dtype!r} for {tensor.name}, "
                     f"expected: {list(valid)}."
                 )
+                allowed = tuple(sorted(valid, key=lambda dtype: dtype.name))
+                fault = DTypeNotAllowed(type(self).__name__, "", "input", tensor, allowed)
+                raise fault.attach(error)
 
     def _call_if_callable(self, param: Any) -> Any:
         return param() if callable(param) else param

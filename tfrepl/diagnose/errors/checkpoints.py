@@ -17,6 +17,7 @@ from tfrepl.diagnose.wording import agree, listing, quoted, shape_of, shape_text
 
 _MAX_FOLDERS = 60
 _MAX_DEPTH = 3
+_SEARCHES = ("latest_checkpoint", "get_checkpoint_state")
 _FILE_SUFFIX = re.compile(r"\.(index|meta|data-\d+-of-\d+)$")
 
 
@@ -24,27 +25,54 @@ _FILE_SUFFIX = re.compile(r"\.(index|meta|data-\d+-of-\d+)$")
 def checkpoint_not_found(fault: CheckpointNotFound, scene: Scene) -> Diagnosis:
     call = source.piece_at(scene.site)
     given = call and call.argument(call.callee == "restore", "save_path")
-    origin = source.trail(given, scene.sites[1:])[-1] if given else None
-    path = fault.path
-    nearby = _checkpoints_near(path or "")
+    return _not_found(
+        fault.path, source.trail(given, scene.sites[1:])[-1] if given else None, scene
+    )
+
+
+@rule(AttributeError)
+def no_checkpoint_state(error: AttributeError, scene: Scene) -> Diagnosis | None:
+    """`get_checkpoint_state` gives None where `latest_checkpoint` does."""
+    piece = source.piece_at(scene.site)
+    if piece is None or error.obj is not None or error.name != "model_checkpoint_path":
+        return None
+    state = source.Piece(piece.file, piece.node.value)
+    return _not_found(None, source.trail(state, scene.sites[1:])[-1], scene)
+
+
+def _folder_given(search: source.Piece | None, scene: Scene) -> str:
+    """The folder in a call such as `latest_checkpoint(folder)`, if it is a literal or a name."""
+    argument = search and search.argument(0, "checkpoint_dir")
+    value = argument and scene.names.holders.get(argument.text, getattr(argument.node, "value", ""))
+    return os.fspath(value) if isinstance(value, str | os.PathLike) else ""
+
+
+def _not_found(path: str | None, origin: source.Piece | None, scene: Scene) -> Diagnosis:
+    searched = _folder_given(origin, scene) if path is None else ""
+    nearby = _checkpoints_near(path or searched)
+    wants_graph = bool(path and path.endswith(".meta") and not scene.library_object("Saver"))
     if path is None:
         summary = "the path to restore is None"
+        folder = f"`{searched}`" if searched else "its folder"
+        is_search = origin is not None and origin.callee in _SEARCHES
         why = (
-            "`latest_checkpoint` returns None when the folder that it is given has no file named "
-            "`checkpoint`. It does not look in subfolders."
-        ) * (origin is None or origin.callee == "latest_checkpoint")
+            f"`{origin and origin.callee}` returns None, since {folder} has no file named "
+            "`checkpoint` that names an existing one. It does not look in subfolders."
+        ) * is_search
     else:
         summary = f"there is no checkpoint at `{path}`"
         why = "A checkpoint goes by the prefix that `save` returned, with any `-step` at its end."
         if os.path.isdir(path):
             why = f"That is a folder. {why}"
-        elif _FILE_SUFFIX.search(path):
+        elif _FILE_SUFFIX.search(path) and not wants_graph:
             why = f"That is one file of a checkpoint. {why}"
     fixes: list[Fix | str] = ["Save a checkpoint first, or correct the path."]
     if nearby:
         folder = os.path.dirname(nearby[0]) or "."
+        literal = f'"{nearby[0]}{".meta" * wants_graph}"'
+        is_state = origin is not None and origin.callee == "get_checkpoint_state"
         fixes = [
-            Fix(f'Restore `"{nearby[0]}"`.', origin and origin.replaced(f'"{nearby[0]}"')),
+            Fix(f"Use `{literal}`.", origin.replaced(literal) if origin and not is_state else None),
             f'Or find the newest: `tf.train.latest_checkpoint("{folder}")`.',
         ]
     return Diagnosis(

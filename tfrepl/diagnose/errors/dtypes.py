@@ -7,13 +7,11 @@ from typing import Any
 
 from engine.core import dtypes
 from engine.core.dtypes import DType
-from engine.core.faults import DTypeMismatch, DTypeNotAllowed
-from engine.core.functions import called_by
+from engine.core.faults import DTypeMismatch, DTypeNotAllowed, UnfitLayerInput
 from engine.core.operation import Operation, Tensor, TensorLike
-from engine.ops.rules import source_of
-from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, VARIABLE_TYPES, reach
+from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, VARIABLE_TYPES
 from tfrepl.analysis.roles import initializer_of, variable_behind
-from tfrepl.diagnose import origins, source
+from tfrepl.diagnose import origins, pipeline, source
 from tfrepl.diagnose.diagnosis import Diagnosis, Edit, Fix
 from tfrepl.diagnose.rules import rule
 from tfrepl.diagnose.scene import Scene, call_of
@@ -81,7 +79,7 @@ def _plain_value(fault: DTypeMismatch, value: Any, scene: Scene) -> Diagnosis:
 
 @rule(DTypeNotAllowed)
 def dtype_not_allowed(fault: DTypeNotAllowed, scene: Scene) -> Diagnosis:
-    chain = _upstream(fault.operand)
+    chain = _upstream(fault.operand.as_tensor())
     odd, origin = dtype_name(chain[0]), chain[-1].op
     usual = (dtypes.float32, dtypes.int32, *fault.allowed)
     wanted = next(dtype for dtype in usual if dtype in fault.allowed)
@@ -108,6 +106,15 @@ def dtype_not_allowed(fault: DTypeNotAllowed, scene: Scene) -> Diagnosis:
         nodes=[origin],
         path=[tensor.op for tensor in reversed(chain)],
     )
+
+
+@rule(UnfitLayerInput)
+def integers_into_a_layer(fault: UnfitLayerInput, scene: Scene) -> Diagnosis | None:
+    tensor = scene.layer_input()
+    if not fault.needs_floats or tensor is None:
+        return None
+    refusal = DTypeNotAllowed(f"the layer `{fault.layer}`", "", "inputs", tensor, dtypes.FLOAT)
+    return dtype_not_allowed(refusal, scene)
 
 
 def _because(chain: list[Tensor], scene: Scene) -> str:
@@ -143,24 +150,9 @@ def _dtype_sources(op: Operation, dtype: DType) -> list[Tensor]:
         inputs = [each for each in inputs if not origins.same_call(each.op, op)]
     elif op.type == "Fill":
         inputs = inputs[1:]
-    elif op.type.startswith(("QueueDequeue", "IteratorGetNext", "TensorArrayRead")):
-        inputs = _stored_in(source_of(op.inputs[0]))
+    elif pipeline.is_read(op):
+        inputs = pipeline.stored_for(op)
     return [each for each in inputs if each.dtype.base_dtype is dtype]
-
-
-def _stored_in(holder: Operation) -> list[Tensor]:
-    """What goes into a queue, a TensorArray, or the dataset behind an iterator."""
-    writers = [holder, *holder.graph.consumers_of(holder)]
-    if "Iterator" not in holder.type:
-        writes = [op for op in writers if "Enqueue" in op.type or "Scatter" in op.type]
-        return [tensor for op in writes for tensor in op.inputs[1 + ("Scatter" in op.type) :]]
-
-    def datasets(op: Operation) -> list[Operation]:
-        return [tensor.op for tensor in op.inputs if tensor.dtype is dtypes.variant]
-
-    writers += [tensor.op for function in called_by(holder) for tensor in function.body.outputs]
-    stages = [op for op in reach(writers, datasets) if op.type.startswith("Tensor")]
-    return [tensor for op in stages for tensor in op.inputs]
 
 
 def _oddness(chain: list[Tensor]) -> tuple[int, int]:

@@ -3,38 +3,42 @@
 from __future__ import annotations
 
 from engine.autodiff.registry import function_for
-from engine.core import dtypes
-from engine.core.faults import NoGradient
+from engine.core import dtypes, nest
+from engine.core.faults import LAST_GRADIENTS, NoGradient
+from engine.core.graph import get_default_graph
 from engine.core.operation import Operation, Tensor
 from tfrepl.analysis.names import node_of
 from tfrepl.analysis.nodes import VARIABLE_TYPES, reach
 from tfrepl.analysis.paths import shortest_path
-from tfrepl.diagnose import origins
+from tfrepl.diagnose import origins, source
 from tfrepl.diagnose.diagnosis import Diagnosis
 from tfrepl.diagnose.ledger import variable_node
 from tfrepl.diagnose.rules import rule
 from tfrepl.diagnose.scene import Scene
 
 # Ops that are constant almost everywhere. Their gradient functions return None.
+_SHAPE_READERS = frozenset({"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike"})
 _STEPS = frozenset({"Round", "Rint", "Floor", "Ceil", "FloorDiv", "StopGradient"})
 
 
 @rule(NoGradient)
 def no_gradient(fault: NoGradient, scene: Scene) -> Diagnosis:
     variables = [op for op in map(variable_node, fault.variables) if op]
-    loss = fault.loss.op if fault.loss is not None else _differentiated(variables, scene)
-    if loss is None or not variables:
-        return _nothing_to_train(loss, variables, scene)
-    path = next(
-        filter(None, (shortest_path(op, loss, _inputs) for op in _near(loss, variables))), []
-    )
-    blocker = next((op for op in path[1:] if blocks_gradient(op, path)), None)
+    # `apply_gradients` is not told the loss.
+    latest = variables[0].graph.stores.get(LAST_GRADIENTS) if variables else None
+    tensor = fault.loss if fault.loss is not None else latest and latest.loss
+    if tensor is None or not variables:
+        return _nothing_to_train(node_of(tensor), variables, scene)
+    loss, wanted = tensor.op, set(variables)
+    nearest = next((op for op in reach([loss], _inputs) if op in wanted), None)
+    path = (shortest_path(nearest, loss, _inputs) if nearest else None) or []
+    blocker = next((op for op in path[1:] if _blocks(op, path)), None)
     if blocker is None:
         return _unconnected(loss, variables, path, scene)
     why, advice = _advice(blocker)
     return Diagnosis(
         "no-gradient",
-        f"no gradient gets from {scene.ref(loss)} to any variable: `{origins.maker(blocker)}` "
+        f"no gradient gets from {scene.ref(loss)} to the variables: `{origins.maker(blocker)}` "
         "blocks the way",
         locations=[
             scene.made(blocker, "no gradient passes"),
@@ -49,23 +53,25 @@ def no_gradient(fault: NoGradient, scene: Scene) -> Diagnosis:
     )
 
 
+@rule(ValueError, TypeError, AttributeError)
+def none_gradient_used(error: Exception, scene: Scene) -> Diagnosis | None:
+    """Code that clips or logs the gradients meets the None before any optimizer does."""
+    call, calls = source.piece_at(scene.site), scene.library_calls()
+    latest = get_default_graph().stores.get(LAST_GRADIENTS)
+    if call is None or not calls or latest is None or not latest.variables:
+        return None
+    arguments = filter(None, (call.argument(0), call.argument(1)))
+    makers = {source.trail(each, scene.sites[1:])[-1].callee for each in arguments}
+    given = [nest.flatten(value) for value in list(calls[0].values())[:2]]
+    is_none = any(items and all(item is None for item in items) for items in given)
+    if not is_none or makers.isdisjoint(("gradients", "compute_gradients", "zip")):
+        return None
+    return no_gradient(latest, scene)
+
+
 def _inputs(op: Operation) -> list[Operation]:
-    return [tensor.op for tensor in op.inputs]
-
-
-def _near(loss: Operation, variables: list[Operation]) -> list[Operation]:
-    wanted = set(variables)
-    return [op for op in reach([loss], _inputs) if op in wanted][:1]
-
-
-def _differentiated(variables: list[Operation], scene: Scene) -> Operation | None:
-    """`apply_gradients` is not told the loss: take the latest scalar that the user holds."""
-    held = filter(None, map(node_of, scene.names.holders.values()))
-    scalars = [op for op in held if op.inputs and op.outputs and op.outputs[0].sizes == ()]
-    scalars = [op for op in scalars if op.outputs[0].dtype.is_floating and op.forward is None]
-    seeded = [op.forward for op in variables[0].graph.operations if op.forward] if variables else []
-    latest = sorted(seeded or scalars, key=lambda op: op.index)[-1:]
-    return latest[0] if latest else None
+    """The inputs whose values an op uses, and not only their shapes."""
+    return [] if op.type in _SHAPE_READERS else [tensor.op for tensor in op.inputs]
 
 
 def _carries_gradient(tensor: Tensor) -> bool:
@@ -73,7 +79,7 @@ def _carries_gradient(tensor: Tensor) -> bool:
     return dtype.is_floating or dtype.is_complex or dtype in (dtypes.resource, dtypes.variant)
 
 
-def blocks_gradient(op: Operation, path: list[Operation]) -> bool:
+def _blocks(op: Operation, path: list[Operation]) -> bool:
     is_labels = op.type.startswith("SparseSoftmaxCross") and op.inputs[0].op not in path
     has_none = op.type in _STEPS or function_for(op) is None
     return is_labels or has_none or not any(map(_carries_gradient, op.outputs))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from engine.core.faults import NoSession, OpNameForTensor, UnknownName, WrongGraph
-from engine.core.graph import Graph
+from engine.core.graph import Graph, get_default_graph
 from engine.core.operation import Operation
 from engine.runtime.session import Session
 from tfrepl.analysis.names import node_of
@@ -130,6 +130,41 @@ def _renamed(old: str, new: str, scene: Scene) -> Edit | None:
 
 
 @rule(UnknownName)
+def saver_of_another_graph(fault: UnknownName, scene: Scene) -> Diagnosis | None:
+    """A Saver fetches its ops by name, so a session on another graph does not find them."""
+    op = _in_another_graph(fault, scene) if scene.library_object("Saver") else None
+    return wrong_graph(WrongGraph(op, fault.graph), scene) if op else None
+
+
+def _in_another_graph(fault: UnknownName, scene: Scene) -> Operation | None:
+    held = scene.names.holders.values()
+    graphs = [get_default_graph(), *(each for each in held if type(each) is Graph)]
+    graphs += [op.graph for op in map(node_of, held) if op]
+    name = fault.name.partition(":")[0]
+    others = (graph for graph in dict.fromkeys(graphs) if graph is not fault.graph)
+    return next((graph.by_name[name] for graph in others if name in graph.by_name), None)
+
+
+@rule(UnknownName)
+def unknown_name_in_file(fault: UnknownName, scene: Scene) -> Diagnosis | None:
+    if fault.names is None:
+        return None
+    name, colon, index = fault.name.partition(":")
+    near = [each + colon + index for each in closest(name, sorted(fault.names))]
+    return Diagnosis(
+        "unknown-name",
+        f"the graph that is being imported has no `{fault.name}`",
+        locations=[scene.here("looked up here")],
+        explanation=[f"Closest names: {quoted(near)}." * bool(near)],
+        fixes=[
+            Fix(f'Use `"{near[0]}"`.', _renamed(fault.name, near[0], scene))
+            if near
+            else "Use the names in the file, without the import's prefix: `tfrepl load` lists them."
+        ],
+    )
+
+
+@rule(UnknownName)
 def unknown_name(fault: UnknownName, scene: Scene) -> Diagnosis:
     graph = fault.graph
     name, colon, index = fault.name.partition(":")
@@ -140,7 +175,7 @@ def unknown_name(fault: UnknownName, scene: Scene) -> Diagnosis:
     near = likely[:3] or [graph.by_name[each] for each in closest(name, graph.by_name)]
     if name in graph.by_name:
         near, suffix = [graph.by_name[name]], ":0"
-    best = near[0] if near else None
+    best, stray = near[0] if near else None, None if likely else _in_another_graph(fault, scene)
     fixes: list[Fix | str] = ["List the real names: `nodes`, or `graph.get_operations()`."]
     if best is not None:
         real = best.name + suffix
@@ -158,6 +193,7 @@ def unknown_name(fault: UnknownName, scene: Scene) -> Diagnosis:
         ],
         explanation=[
             _why_unknown(name, graph, best if likely else None),
+            f"It is in {_graph_text(stray.graph, scene)}, not in this one." if stray else "",
             f"Closest names: {quoted(op.name + suffix for op in near)}."
             * (len(near) > len(likely[:1])),
         ],

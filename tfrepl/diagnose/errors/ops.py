@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import traceback
 
 import numpy as np
@@ -10,7 +11,7 @@ from engine.core import errors
 from engine.core.faults import CannotRun, NonFinite
 from engine.core.operation import Operation, Tensor
 from engine.runtime.failures import place_of
-from tfrepl.analysis.nodes import node_name
+from tfrepl.analysis.nodes import node_name, reach
 from tfrepl.diagnose.diagnosis import Diagnosis, Location
 from tfrepl.diagnose.origins import is_own_file
 from tfrepl.diagnose.rules import rule
@@ -40,10 +41,19 @@ def cannot_run(fault: CannotRun, scene: Scene) -> Diagnosis:
 
 
 @rule(errors.OpError)
-def op_failed(error: errors.OpError, scene: Scene) -> Diagnosis | None:
-    """Claims no cause: it shows the op, the user's line and the real operands."""
+def asserted_finite(error: errors.OpError, scene: Scene) -> Diagnosis | None:
     op = error.op
-    if not isinstance(op, Operation):
+    if not isinstance(op, Operation) or op.type != "Assert":
+        return None
+    nearby = itertools.islice(reach([op.inputs[0].op], Operation.dependencies), 12)
+    test = next((each for each in nearby if each.type in ("IsFinite", "IsNan", "IsInf")), None)
+    return explain_refusal(op, test.inputs[0], scene) if test else None
+
+
+@rule(Exception)
+def op_failed(error: Exception, scene: Scene) -> Diagnosis | None:
+    """Claims no cause: it shows the op, the user's line and the real operands."""
+    if not isinstance(error, errors.OpError) or not isinstance(op := error.op, Operation):
         return None
     place = place_of(error)
     operands = list(zip(op.inputs, error.operands))[:8]

@@ -55,7 +55,8 @@ def variable_not_found(fault: VariableNotFound, scene: Scene) -> Diagnosis:
     variables = {op.name: op for op in fault.graph.operations if op.type in VARIABLE_TYPES}
     name = fault.name.rstrip("/")
     plain = variables.get(name)
-    optimizer = _optimizer_at_work(scene)
+    asker = scene.library_object("Optimizer", "MovingAverage")
+    optimizer = type(asker).__name__ if asker else ""
     near = [] if plain or optimizer else closest(fault.name, variables)
     if plain:
         why = "That name belongs to a `tf.Variable`. Reuse finds only what `get_variable` made."
@@ -84,13 +85,3 @@ def variable_not_found(fault: VariableNotFound, scene: Scene) -> Diagnosis:
         fixes=[advice],
         nodes=[plain] if plain else [variables[each] for each in near],
     )
-
-
-def _optimizer_at_work(scene: Scene) -> str:
-    entry = scene.error.__traceback__ if scene.error else None
-    while entry is not None:
-        name = type(entry.tb_frame.f_locals.get("self")).__name__
-        if name.endswith(("Optimizer", "MovingAverage")):
-            return name
-        entry = entry.tb_next
-    return ""

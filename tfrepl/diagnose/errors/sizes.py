@@ -7,15 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.core import shapes
-from engine.core.faults import IndexOutOfRange, ShapeMismatch
+from engine.core import errors, shapes
+from engine.core.faults import IndexOutOfRange, ShapeMismatch, UnevenBatch, UnfitLayerInput
 from engine.core.operation import Operation, Tensor
 from engine.core.shapes import Shape
-from engine.ops.constants import partial_value
+from engine.ops.constants import constant_ints, partial_value
 from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, VARIABLE_TYPES
 from tfrepl.analysis.roles import variable_behind
 from tfrepl.diagnose import origins
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix, Remedy
+from tfrepl.diagnose.pipeline import dataset_stages
 from tfrepl.diagnose.replay import real_shapes
 from tfrepl.diagnose.rules import rule
 from tfrepl.diagnose.scene import Scene, at
@@ -96,6 +97,27 @@ class _Shapes:
 def _is_left_open(reshape: Operation, axis: int) -> bool:
     target = partial_value(reshape.inputs[1])
     return target is not None and target.ndim == 1 and target[axis] == -1
+
+
+@rule(ShapeMismatch)
+def fixed_index_out_of_range(fault: ShapeMismatch, scene: Scene) -> Diagnosis | None:
+    """`x[3]` on a known shape fails while it is being built."""
+    if fault.op_type != "StridedSlice" or fault.shapes[0] is None:
+        return None
+    begins = constant_ints(fault.inputs[1]) or []
+    for axis, (index, size) in enumerate(zip(begins, fault.shapes[0])):
+        if size is not None and not -size <= index < size:
+            origin = _Shapes({}).follow(fault.inputs[0], axis).origin
+            return Diagnosis(
+                "index-out-of-range",
+                f"the index is {index}, but {scene.ref(fault.inputs[0])} has {size} entries on "
+                f"axis {axis}, numbered 0 to {size - 1}",
+                locations=[scene.here(f"asks for {index}"), scene.made(origin, f"{size} entries")],
+                explanation=["It is off by one." * (index == size)],
+                fixes=["Count from 0, and write -1 for the last entry."],
+                nodes=[origin],
+            )
+    return None
 
 
 @rule(ShapeMismatch)
@@ -250,6 +272,60 @@ def _bad_reshape(
             else "Take the sizes from `tf.shape`, or write -1 for one of them."
         ],
         nodes=[failed or tensor.op],
+    )
+
+
+@rule(UnfitLayerInput)
+def unfit_layer_input(fault: UnfitLayerInput, scene: Scene) -> Diagnosis | None:
+    tensor = scene.layer_input()
+    if tensor is None or fault.needs_floats:
+        return None
+    origin = _Shapes({}).follow(tensor, None)
+    places = [scene.made(origin.origin, "the shape starts here"), scene.here("cannot take it")]
+    return Diagnosis(
+        "shape-mismatch",
+        f"the layer `{fault.layer}` cannot take {scene.ref(tensor)} {shape_text(tensor.sizes)}",
+        locations=places[::-1] if origin.suspicion == _COMPUTED else places,
+        explanation=[f"The layer says: {fault.requirement.rstrip('.')}."],
+        fixes=["Give it that shape first, with `tf.reshape`, `tf.expand_dims` or `set_shape`."],
+        nodes=[origin.origin],
+    )
+
+
+@rule(UnevenBatch)
+def uneven_batch(fault: UnevenBatch, scene: Scene) -> Diagnosis | None:
+    read = getattr(scene.error, "op", None)
+    stages = dataset_stages(read) if read and read.type.startswith("IteratorGetNext") else []
+    batch = next((op for op in stages if "Batch" in op.type), None)
+    return (
+        Diagnosis(
+            "shape-mismatch",
+            f"elements of shapes {shape_text(fault.first)} and {shape_text(fault.other)} cannot go "
+            "into one batch",
+            locations=[at(batch.origin, "stacks the elements"), scene.here()],
+            fixes=["Use `padded_batch`, or resize or crop each element in a `map` before it."],
+            nodes=[batch],
+        )
+        if batch
+        else None
+    )
+
+
+@rule(errors.OpError)
+def transposed_convolution_batch(error: errors.OpError, scene: Scene) -> Diagnosis | None:
+    """Its `output_shape` is a value, so no shape rule compares it with the input's batch."""
+    op, operands = error.op, error.operands
+    if op is None or "BackpropInput" not in op.type or op.forward or np.ndim(operands[0]) != 1:
+        return None
+    fixed, real = int(operands[0][0]), len(operands[2])
+    if fixed == real:
+        return None
+    return Diagnosis(
+        "shape-mismatch",
+        f"`output_shape` asks for a batch of {fixed}, but {scene.ref(op.inputs[2])} has {real}",
+        locations=[scene.made(op.inputs[0], f"a batch of {fixed}"), scene.made(op), scene.here()],
+        fixes=[f"Take that size from `tf.shape({scene.name(op.inputs[2])})[0]`."],
+        nodes=[op.inputs[0].op, op],
     )
 
 

@@ -29,7 +29,7 @@ class _Watch:
         self.part = self.ledger.part(run.session)
         self.growth = growth.Growth.of(graph)
         self.whole_feeds = feeds.whole_number_feeds(run.plan)
-        self.numbers = non_finite.Lookout(run, self.effects)
+        self.numbers = non_finite.Lookout(run, self.effects, self.part)
         self.broadcasts = model.Broadcasts(run.plan)
 
 

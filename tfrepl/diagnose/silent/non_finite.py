@@ -22,9 +22,9 @@ from tfrepl.debugger.breakpoints import has_nan, is_non_finite
 from tfrepl.debugger.history import history
 from tfrepl.debugger.stepping import Executed
 from tfrepl.debugger.tracing import Link, Tracer
-from tfrepl.diagnose import origins
+from tfrepl.diagnose import origins, pipeline
 from tfrepl.diagnose.diagnosis import Diagnosis, Location
-from tfrepl.diagnose.ledger import Effects, Ledger
+from tfrepl.diagnose.ledger import Effects, Ledger, SessionLedger
 from tfrepl.diagnose.replay import replay
 from tfrepl.diagnose.scene import Scene, at
 from tfrepl.diagnose.wording import index_text, listing
@@ -33,6 +33,7 @@ _SMALL = 16_384  # A variable of up to this many elements is read whole after ev
 _SWEEP = 64  # A larger one is read whole once in this many runs, or more if it is huge.
 _HUGE = 1e12
 _VERBS = {"RealDiv": "division", "Div": "division", "Reciprocal": "division"}
+_CLEAN = "Clean the data: look for missing values, and for a division by a zero spread."
 _ADVICE = {
     "Log": "Keep its input above 0: `tf.log(x + 1e-8)`, or `tf.clip_by_value`.",
     "RealDiv": "Keep the divisor away from 0: add an epsilon, or use `tf.div_no_nan`.",
@@ -48,8 +49,8 @@ _ADVICE |= {"Div": _ADVICE["RealDiv"], "Reciprocal": _ADVICE["RealDiv"], "Rsqrt"
 class Lookout:
     """Looks at what one plan fetches and at the variables that it changes."""
 
-    def __init__(self, run: Run, effects: Effects) -> None:
-        self._effects = effects
+    def __init__(self, run: Run, effects: Effects, part: SessionLedger) -> None:
+        self._effects, self._part = effects, part
         fetches = enumerate(run.plan.fetches)
         self._fetches = {at: tensor for at, tensor in fetches if tensor.dtype.is_floating}
         written = [*effects.trained, *effects.assigned]
@@ -75,8 +76,9 @@ class Lookout:
             if len(rows) <= _SMALL >> 2:
                 row, column = rows[0], rows[:, 0]
                 total += float(np.vdot(row, row)) + float(np.vdot(column, column))
-        if isfinite(total):
+        if self._effects.trained and isfinite(total):
             self._sizes.append(total)
+            self._part.training = self._effects, self._sizes
         for position in self._fetches:
             value = values[position]
             total += float(np.vdot(value, value) if value.ndim else value)
@@ -102,8 +104,7 @@ class Lookout:
         for op, value in troubled:
             link = tracer.written_to(op) or outputs.get(op) or Link(op, None, None)
             if cause := _first_unmeant(link.chain(), scene):
-                growth = list(self._sizes)
-                return _Finding(cause, link, value, scene).explain(op, self._effects, growth)
+                return _Finding(cause, link, value, scene).explain(op, self._part)
             self._tolerated.add(op)
             if has_nan(value):
                 self._fetches = {at: t for at, t in self._fetches.items() if t.op is not op}
@@ -114,23 +115,35 @@ class Lookout:
 def explain_refusal(op: Operation, operand: Tensor, scene: Scene) -> Diagnosis | None:
     """For an op that raises on NaN: where the value that it was given went bad."""
     tracer = Tracer()
-    links: dict[Tensor, Link | None] = {}
+    outputs: dict[Tensor, Link | None] = {}
+    seen: list[Any] = []
 
     def see(executed: Executed) -> None:
         tracer.see(executed)
-        links.update(zip(executed.op.outputs, map(tracer.link_of, executed.outputs)))
+        outputs.update(zip(executed.op.outputs, map(tracer.link_of, executed.outputs)))
+        pairs = zip(executed.op.inputs, executed.operands)
+        seen.extend(value for tensor, value in pairs if tensor is operand)
 
     if scene.run is None or not replay(scene.run, see):
         return None
-    link = links.get(operand) or Link(variable_behind(operand.op) or operand.op, None, None)
+    given = zip(op.inputs, getattr(scene.error, "operands", ()))
+    seen += [value for tensor, value in given if tensor is operand]
+    value = next(filter(is_non_finite, seen), None)
+    if value is None:
+        return None
+    link = (
+        tracer.link_of(value)
+        or outputs.get(operand)
+        or Link(variable_behind(operand.op) or operand.op, None, None)
+    )
     chain = link.chain()
-    earlier = Ledger.of(scene.run.session.graph).part(scene.run.session).non_finite
+    part = Ledger.of(scene.run.session.graph).part(scene.run.session)
+    earlier = part.non_finite
     if earlier is not None and chain[0].op.type in VARIABLE_TYPES:
         found = copy.copy(earlier)
     else:
-        value = getattr(scene.error, "operands", ())[op.inputs.index(operand)]
         cause = _first_unmeant(chain, scene) or chain[0]
-        found = _Finding(cause, link, value, scene).explain(operand.op, None, [])
+        found = _Finding(cause, link, value, scene).explain(operand.op, part)
     found.severity = "error"
     found.locations = [*found.locations, *filter(None, [at(op.origin, f"{op.type} refuses it")])]
     return found
@@ -175,15 +188,15 @@ class _Finding:
         self._path = [link.op for link in chain[chain.index(cause) :]]
         self._kind = "NaN" if has_nan(value) else "Inf"
 
-    def explain(
-        self, reached: Operation, effects: Effects | None, growth: list[float]
-    ) -> Diagnosis:
+    def explain(self, reached: Operation, part: SessionLedger) -> Diagnosis:
         scene, executed = self._scene, self._cause.executed
         ending = f"{self._kind} reaches {scene.ref(reached)}"
         if executed is None:
             found = self._given(ending)
-        elif effects and effects.trained and _has_diverged(executed, growth):
-            found = self._diverged(ending, effects, growth)
+        elif pipeline.is_read(executed.op):
+            found = self._delivered(ending, executed.op)
+        elif part.training and _has_diverged(executed, list(part.training[1])):
+            found = self._diverged(ending, part.training[0], list(part.training[1]))
         else:
             found = self._computed(ending, executed)
         found.severity, found.path = "warning", self._path
@@ -198,23 +211,33 @@ class _Finding:
         op, scene = self._cause.op, self._scene
         value, name = np.asarray(_held(op, scene), float), scene.ref(op)
         source = {"Const": f"the constant {name}"}.get(op.type, f"the data fed to {name}")
-        advice = "Clean the data: look for missing values, and for a division by a zero spread."
+        advice = _CLEAN
         if op.type in VARIABLE_TYPES:
             source = f"the variable {name}, which held it before this run"
             advice = "Check its initial or restored value; `break --nan` finds an earlier cause."
-        bad = np.argwhere(~np.isfinite(value))
-        first = (
-            f"The first is {value[tuple(bad[0])]} at {index_text(bad[0]) or 'its one place'}"
-            if len(bad)
-            else ""
-        )
         return Diagnosis(
             "non-finite",
             f"{ending}; it comes in with {source}",
             locations=[scene.made(op, "not finite"), self._here()],
-            explanation=[first and f"{len(bad):,} of its {value.size:,} values are bad. {first}."],
+            explanation=[_bad_values(value)],
             fixes=[advice],
             nodes=[op],
+        )
+
+    def _delivered(self, ending: str, read: Operation) -> Diagnosis:
+        scene, sources = self._scene, reach([read], pipeline.data_sources)
+        origin = next((op for op in sources if is_non_finite(op.attrs.get("value"))), read)
+        return Diagnosis(
+            "non-finite",
+            f"{ending}; it comes in with the data of {scene.ref(read)}",
+            locations=[scene.made(origin, "not finite"), scene.made(read), self._here()],
+            explanation=[
+                _bad_values(origin.attrs["value"])
+                if origin is not read
+                else "It is in the files, or a step of the input pipeline makes it."
+            ],
+            fixes=[_CLEAN],
+            nodes=[origin, read],
         )
 
     def _computed(self, ending: str, executed: Executed) -> Diagnosis:
@@ -273,6 +296,14 @@ class _Finding:
             ],
             nodes=[update, self._cause.op],
         )
+
+
+def _bad_values(value: Array) -> str:
+    bad = np.argwhere(~np.isfinite(value))
+    if not len(bad) or not value.ndim:
+        return ""
+    first = f"{value[tuple(bad[0])]}, at {index_text(bad[0])}"
+    return f"{len(bad):,} of its {value.size:,} values are not finite. The first is {first}."
 
 
 def _has_diverged(executed: Executed, growth: list[float]) -> bool:
