@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import os
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -118,3 +119,19 @@ def assign_from_checkpoint_fn(
     return functools.partial(
         Saver(var_list, reshape=reshape_variables).restore, save_path=model_path
     )
+
+
+def print_tensors_in_checkpoint_file(
+    file_name: PathLike, tensor_name: str | None, all_tensors: bool, all_tensor_names: bool = False
+) -> None:
+    """Print one tensor, all of them, their names, or else a table of their types and shapes."""
+    checkpoint = open_checkpoint(os.fsdecode(file_name))
+    sizes = checkpoint.get_variable_to_shape_map()
+    names = sorted(sizes) if all_tensors or all_tensor_names else filter(None, [tensor_name])
+    for name in names:
+        print("tensor_name: ", name)
+        if all_tensors or not all_tensor_names:
+            print(checkpoint.get_tensor(name))
+    if not (all_tensors or all_tensor_names or tensor_name):
+        print(checkpoint.debug_string().decode())
+    print(f"# Total number of params: {sum(map(math.prod, sizes.values()))}")
