@@ -10,6 +10,7 @@ seen from outside: a fetched tensor is never overwritten, and a debugger uses th
 from __future__ import annotations
 
 import itertools
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -26,6 +27,7 @@ from engine.ops.state import byte_size
 from engine.runtime.failures import Place, as_op_error, mark_place
 from engine.runtime.plan import DEAD, Kind, Loop, Plan, Step, read, taken_output
 
+_FILE = os.path.join(os.path.dirname(__file__), "<plan>")  # So that it counts as the engine's code.
 _ALWAYS = "True"
 # On NumPy scalars, such as loop counters, an operator is twenty times quicker than its ufunc.
 _INFIX = {
@@ -70,7 +72,7 @@ def compile_plan(plan: Plan, complete: Callable[[Any], Any]) -> Callable[..., li
         source, lines = writer.source()
     scope = {**writer.constants, "DEAD": DEAD, "read": read, "complete": complete}
     scope.update(count=itertools.count, taken_output=taken_output)
-    exec(compile(source, "<plan>", "exec"), scope)
+    exec(compile(source, _FILE, "exec"), scope)
     function = scope["run"]
 
     def run(*feeds: Any) -> list[Any]:

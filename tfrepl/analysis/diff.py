@@ -16,6 +16,7 @@ from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
 from engine.core.registry import Effect
 from engine.core.tensor_shape import TensorShape
+from engine.ops.heap import collector_paused
 from engine.runtime.stepper import Stepper
 from tfrepl.analysis.nodes import VARIABLE_TYPES, all_nodes, cached, called_functions
 from tfrepl.analysis.roles import role
@@ -76,6 +77,7 @@ class GraphDiff:
         return bool(self.added or self.removed or self.changed or self.weights)
 
 
+@collector_paused()
 def diff_graphs(first: Graph, second: Graph, value_of: Callable[[Operation], Any]) -> GraphDiff:
     """Pair nodes by name. `value_of` gives a variable's value, or None."""
     ours, theirs = _nodes_by_key(first), _nodes_by_key(second)
@@ -175,7 +177,10 @@ def gap(a: Array, b: Array, tolerance: float = 0) -> Gap:
     size = max(a.size, b.size, 1)
     if a.shape != b.shape or (a.dtype.kind == "O") != (b.dtype.kind == "O"):
         return Gap(size, size, None)
-    differ = (a != b) & ((a == a) | (b == b))
+    differ = a != b
+    if not np.count_nonzero(differ):
+        return Gap(0, size, None)
+    differ = differ & ((a == a) | (b == b))
     if not np.any(differ) or real_numbers(a) is None:
         return Gap(int(np.count_nonzero(differ)), size, None)
     wide = np.complex128 if "c" in (a.dtype.kind, b.dtype.kind) else np.float64

@@ -11,6 +11,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, TextIO
 
+from engine.ops.heap import collector_paused
 from tfrepl.render.progress import spinner
 from tfrepl.render.registry import Screen, render, to_json
 from tfrepl.render.text import STYLES, Block, Paragraph, Span, Table, align, spans, with_code, wrap
@@ -87,7 +88,8 @@ class Output:
 
     def format(self, result: object, stream: TextIO) -> str:
         """Return the text of a result as it would be written to `stream`."""
-        return self._lay_out(render(result, self.screen(stream)), stream)
+        with collector_paused():  # On a large graph, its passes would take longer than the layout.
+            return self._lay_out(render(result, self.screen(stream)), stream)
 
     def screen(self, stream: TextIO) -> Screen:
         """Describe `stream` to renderers."""
