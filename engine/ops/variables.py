@@ -33,6 +33,10 @@ def held_shape(variable: Tensor) -> Shape:
     if variable.dtype is not dtypes.resource:
         return variable.sizes
     source = rules.source_of(variable)
+    # The _Arg nodes of a graph that TensorFlow dumped while compiling it say what they hold.
+    if source.type == "_Arg" and (held := source.attrs.get("_handle_shapes")):
+        sizes: Shape = held[0].sizes
+        return sizes
     return rules.from_attr(source) if source.type == "VarHandleOp" else None
 
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from engine.core import provenance
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
-from tfrepl.analysis.names import PythonNames, born_as, twins
+from tfrepl.analysis.names import PythonNames, born_as, statement_of
 from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, unfed_dependencies
 from tfrepl.analysis.outputs import likely_outputs
 from tfrepl.analysis.roles import roles
@@ -44,12 +44,14 @@ def placeholder_states(
         return []
     live = live_fetches(graph, names)[-_MAX_FETCHES:] if fetches is None else fetches
     masks = _fetch_masks(live, fed)
+    held = {(op.type, statement_of(op)): op for op in placeholders if names.bound(op)}
     states = []
     for op in placeholders:
         mask = masks.get(op, 0)
         if mask or fetches is None:
             needed_by = [fetch for bit, fetch in enumerate(live) if mask >> bit & 1]
-            states.append(_state(op, names, op.outputs[0] in fed, needed_by))
+            replaced = _replacement(op, names, held)
+            states.append(_state(op, names, op.outputs[0] in fed, needed_by, replaced))
     return states
 
 
@@ -85,13 +87,12 @@ def _fetch_masks(fetches: Sequence[Operation], fed: Container[Tensor]) -> dict[O
 
 
 def _state(
-    op: Operation, names: PythonNames, is_fed: bool, needed_by: Sequence[Operation]
+    op: Operation, names: PythonNames, is_fed: bool, needed_by: Sequence[Operation], replaced: str
 ) -> PlaceholderState:
     readers = op.graph.consumers_of(op)
     unread = "" if readers or needed_by else "nothing reads it"
     if is_fed:
         return PlaceholderState(op, "fed", unread, needed_by)
-    replaced = _replacement(op, names)
     if op.type == "PlaceholderWithDefault" and not replaced:
         return PlaceholderState(op, "default", unread, needed_by)
     unheld = provenance.user_site(op.origin) and not names.bound(op)
@@ -103,16 +104,22 @@ def _state(
     return PlaceholderState(op, "waiting", f"read by {_listed(readers, names)}", needed_by)
 
 
-def _replacement(op: Operation, names: PythonNames) -> str:
-    """Say what took the place of a placeholder that no Python name holds any more."""
+def _replacement(
+    op: Operation, names: PythonNames, held: Mapping[tuple[str, Any], Operation]
+) -> str:
+    """Say what took the place of a placeholder that no Python name holds any more.
+
+    `held` gives the newest placeholder that a name holds, for each type and statement.
+    """
     if names.bound(op) or not op.origin:
         return ""
     successor = names.successor(op)
     if successor is not None and successor.type in PLACEHOLDER_TYPES:
         return f"a newer twin replaced it: {born_as(op)} now holds {successor.name}"
-    newer = [twin for twin in twins(op) if twin.index > op.index and names.bound(twin)]
-    if newer:
-        return f"a newer twin replaced it: {names.name(newer[-1])} holds {newer[-1].name}"
+    statement = statement_of(op)
+    twin = held.get((op.type, statement)) if statement else None
+    if twin and twin.index > op.index:
+        return f"a newer twin replaced it: {names.name(twin)} holds {twin.name}"
     return ""
 
 

@@ -19,6 +19,7 @@ from tfrepl.analysis.view.build import Mark, Request, TooLargeError, View, make_
 from tfrepl.commands.arguments import Kind, unquote, verbatim
 from tfrepl.commands.declare import command
 from tfrepl.commands.errors import CommandError, UsageError
+from tfrepl.commands.failure import Casebook
 from tfrepl.commands.resolve import resolve
 from tfrepl.commands.workspace import Workspace
 from tfrepl.render.picture import Picture
@@ -133,9 +134,15 @@ def _marks(workspace: Workspace, names: PythonNames) -> dict[Operation, list[Mar
     marks: dict[Operation, list[Mark]] = {}
     for state in placeholder_states(workspace.graph, names, workspace.fed):
         if state.status != "default":
-            marks[state.op] = [state.status]
+            marks[state.op] = [state.status, "waiting"] if state.dangerous else [state.status]
     if paused := getattr(workspace.pause, "op", None):
         marks.setdefault(paused, []).append("paused")
+    failures = [each for each in workspace.part(Casebook).latest if each.severity == "error"]
+    for diagnosis in failures[:1]:
+        for op in diagnosis.path:
+            marks.setdefault(op, []).append("path")
+        for op in diagnosis.path[:1] or diagnosis.nodes[:1]:
+            marks.setdefault(op, []).append("cause")
     return marks
 
 

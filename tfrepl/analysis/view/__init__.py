@@ -2,7 +2,7 @@
 
 flatten   one Node for each op, with functions put in place of their calls
 choose    which nodes are drawn: the model, a scope or a neighbourhood
-parts     a tree over those nodes: scopes, then `structure` finds layers, blocks and repeats
+parts     a tree over those nodes: scopes, then what `structure` and `repeats` find
 opening   which parts are open, within a budget of boxes
 build     the boxes, frames and edges, with `captions` for their words
 """

@@ -6,7 +6,7 @@ import itertools
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
@@ -16,18 +16,16 @@ from tfrepl.analysis.roles import MACHINERY, Role, role
 from tfrepl.analysis.view import captions
 from tfrepl.analysis.view.choose import Choice, around, choose, cut_out, readers_of, result_nodes
 from tfrepl.analysis.view.flatten import Node, flatten
-from tfrepl.analysis.view.opening import BUDGET, Opened, open_scopes, open_to_budget
+from tfrepl.analysis.view.opening import Opened, open_own_scopes, open_scopes, open_to_budget
 from tfrepl.analysis.view.parts import Part, node_signature, whole
-from tfrepl.analysis.view.structure import Readers
+from tfrepl.analysis.view.wiring import Readers
 
-# The most pressing first. `path` lies on the way to what `failed`.
-Mark = Literal["paused", "failed", "named", "orphaned", "waiting", "path", "fed", "output"]
-MARKS: tuple[Mark, ...] = (
-    "paused", "failed", "named", "orphaned", "waiting", "path", "fed", "output",
-)  # fmt: skip
+# The most pressing first. A `path` leads from the `cause` of the last failure to its fetch.
+Mark = Literal["paused", "cause", "named", "orphaned", "waiting", "path", "fed", "output"]
+MARKS: tuple[Mark, ...] = get_args(Mark)
 EdgeKind = Literal["data", "control", "loop"]
 
-_URGENCY: dict[Mark, int] = {"paused": 3, "failed": 2, "named": 1}
+_URGENCY: dict[Mark, int] = {"paused": 3, "cause": 2, "named": 1}
 _FEW_READERS = 3
 
 
@@ -44,6 +42,11 @@ class Request:
     outputs: Sequence[Tensor] = ()  # Those of a signature.
     aliases: Mapping[str, Tensor] = field(default_factory=dict)
     marks: Mapping[Operation, Collection[Mark]] = field(default_factory=dict)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether no name narrows it."""
+        return not self.centres and not self.scopes
 
 
 @dataclass(eq=False)
@@ -87,7 +90,7 @@ class Edge:
     @property
     def is_on_failure_path(self) -> bool:
         """Whether it joins two boxes on the way to the last failure."""
-        return all({"path", "failed"} & {*box.marks} for box in (self.source, self.target))
+        return all({"path", "cause"} & {*box.marks} for box in (self.source, self.target))
 
 
 @dataclass
@@ -125,10 +128,9 @@ class TooLargeError(Exception):
 
 def make_view(graph: Graph, request: Request, limit: int) -> View:
     """Choose, fold and connect. Raises TooLargeError past `limit` boxes."""
-    is_whole = not request.centres and not request.scopes
-    if is_whole and not request.fold and len(graph.operations) > limit:
+    if request.is_whole and not request.fold and len(graph.operations) > limit:
         raise TooLargeError(len(graph.operations))
-    closed: Collection[Role] = MACHINERY if request.hide and is_whole else ()
+    closed: Collection[Role] = MACHINERY if request.hide and request.is_whole else ()
     if request.hide and request.centres and not any(op.graph.function for op in request.centres):
         closed = MACHINERY - set(map(role, request.centres))
     nodes = flatten(graph, closed)
@@ -147,14 +149,7 @@ def make_view(graph: Graph, request: Request, limit: int) -> View:
         if name or (node.op.origin and node.role == "input" and (name := born_as(node.op))):
             labels[node] = name
     root, readers = whole(choice.nodes), readers_of(choice.nodes)
-    scope_depth = None if request.centres else request.depth
-    if not choice.nodes:
-        opened: Opened = {root: []}
-    elif scope_depth or not request.fold or (choice.is_small and len(choice.nodes) <= BUDGET):
-        opened = open_scopes(root, readers, scope_depth)
-    else:
-        urgency = {node: max(_URGENCY.get(mark, 0) for mark in marks[node]) for node in marks}
-        opened = open_to_budget(root, readers, {node: n for node, n in urgency.items() if n})
+    opened = _opened(root, readers, request, marks, choice.is_small)
     count = 1 + sum(len(members) - 1 for members in opened.values())
     if count > limit:
         raise TooLargeError(count)
@@ -166,11 +161,25 @@ def make_view(graph: Graph, request: Request, limit: int) -> View:
     return view
 
 
+def _opened(
+    root: Part, readers: Readers, request: Request, marks: dict[Node, set[Mark]], is_small: bool
+) -> Opened:
+    if not root.nodes:
+        return {root: []}
+    if request.depth and not request.centres:
+        return open_scopes(root, readers, request.depth)
+    urgency = {node: max(_URGENCY.get(mark, 0) for mark in marks[node]) for node in marks}
+    urgency = {node: level for node, level in urgency.items() if level}
+    if not request.fold or (is_small and not request.is_whole):
+        return open_scopes(root, readers)
+    return (open_own_scopes if is_small else open_to_budget)(root, readers, urgency)
+
+
 def _choice(
     nodes: list[Node], request: Request, marks: dict[Node, set[Mark]], results: list[Node]
 ) -> Choice:
     elsewhere = 0
-    if request.centres or request.scopes:
+    if not request.is_whole:
         wanted = set(request.centres)
         centres = [node for node in nodes if node.op in wanted]
         for node in centres:

@@ -10,6 +10,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from engine.core.operation import Operation
+from engine.ops.variables import held_shape
+from tfrepl.analysis.names import born_as
 from tfrepl.analysis.view.flatten import Node
 from tfrepl.analysis.view.kinds import Weight, weight_of
 from tfrepl.analysis.view.parts import Part
@@ -17,12 +19,13 @@ from tfrepl.analysis.view.parts import Part
 Namer = Callable[[Node], str | None]
 
 _MOST_TERMS = 5
-_RANGES = ("repeat", "stretch", "block", "formula")  # These are named by their two ends.
+_RANGES = ("repeat", "stretch", "block", "formula", "fan")  # These are named by their two ends.
 # Libraries build these from plain arithmetic, under a scope that says what it amounts to.
 _COMPOSITE = re.compile(
     r"(?i)(?:(batch|layer|instance|group)_?norm(?:alization)?|(dropout|leaky_?relu|p_?relu|gelu))"
     r"_?\d*"
 )
+_COUNTER = re.compile(r"_\d+$")
 _VERSION = re.compile(r"^_?(Fused(?=Batch))|(Native|V\d)$")
 
 
@@ -36,11 +39,14 @@ def title(part: Part, namer: Namer) -> str:
         return "/".join(part.scope[part.depth :])
     if name := next(filter(None, map(namer, reversed(part.nodes))), None):
         return name
+    if part.kind == "line" and (name := born_as(part.nodes[-1].op)):
+        return name
     if part.kind == "op":
         node = part.nodes[0]
         path = node.path[part.depth :] or node.path[-1:]
         # `conv1/Conv2D` says no more than `conv1`, over a line that gives the type.
-        is_stock = node.op.type.startswith(path[-1]) and not node.is_input
+        stem = _COUNTER.sub("", path[-1]).lower()
+        is_stock = len(stem) > 2 and node.op.type.lower().startswith(stem) and not node.is_input
         return "/".join(path[:-1] if is_stock and path[1:] else path)
     main = max(part.members, key=lambda each: max(weight_of(n.op.type) for n in each.nodes))
     return title(main, namer)
@@ -79,9 +85,9 @@ def terms(part: Part) -> list[str]:
 def _holds_loop(nodes: Sequence[Node]) -> bool:
     inside = set(nodes)
     return any(
-        node.op.type.endswith("While")
-        or any(source.order >= node.order and source in inside for source, _ in node.links)
+        source.order >= node.order and source in inside
         for node in nodes
+        for source, _ in node.links
     )
 
 
@@ -90,6 +96,8 @@ def _steps(nodes: Sequence[Node]) -> list[tuple[Weight, str, str]]:
     steps: dict[object, tuple[Weight, str, str]] = {}
     for node in nodes:
         weight = weight_of(node.op.type)
+        if "_eightbit" in node.name and weight < Weight.FINISH:
+            continue  # The ranges that TensorFlow's quantizer measures around each op.
         for depth, scope in enumerate(node.path if weight < Weight.JUNCTION else ()):
             match = _COMPOSITE.fullmatch(scope)
             if match and (weight < Weight.FINISH or "Norm" in node.op.type):
@@ -109,7 +117,9 @@ def _single(node: Node) -> list[str]:
         counts = Counter(update.type for update in node.updates)
         return ["gradients", *(f"{count:,} {name}" for name, count in counts.items())]
     numbers = [_number(op)] if op.type == "Const" else [_number(each.op) for each in op.inputs]
-    return [" ".join(filter(None, [op.type, _geometry(node), ", ".join(filter(None, numbers))]))]
+    if any(numbers) and len(numbers) <= 2:
+        return [f"{op.type}({', '.join(number or '_' for number in numbers)})"]
+    return [f"{op.type} {_geometry(node)}".strip()]
 
 
 def _number(op: Operation) -> str:
@@ -152,8 +162,6 @@ def parameter_count(nodes: Sequence[Node]) -> int:
     """How many numbers the weights of some nodes hold, with shared ones counted once."""
     total = 0
     for op in {weight for node in nodes for weight in node.weights}:
-        is_handle = op.type == "VarHandleOp"
-        sizes = getattr(op.attrs.get("shape"), "sizes", None) if is_handle else op.outputs[0].sizes
-        if sizes:
+        if op.outputs and (sizes := held_shape(op.outputs[0])):
             total += math.prod(size or 0 for size in sizes)
     return total

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from engine.core.operation import Operation, Tensor
 from engine.core.registry import Effect
-from tfrepl.analysis.nodes import VARIABLE_TYPES
 from tfrepl.analysis.outputs import SHAPE_READERS
 from tfrepl.analysis.roles import MACHINERY
 from tfrepl.analysis.view.flatten import Link, Node, postorder
@@ -41,7 +40,7 @@ def choose(
 ) -> Choice:
     """Keep the path of the data from the inputs to `results`, and whatever is `pinned`.
 
-    With no `results`, no branch counts as a dead end.
+    With no `results`, every end but an update of a variable counts as one.
     """
     kept = {*pinned, *_ties_to_model(pinned), *_attach_training(nodes)}
     why = {node: reason for node in nodes if node not in kept and (reason := _by_role(node))}
@@ -51,12 +50,18 @@ def choose(
     is_small = len(rest) - sum(map(bool, details.values())) <= SMALL
     if is_small:
         why |= {node: reason for node, reason in details.items() if reason}
-    else:
-        if results:
-            kept |= {node for node in rest if node.role == "compute" and is_named(node.op)}
-            live = set(postorder(kept, _data_sources))
+        if results:  # What serves only machinery goes with it.
+            ends = [n for n in rest if is_named(n.op) or not n.op.graph.consumers_of(n.op)]
+            live = set(postorder([*kept, *ends], lambda node: [each for each, _ in node.links]))
             why |= {node: _idle_reason(node) for node in rest if node not in live}
-        why |= _off_the_data_path([node for node in rest if node not in why], kept)
+    else:
+        kept |= {node for node in rest if node.role == "compute" and is_named(node.op)}
+        given = _given_data(rest, is_named)
+        kept.update(given)
+        live = set(postorder([*kept, *(() if results else _ends(rest))], _data_sources))
+        why |= {node: _idle_reason(node) for node in rest if node not in live}
+        flowing = [node for node in nodes if node in live and why.get(node) in (None, "routing")]
+        why = _off_the_data_path(flowing, kept, given) | why
     shown = _bridge(nodes, why, lambda node: is_small or node.role in MACHINERY)
     return Choice(shown, Counter(why.values()), is_small)
 
@@ -76,7 +81,8 @@ def _as_detail(node: Node, is_named: Callable[[Operation], bool]) -> str:
     op = node.op
     if op.type == "ReadVariableOp" or (node.role == "variable" and node.links):
         return "variable"
-    if node.role == "constant" and not is_named(op) and op.graph.consumers_of(op):
+    is_users = is_named(op) or (op.origin and _is_frozen_weight(op))
+    if node.role == "constant" and not is_users and op.graph.consumers_of(op):
         return "constant"
     return ""
 
@@ -85,20 +91,40 @@ def _data_sources(node: Node) -> list[Node]:
     return [source for source, tensor in node.links if tensor is not None]
 
 
+def _ends(nodes: Sequence[Node]) -> list[Node]:
+    read = {source for node in nodes for source in _data_sources(node)}
+    return [node for node in nodes if node not in read and not node.op.type.startswith("Assign")]
+
+
 def _idle_reason(node: Node) -> str:
     return node.role if node.role in ("constant", "variable", "pipeline") else "side"
 
 
-def _off_the_data_path(nodes: Sequence[Node], kept: Collection[Node]) -> dict[Node, str]:
+def _given_data(nodes: Sequence[Node], is_named: Callable[[Operation], bool]) -> list[Node]:
+    """The named arrays that stand in for inputs, in a graph that has none."""
+    if any(node.is_input for node in nodes):
+        return []
+    sources = [node for node in nodes if node.role in ("constant", "variable") and not node.links]
+    named = [node for node in sources if is_named(node.op)]
+    return named if len(named) <= 2 * _MAX_CARRIED else []
+
+
+def _off_the_data_path(
+    nodes: Sequence[Node], kept: Collection[Node], given: Sequence[Node]
+) -> dict[Node, str]:
     """Find what only routes data, or works on nothing but weights, shapes and settings."""
     readers: dict[Node, list[Node]] = {}
     for node in nodes:
         for source, tensor in node.links if node.op.type not in SHAPE_READERS else ():
             if tensor is not None:
                 readers.setdefault(source, []).append(node)
-    data = set(postorder(filter(_is_data_source, nodes), lambda node: readers.get(node, ())))
+    data = set(
+        postorder([*given, *filter(_is_data_source, nodes)], lambda node: readers.get(node, ()))
+    )
     computed = [node for node in nodes if node.role == "compute"]
-    if len(data) * 10 < len(computed):  # Arithmetic on constants is what this graph is about.
+    if not given and len(data) * 10 < len(
+        computed
+    ):  # Arithmetic on constants is what this graph is about.
         data.update(computed)
     why = {}
     for node in nodes:
@@ -106,7 +132,7 @@ def _off_the_data_path(nodes: Sequence[Node], kept: Collection[Node]) -> dict[No
             continue
         if node not in data:
             why[node] = _idle_reason(node)
-        elif _PASSES_ON.fullmatch(node.op.type):
+        elif _PASSES_ON.fullmatch(node.op.type) or node.role == "variable":
             why[node] = "routing"
     return why
 
@@ -138,13 +164,13 @@ def _bridge(
         return list(dict.fromkeys(links))
 
     # What a loop carries round is known only on a second pass.
-    has_loops = any(node.op.type.endswith("NextIteration") for node in nodes)
+    has_loops = any(source.order >= node.order for node in nodes for source, _ in node.links)
     for node in [*nodes] * (2 if has_loops else 1):
         reason = why.get(node)
         if reason in MACHINERY:
             continue
         node.weights = _weights(node, why)
-        if reason == "routing":
+        if reason in ("routing", "variable"):
             carried[node] = behind(node)[:_MAX_CARRIED]
         elif reason and node.op.type not in SHAPE_READERS:
             # A setting, such as a dropout rate, is drawn as going straight to where it acts.
@@ -160,7 +186,7 @@ def _weights(node: Node, why: dict[Node, str]) -> tuple[Operation, ...]:
     if node in why:
         if op.type in SHAPE_READERS or _is_number(op):  # Such as a regularizer's penalty.
             return ()
-        if op.type in VARIABLE_TYPES or _is_frozen_weight(op):
+        if (node.role in ("variable", "slot") and not node.links) or _is_frozen_weight(op):
             return (op,)
     found = [
         weight
@@ -237,7 +263,7 @@ def around(nodes: Sequence[Node], centres: Sequence[Node], depth: int | None) ->
     before, after = list(centres), list(centres)
 
     def step(edge: list[Node], neighbours: Callable[[Node], Iterable[Node]]) -> list[Node]:
-        reached, queue = [], list(edge)
+        reached, queue = list[Node](), list(edge)
         for node in queue:
             for each in neighbours(node):
                 if each in found or (each.role in MACHINERY and each.role not in allowed):
@@ -273,7 +299,8 @@ def cut_out(nodes: Sequence[Node], inside: set[Node], with_readers: Collection[N
     for node in nodes:
         sources = _data_sources(node)
         if node.role in ("constant", "variable", "slot") or (
-            (node.is_argument or node.op.type == "ReadVariableOp") and static.issuperset(sources)
+            (node.is_argument or node.op.type == "ReadVariableOp")
+            and static.issuperset(sources[:1])
         ):
             static.add(node)
     within = set(postorder(inside, lambda node: [s for s, _ in node.links if s in static]))
@@ -283,7 +310,7 @@ def cut_out(nodes: Sequence[Node], inside: set[Node], with_readers: Collection[N
         for node in nodes
         if node not in within
         and not _by_role(node)
-        and any(source in with_readers for source, _ in node.links)
+        and any(source in with_readers for source in _data_sources(node))
     }
     for node in outside:
         node.is_outside, node.is_argument = node.role != "input", False

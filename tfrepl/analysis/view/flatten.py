@@ -50,7 +50,7 @@ class Node:
 
     @property
     def is_input(self) -> bool:
-        """Whether data enters the picture here. Such a node stays out of its scopes."""
+        """Whether data enters the picture here."""
         return self.is_outside or self.role in ("input", "pipeline")
 
 
@@ -66,6 +66,7 @@ class _Instance:
     # The tensors of other instances that an argument, or the result of a call, stands for.
     operands: dict[Operation, tuple[_Instance, Tensor]] = field(default_factory=dict)
     results: dict[Operation, list[tuple[_Instance, Tensor]]] = field(default_factory=dict)
+    carried: dict[Operation, Tensor] = field(default_factory=dict)  # To a loop's next iteration.
 
 
 def flatten(graph: Graph, closed: Container[Role] = ()) -> list[Node]:
@@ -115,6 +116,8 @@ def postorder(starts: Iterable[T], before: Callable[[T], Iterable[T]]) -> list[T
 
 def _earlier_nodes(node: Node) -> list[Node]:
     sources = [source for source, _ in node.links]
+    if node.is_argument:
+        return sources[:1]
     if node.op.type.endswith("Exit"):  # It follows the whole body, behind its Switch and Merge.
         merges = [merge for switch in sources for merge, _ in switch.links[:1]]
         return sources + [source for merge in merges for source, _ in merge.links]
@@ -127,6 +130,7 @@ def _enter(outer: _Instance, node: Node) -> list[_Instance]:
     is_call = bool(_CALL.fullmatch(op.type)) or op.type in op.graph.functions
     if not is_call and not _CONTROL_FLOW.fullmatch(op.type):
         return []
+    is_loop = op.type.endswith("While")
     functions = [each for each in called_by(op) if each not in outer.callers and has_body(each)]
     prefix = node.path[:-1] if _CALL.fullmatch(node.path[-1]) else node.path
     bodies = []
@@ -136,16 +140,21 @@ def _enter(outer: _Instance, node: Node) -> list[_Instance]:
         # Operands that the function does not get, such as the condition of an If, come first.
         for argument, operand in zip(reversed(body.inputs), reversed(op.inputs)):
             inner.operands[argument.op] = (outer, operand)
-        outer.results.setdefault(op, []).extend((inner, tensor) for tensor in body.outputs)
         bodies.append(inner)
-    node.is_call = is_call and bool(bodies)
+        if is_loop and function.name != getattr(op.attrs.get("body"), "name", None):
+            continue
+        outer.results.setdefault(op, []).extend((inner, tensor) for tensor in body.outputs)
+        if is_loop:
+            inner.carried = {each.op: result for each, result in zip(body.inputs, body.outputs)}
+    node.is_call = (is_call or is_loop) and op in outer.results
     return bodies
 
 
 def _links(instance: _Instance, node: Node) -> list[Link]:
     op = node.op
     if node.is_argument:
-        return [_link(*instance.operands[op])]
+        again = [_link(instance, instance.carried[op])] if op in instance.carried else []
+        return [_link(*instance.operands[op]), *again]
     if op in instance.results:
         links = [_link(*result) for result in instance.results[op]]
         if op.type.endswith(("If", "Case")) and op.inputs:

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import heapq
 import itertools
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
+from engine.core import provenance
 from tfrepl.analysis.view.flatten import Node
 from tfrepl.analysis.view.parts import Part, scope_members
-from tfrepl.analysis.view.structure import Readers, in_flow_order, members_of, squeeze
+from tfrepl.analysis.view.structure import members_of, squeeze
+from tfrepl.analysis.view.wiring import Readers, Wiring
 
 # Each open part, outermost first, with what is drawn in its place. For a repeat that is one copy.
 Opened = dict[Part, list[Part]]
 
 BUDGET = 60
 _ENOUGH = 22  # With this many boxes, the inside of a single layer is no longer worth showing.
+_SINGLE_LAYER = 8  # So few nodes are told well enough by the words on their box.
 _RESERVE = 10  # Only the bulk of the model, or the way to a marked node, may use the last boxes.
 
 
@@ -23,10 +26,23 @@ def open_scopes(root: Part, readers: Readers, depth: int | None = None) -> Opene
     opened: Opened = {}
     queue = [(root, 1)]
     for part, level in queue:
-        opened[part] = in_flow_order(scope_members(part), readers)
+        opened[part] = Wiring(scope_members(part), readers).parts
         if level != depth:
             queue += [(each, level + 1) for each in opened[part] if each.kind == "scope"]
     return opened
+
+
+def open_own_scopes(root: Part, readers: Readers, marked: Container[Node]) -> Opened:
+    """Open all but the scopes that one call to a library filled with arithmetic."""
+    opened = open_scopes(root, readers)
+    shut: set[Part] = set()
+    for part, members in opened.items():
+        sites = {provenance.user_site(node.op.origin) for node in part.nodes}
+        is_one_call = len(sites) == 1 and None not in sites and not part.main_ops
+        is_plain = all(node.role == "compute" and node not in marked for node in part.nodes)
+        if part in shut or (part is not root and is_one_call and is_plain):
+            shut.update([part, *members])
+    return {part: members for part, members in opened.items() if part not in shut}
 
 
 def open_to_budget(root: Part, readers: Readers, urgency: Mapping[Node, int]) -> Opened:
@@ -46,7 +62,8 @@ def open_to_budget(root: Part, readers: Readers, urgency: Mapping[Node, int]) ->
         if not (is_urgent or is_most):
             room -= _RESERVE
         if not (is_urgent or is_most or part.main_ops > 1):
-            if boxes >= _ENOUGH or (part.kind in ("layer", "line") and boxes >= _ENOUGH // 3):
+            is_plain = part.kind in ("layer", "line") or len(part.nodes) <= _SINGLE_LAYER
+            if boxes >= (_ENOUGH // 3 if is_plain else _ENOUGH):
                 continue
             room = _ENOUGH + _ENOUGH // 4 - boxes
         members = members_of(part, readers)
@@ -61,7 +78,8 @@ def open_to_budget(root: Part, readers: Readers, urgency: Mapping[Node, int]) ->
         for each in members:
             # Opening one share of a long stretch and not the next would only mislead.
             is_share = each.kind == "stretch" and part.kind != "repeat"
-            if each.kind != "op" and (not is_share or urgency_of(each) or len(members) < _RESERVE):
+            stays_shut = each.kind == "fan" or (is_share and len(members) >= _RESERVE)
+            if each.kind != "op" and (urgency_of(each) or not stays_shut):
                 rank = (-urgency_of(each), -each.main_ops, -len(each.nodes))
                 heapq.heappush(queue, (*rank, next(ties), each))
     # A repeat whose one copy stayed shut reads better as a single box.

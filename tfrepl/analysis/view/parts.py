@@ -19,6 +19,7 @@ PartKind = Literal[
     "layer",  # An op and those that only finish its result.
     "block",  # Branches that fork from one place, and the op that joins them again.
     "formula",  # The lesser ops between one layer and the next.
+    "fan",  # More like parts side by side than a page has room for.
     "repeat",  # Copies of one structure.
     "stretch",  # Neighbours in the flow: one such copy, or a share of too many.
 ]
@@ -91,9 +92,12 @@ def scope_members(part: Part) -> list[Part]:
     depth = 0 if is_root else len(part.scope)
     groups: dict[object, list[Node]] = {}
     for node in part.nodes:
-        stands_alone = len(node.path) <= depth or (is_root and (node.is_input or node.updates))
+        is_apart = is_root and (node.role in ("input", "pipeline") or node.updates)
+        stands_alone = is_apart or len(node.path) <= depth
         groups.setdefault(node if stands_alone else node.path[depth], []).append(node)
-    return [
-        Part("scope", nodes, depth, is_arranged=False) if nodes[1:] else Part("op", nodes, depth)
-        for nodes in groups.values()
-    ]
+    return [scope_or_op(nodes, depth) for nodes in groups.values()]
+
+
+def scope_or_op(nodes: list[Node], depth: int) -> Part:
+    """The part for nodes of one scope. A node that is alone in its scope stands for it."""
+    return Part("scope", nodes, depth, is_arranged=False) if nodes[1:] else Part("op", nodes, depth)

@@ -1,83 +1,76 @@
-"""Finds what scopes do not say: source lines, layers, blocks with a shortcut, and repeats."""
+"""Finds what scopes do not say: source lines, layers, blocks with a shortcut, and so on."""
 
 from __future__ import annotations
 
+import functools
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
-
-import numpy as np
+from collections.abc import Sequence
 
 from engine.core import provenance
 from tfrepl.analysis.view.flatten import Node, postorder
 from tfrepl.analysis.view.kinds import Weight, weight_of
-from tfrepl.analysis.view.parts import Part, joined, scope_members
+from tfrepl.analysis.view.parts import Part, joined, scope_members, scope_or_op
+from tfrepl.analysis.view.repeats import FEW_INPUTS, fold_repeats
+from tfrepl.analysis.view.wiring import Readers, Wiring
 
-Readers = Mapping[Node, Sequence[Node]]
-
-_FEW = 20  # So few parts need no folding by line, and so few inputs none at all.
+_FEW = 20  # So few parts need no folding by line.
 _LONGEST_LAYER = 6
 _DEEPEST_BLOCK = 6
+_WIDEST_ROW = 8
 _SMALLEST_FORMULA = 6
-_LONGEST_PERIOD = 256
-
-
-class Wiring:
-    """Which of some sibling parts read which. None stands for all that lies outside them.
-
-    Inputs are left out, since a mask or a dropout rate may reach every layer.
-    """
-
-    def __init__(self, parts: Sequence[Part], readers: Readers) -> None:
-        owner = {node: part for part in parts for node in part.nodes}
-        self.before: dict[Part, dict[Part | None, None]] = {part: {} for part in parts}
-        self.after: dict[Part, dict[Part | None, None]] = {part: {} for part in parts}
-        self.inputs: dict[Part, dict[Part, None]] = {part: {} for part in parts}
-        for node, part in owner.items():
-            for source, _ in node.links:
-                other = owner.get(source)
-                if other is part or source.order > node.order:
-                    continue
-                if not source.is_input:
-                    self.before[part][other] = None
-                elif other:
-                    self.inputs[part][other] = None
-            for reader in readers.get(node, ()) if not node.is_input else ():
-                if (other := owner.get(reader)) is not part and reader.order > node.order:
-                    self.after[part][other] = None
-
-    def sources(self, part: Part) -> list[Part]:
-        """The siblings that a part reads, inputs included."""
-        return [*filter(None, self.before[part]), *self.inputs[part]]
 
 
 def members_of(part: Part, readers: Readers) -> list[Part]:
     """What a part opens into, in the order of the flow. It is worked out on first use."""
     if not part.is_arranged:
-        parts = _by_line(scope_members(part)) if part.kind == "scope" else part.members
-        parts = _layers(in_flow_order(parts, readers), readers)
-        parts = _formulas(in_flow_order(_blocks(parts, readers), readers), readers)
-        parts = _repeats(in_flow_order(parts, readers), readers)
+        parts = part.members
+        if part.kind == "scope":
+            parts = _by_line(_split_reused(scope_members(part), readers))
+        wiring = Wiring(parts, readers)
+        for fold in (_layers, _blocks, _formulas, _repeats, _fans):
+            parts = fold(wiring)
+            if len(parts) < len(wiring.parts):
+                wiring = Wiring(parts, readers)
+        parts = wiring.parts
         # A part that opened into nothing but itself would be a step for nothing.
-        is_one = len(parts) == 1 and parts[0].kind != "repeat" and parts[0].is_arranged
+        is_one = len(parts) == 1 and parts[0].kind not in ("repeat", "fan") and parts[0].is_arranged
         part.members = parts[0].members if is_one and parts[0].members else parts
         part.is_arranged = True
     return part.members
 
 
-def in_flow_order(parts: Sequence[Part], readers: Readers) -> list[Part]:
-    """Each part after those that it reads, with every branch kept together."""
+def _split_reused(parts: list[Part], readers: Readers) -> list[Part]:
+    """A layer that is called twice has one scope. Draw each call, so that no cycle appears."""
+    if all(part.kind == "op" for part in parts):
+        return parts
     wiring = Wiring(parts, readers)
-    parts = sorted(parts, key=lambda part: part.nodes[-1].order)
-    height: dict[Part, int] = {}
-    for part in postorder(parts, wiring.sources):
-        height[part] = 1 + max((height.get(each, 0) for each in wiring.sources(part)), default=0)
-    read = {source for part in parts for source in wiring.sources(part)}
-    ends = [part for part in parts if part not in read]
-    ends.sort(key=lambda part: not part.is_input)
-    # The longest branch goes first, so that each step of an unrolled loop stays in one piece.
-    return postorder(
-        ends + parts, lambda part: sorted(wiring.sources(part), key=lambda each: -height[each])
-    )
+    ordered = postorder(parts, wiring.sources)
+    place = {part: at for at, part in enumerate(ordered)}
+    in_cycles, until = set(), -1
+    for at, part in enumerate(ordered):
+        until = max([until, *(place[each] for each in wiring.sources(part) if place[each] > at)])
+        if at <= until:
+            in_cycles.add(part)
+    return [
+        each for part in parts for each in (_pieces(part, readers) if part in in_cycles else [part])
+    ]
+
+
+def _pieces(part: Part, readers: Readers) -> list[Part]:
+    """The connected pieces of a scope."""
+    left = set(part.nodes)
+
+    def neighbours(node: Node) -> list[Node]:
+        both = [*(source for source, _ in node.links), *readers.get(node, ())]
+        return [each for each in both if each in left]
+
+    pieces = []
+    for node in part.nodes:
+        if node in left:
+            nodes = sorted(postorder([node], neighbours), key=lambda each: each.order)
+            left.difference_update(nodes)
+            pieces.append(scope_or_op(nodes, part.depth))
+    return pieces
 
 
 def _by_line(parts: list[Part]) -> list[Part]:
@@ -87,7 +80,7 @@ def _by_line(parts: list[Part]) -> list[Part]:
     def line(part: Part) -> object:
         op = part.nodes[0].op
         site = None if part.is_input or part.kind != "op" else provenance.user_site(op.origin)
-        return (site.code, site.line) if site else part
+        return _line_of(site) if site else part
 
     lines = [joined("line", list(group)) for _, group in itertools.groupby(parts, line)]
     # One line that imports or builds a whole model says nothing of its structure.
@@ -98,8 +91,13 @@ def _by_line(parts: list[Part]) -> list[Part]:
     ]
 
 
-def _layers(parts: Sequence[Part], readers: Readers) -> list[Part]:
-    wiring = Wiring(parts, readers)
+@functools.lru_cache(maxsize=4096)
+def _line_of(site: provenance.Site) -> object:
+    return site.code, site.line
+
+
+def _layers(wiring: Wiring) -> list[Part]:
+    parts = wiring.parts
     layer_of: dict[Part | None, list[Part]] = {}
     layers = []
     for part in parts:
@@ -122,7 +120,8 @@ def _finishes(layer: Sequence[Part], part: Part, wiring: Wiring) -> bool:
     if any(_is_data(each.nodes[0]) for each in wiring.inputs[part]):
         return False
     so_far, own = max(map(_heaviest, layer)), _heaviest(part)
-    if layer[0].main_ops > 1 or part.main_ops > 1 or (part.kind == "line" and not part.main_ops):
+    is_block = layer[0].main_ops > 1 and len(layer[0].nodes) > _LONGEST_LAYER // 2
+    if is_block or part.main_ops > 1 or (part.kind == "line" and not part.main_ops):
         return own <= Weight.LAYOUT
     if own < Weight.FINISH and _ends_in_activation(layer[-1]):
         return own is Weight.ROUTING or "dropout" in part.nodes[0].name.lower()
@@ -144,9 +143,9 @@ def _heaviest(part: Part) -> Weight:
     return max(weight_of(node.op.type) for node in part.nodes)
 
 
-def _blocks(parts: Sequence[Part], readers: Readers) -> list[Part]:
+def _blocks(wiring: Wiring) -> list[Part]:
     """Join each set of plain branches that leave one part and meet again. Inner ones go first."""
-    wiring = Wiring(parts, readers)
+    parts = wiring.parts
     before, after = wiring.before, wiring.after
     remaining = dict.fromkeys(parts)
     for join in parts:
@@ -167,7 +166,7 @@ def _blocks(parts: Sequence[Part], readers: Readers) -> list[Part]:
         if max(each.nesting for each in members) >= _DEEPEST_BLOCK:
             continue
         block = joined("block", members)
-        block.members = _repeats(members[:-1], readers) + [join]
+        block.members = fold_repeats(members[:-1], wiring.readers) + [join]
         before[block], after[block], after[fork] = {fork: None}, after[join], {block: None}
         for reader in filter(None, after[block]):
             before[reader].pop(join, None)
@@ -178,17 +177,17 @@ def _blocks(parts: Sequence[Part], readers: Readers) -> list[Part]:
     return list(remaining)
 
 
-def _formulas(parts: list[Part], readers: Readers) -> list[Part]:
+def _formulas(wiring: Wiring) -> list[Part]:
     """Join connected lesser parts that have as many layers before them, so that none is between."""
+    parts = wiring.parts
     if not any(part.main_ops for part in parts):
         return parts
-    wiring = Wiring(parts, readers)
     level: dict[Part, int] = {}
     neighbours: dict[Part, list[Part]] = {}
     for part in parts:
         sources = wiring.sources(part)
         level[part] = max((level.get(s, 0) + (s not in neighbours) for s in sources), default=0)
-        if _is_lesser(part):
+        if _is_lesser(part, wiring.readers):
             neighbours[part] = [s for s in sources if s in neighbours and level[s] == level[part]]
             for source in neighbours[part]:
                 neighbours[source].append(part)
@@ -200,74 +199,40 @@ def _formulas(parts: list[Part], readers: Readers) -> list[Part]:
             formula_of |= {member: member for member in members}
             if len(members) >= _SMALLEST_FORMULA:
                 formula = joined("formula", members)
-                formula.members = _repeats(members, readers)
+                formula.members = fold_repeats(members, wiring.readers)
                 formula_of |= dict.fromkeys(members, formula)
     return list(dict.fromkeys(formula_of.get(part, part) for part in parts))
 
 
-def _is_lesser(part: Part) -> bool:
-    first = part.nodes[0]
-    if part.is_input or first.updates or (part.kind != "layer" and len(part.nodes) > _FEW):
+def _is_lesser(part: Part, readers: Readers) -> bool:
+    is_result = all(reader.updates for reader in readers.get(part.nodes[-1], ()))
+    is_large = len(part.nodes) > (_LONGEST_LAYER if part.kind == "scope" else _FEW)
+    if part.is_input or is_result or is_large:
         return False
     types = {node.op.type for node in part.nodes}
     return all(weight_of(each) < Weight.JUNCTION or "Concat" in each for each in types)
 
 
-def _repeats(parts: list[Part], readers: Readers) -> list[Part]:
-    """Fold each run of copies, whether a copy is one part or a sequence of them."""
-    has_few_inputs = sum(part.is_input for part in parts) <= _FEW
-    sequence = [part for part in parts if not (has_few_inputs and part.is_input)]
-    runs = list(_tandem_runs([part.signature for part in sequence]))
-    if not runs:
+def _repeats(wiring: Wiring) -> list[Part]:
+    return fold_repeats(wiring.parts, wiring.readers)
+
+
+def _fans(wiring: Wiring) -> list[Part]:
+    """Join the parts of one kind that would make one row of the picture too wide."""
+    parts = wiring.parts
+    if len(parts) <= _WIDEST_ROW:
         return parts
-    wiring = Wiring(parts, readers)
-    replaced: dict[Part, Part] = {}
-    for start, period, count in runs:
-        run = sequence[start : start + period * count]
-        main_ops = sum(part.main_ops for part in run)
-        if count < (2 if main_ops >= 4 else 3 if main_ops else 5):
-            continue
-        copies = [run[at : at + period] for at in range(0, len(run), period)]
-        repeat = joined("repeat", [joined("stretch", copy) for copy in copies])
-        number = {part: at // period for at, part in enumerate(run)}
-        steps = {
-            (number[source], number[part])
-            for part in run
-            for source in wiring.before[part]
-            if source in number and source and number[source] != number[part]
-        }
-        if not steps:
-            repeat.wiring = "in parallel"
-        elif steps >= set(itertools.pairwise(range(count))):
-            repeat.wiring = "in series"
-        else:
-            continue
-        for copy in repeat.members if period > 1 else ():
-            copy.members = _repeats(copy.members, readers)  # Half as long at most, so not deep.
-        replaced |= dict.fromkeys(run, repeat)
-    # A repeat takes the place of its last member, which comes after all of its inputs.
-    return list(dict.fromkeys(replaced.get(part, part) for part in reversed(parts)))[::-1]
-
-
-def _tandem_runs(signatures: Sequence[int]) -> Iterator[tuple[int, int, int]]:
-    """Yield (start, period, count) for runs that do not overlap, those that save most first."""
-    if len(set(signatures)) == len(signatures):
-        return
-    values = np.array(signatures)
-    found = []
-    for period in range(1, min(len(values) // 2, _LONGEST_PERIOD) + 1):
-        same = np.concatenate([[False], values[period:] == values[:-period], [False]])
-        bounds = np.flatnonzero(same[1:] != same[:-1]).reshape(-1, 2)
-        for start, stop in bounds[bounds[:, 1] - bounds[:, 0] >= period].tolist():
-            found.append(((stop - start) // period * period, -period, -start, stop + period))
-    taken = np.zeros(len(values), bool)
-    for _, period, start, stop in sorted(found, reverse=True):
-        period, start = -period, -start
-        free = np.flatnonzero(~taken[start:stop]) + start
-        if len(free) >= 2 * period and free[-1] - free[0] + 1 == len(free):
-            count = len(free) // period
-            taken[free[0] : free[0] + count * period] = True
-            yield int(free[0]), period, count
+    height: dict[Part, int] = {}
+    rows: dict[tuple[int, str], list[Part]] = {}
+    for part in parts:
+        height[part] = 1 + max((height.get(each, 0) for each in wiring.sources(part)), default=0)
+        kind = max((node.op.type for node in part.nodes), key=weight_of)
+        rows.setdefault((height[part], kind), []).append(part)
+    fan_of: dict[Part, Part] = {}
+    for row in rows.values():
+        if len(row) > (FEW_INPUTS if row[0].is_input else _WIDEST_ROW):
+            fan_of |= dict.fromkeys(row, joined("fan", row))
+    return list(dict.fromkeys(fan_of.get(part, part) for part in parts))
 
 
 def squeeze(parts: list[Part], room: int, readers: Readers) -> list[Part]:

@@ -6,6 +6,7 @@ import html
 import itertools
 import math
 import textwrap
+from collections import Counter
 from collections.abc import Sequence
 
 import graphviz
@@ -33,8 +34,12 @@ def dot_source(view: View, heading: str) -> str:
         edge_attr={"fontname": _FONT, "fontsize": "9", "fontcolor": FAINT, "arrowsize": "0.65"},
     )
     graph.attr(label=_caption(view, heading, len(columns)), labelloc="t", labeljust="l")
+    ranks = Counter(_ranks(view))
+    if len(ranks) < _RANKS_IN_ONE_COLUMN < 1.5 * max(ranks.values(), default=0):
+        graph.attr(rankdir="LR", nodesep="0.12")  # Boxes are wider than tall, so they stack better.
     if len(view.boxes) > _MANY_BOXES:
-        graph.attr(nslimit="2", mclimit="0.3", splines="line")
+        # Without a size in inches, the bitmap of a PNG could take gigabytes.
+        graph.attr(size="100,100", nslimit="2", mclimit="0.3", splines="line")
     ids = {box: f"n{at}" for at, box in enumerate(view.boxes)}
     column_of = {box: at for at, column in enumerate(columns) for box in column}
     crossing = [edge for edge in view.edges if column_of[edge.source] != column_of[edge.target]]
@@ -143,7 +148,7 @@ def _box_style(box: Box) -> dict[str, str]:
         mark = next(iter(box.marks))
         style["color"] = MARK_COLOURS[mark]
         style["penwidth"] = "1.4" if mark in ("fed", "output") else "2.4"
-        if mark in ("paused", "failed"):
+        if mark in ("paused", "cause"):
             style["peripheries"] = "2"
     return style
 
@@ -161,6 +166,7 @@ def _lines(terms: Sequence[str]) -> list[str]:
 def _edge_style(edge: Edge) -> dict[str, str]:
     text = words.edge_text(edge) + (", next iteration" if edge.kind == "loop" else "")
     style = {"color": FAINT, "label": f"< {_text(shorten(text, _TITLE_WIDTH))} >" if text else ""}
+    style["weight"] = "100"  # A lighter edge is bent round its label, to make a frame narrower.
     if edge.kind == "control":
         style["style"] = "dashed"
     elif edge.kind == "loop":
@@ -179,19 +185,28 @@ def _letter(number: int) -> str:
     return chr(ord("A") + number % 26) + str(number // 26 or "")
 
 
+def _ranks(view: View) -> list[int]:
+    """For each box, the length of the longest chain that ends at it."""
+    place = {box: at for at, box in enumerate(view.boxes)}
+    ranks = [1] * len(place)
+    for target, source in sorted((place[edge.target], place[edge.source]) for edge in view.edges):
+        if source < target:
+            ranks[target] = max(ranks[target], ranks[source] + 1)
+    return ranks
+
+
 def _columns(view: View) -> list[list[Box]]:
     """Split the boxes where few edges pass, so that the picture is about as wide as it is tall."""
     boxes = view.boxes
     place = {box: at for at, box in enumerate(boxes)}
-    rank = [1] * len(boxes)
     reach = list(range(len(boxes)))
-    for edge in sorted(view.edges, key=lambda edge: place[edge.target]):
-        source, target = place[edge.source], place[edge.target]
-        if source < target:
-            rank[target] = max(rank[target], rank[source] + 1)
-        low, high = sorted((source, target))
+    in_loops: set[int] = set()
+    for edge in view.edges:
+        low, high = sorted((place[edge.source], place[edge.target]))
         reach[low] = max(reach[low], high)
-    height = list(itertools.accumulate(rank, max))
+        if edge.kind == "loop":
+            in_loops.update(range(low + 1, high + 1))
+    height = list(itertools.accumulate(_ranks(view), max))
     if not boxes or height[-1] <= _RANKS_IN_ONE_COLUMN or len(boxes) > _MANY_BOXES:
         return [boxes]
     count = max(2, round(math.sqrt(height[-1] / 2.8)))
@@ -205,6 +220,7 @@ def _columns(view: View) -> list[list[Box]]:
             {*box.frame.outwards()} if box.frame else set() for box in boxes[cut - 1 : cut + 1]
         )
         split = sum(6 if frame.part.kind == "repeat" else 0.7 for frame in before & after)
+        split += 6 * (cut in in_loops)
         return 1.5 * passing(cut) + split + abs(height[cut - 1] - ideal) * 8 / share
 
     cuts = [0]

@@ -8,7 +8,7 @@ const ruler = document.createElement("canvas").getContext("2d");
 const camera = { x: 0, y: 0, scale: 1 };
 const PADDING = 12;
 const HEADING = 22;
-const LONGEST_LINE = 52;
+const LONGEST_LINE = 72;
 const MOST_FOUND = 50;
 let selected = null;
 
@@ -33,7 +33,7 @@ function html(tag, text, parent) {
 // Drawing
 
 function shorten(text) {
-  return text.length > LONGEST_LINE ? `${text.slice(0, 30)}…${text.slice(-21)}` : text;
+  return text.length > LONGEST_LINE ? `${text.slice(0, 50)}…${text.slice(-21)}` : text;
 }
 
 function textWidth(text, size, weight) {
@@ -87,7 +87,7 @@ function contentsOf(part) {
 
 function drawEdge(edge, cells, parent) {
   const { path, label } = curve(edge);
-  const isFailing = (at) => cells[at].part?.marks.some((mark) => ["path", "failed"].includes(mark));
+  const isFailing = (at) => cells[at].part?.marks.some((mark) => ["path", "cause"].includes(mark));
   const line = svg("path", { d: path, class: "edge" }, parent);
   line.classList.toggle("control", !edge.text);
   line.classList.toggle("failing", Boolean(isFailing(edge.from) && isFailing(edge.to)));

@@ -18,7 +18,7 @@ FILLS: dict[Look, str] = {
 }
 MARK_COLOURS: dict[Mark, str] = {
     "paused": "#0b57d0",
-    "failed": "#c5221f",
+    "cause": "#c5221f",
     "named": "#0b57d0",
     "orphaned": "#a3209a",
     "waiting": "#a85b00",

@@ -11,11 +11,12 @@ from tfrepl.render.pictures import words
 from tfrepl.render.text import Paragraph, Span, cell_width, escape, plain, shorten, wrap
 
 _MOST_LANES = 10
+_MOST_RAILS = 6
 _WIDEST_BOX = 72
 _NARROWEST_BOX = 24
 _MARK_STYLES: dict[Mark, str] = {
     "paused": "bold reverse",
-    "failed": "error",
+    "cause": "error",
     "named": "bold reverse",
     "orphaned": "warning",
     "waiting": "warning",
@@ -71,7 +72,7 @@ def drawing(view: View, width: int | None) -> Iterator[list[Span]]:
 
     rows: list[_Row] = []
     enters, leaves = {}, {}
-    previous = None
+    previous: Box | None = None
     for box in view.boxes:
         above = straight.get(previous) if previous else None
         rows += _frame_rows(_frames(previous), _frames(box), size, above)
@@ -104,7 +105,9 @@ def drawing(view: View, width: int | None) -> Iterator[list[Span]]:
 
 
 def _frames(box: Box | None) -> list[Frame]:
-    return [*box.frame.outwards()][::-1] if box and box.frame else []
+    frames = [*box.frame.outwards()][::-1] if box and box.frame else []
+    # Past a few rails there is no room for the boxes, but a repeat changes what they mean.
+    return [each for at, each in enumerate(frames) if at < _MOST_RAILS or each.part.wiring]
 
 
 def _tracks(
@@ -181,9 +184,9 @@ def _box_rows(box: Box, texts: _Texts, size: int, above: Edge | None, goes_on: b
     chars = _ROUND if words.look_of(box) in ("input", "outside") else _PLAIN
     style = ""
     if mark and mark not in ("fed", "output"):
-        chars = _DOUBLE if mark in ("paused", "failed", "named") else _HEAVY
+        chars = _DOUBLE if mark in ("paused", "cause", "named") else _HEAVY
         style = _MARK_STYLES[mark].removesuffix(" reverse")
-    top_left, top_right, bottom_left, bottom_right, line, side, joint = chars
+    top_left, top_right, bottom_left, bottom_right, line, side, joint = list(chars)
 
     def border(start: str, text: Span, marks: Sequence[Span], end: str) -> list[Span]:
         tail = [each for mark in marks for each in (Span(" "), mark, Span(f" {line}", style))]

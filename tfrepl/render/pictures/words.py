@@ -8,6 +8,7 @@ from typing import Literal
 from tfrepl.analysis.view.build import Box, Edge, Frame, Mark, View
 from tfrepl.analysis.view.kinds import Weight, weight_of
 from tfrepl.analysis.view.parts import Part
+from tfrepl.render.sites import made_at
 from tfrepl.render.text import plural
 from tfrepl.render.values import tensor_spec
 
@@ -15,7 +16,7 @@ Look = Literal["input", "outside", "weights", "training", "main", "junction", "p
 
 MARK_TEXT: dict[Mark, str] = {
     "paused": "► PAUSED",
-    "failed": "× FAILED",
+    "cause": "× CAUSE",
     "named": "♦ named",
     "orphaned": "! ORPHANED",
     "waiting": "○ WAITING",
@@ -25,7 +26,7 @@ MARK_TEXT: dict[Mark, str] = {
 }
 _HIDDEN_TEXT = {"side": "off the data path", "elsewhere": "further away"}
 _FOLDED_TEXT = {"line": "source line"}
-_POINTS_AT_A_NODE = ("paused", "failed", "named", "output")
+_POINTS_AT_A_NODE = ("paused", "cause", "named", "output")
 
 
 def look_of(box: Box) -> Look:
@@ -64,12 +65,14 @@ def facts(box: Box) -> list[str]:
     result = box.marks.get("output") or (first if part.kind == "op" and not first.links else None)
     if result and result.op.outputs:
         found.append(tensor_spec(result.op.outputs[0]))
+    if part.kind == "line" and (line := made_at(first.op)):
+        found.append(line.place)
     if part.kind != "op":
         inner = [node for mark, node in box.marks.items() if mark in _POINTS_AT_A_NODE]
         found += [f"at {node.name}" for node in inner[:1]]
         found.append(plural(len(part.nodes), "op"))
     if box.parameters:
-        found.append(f"{_rounded(box.parameters)} weights")
+        found.append(f"{_rounded(box.parameters)} weight{'s' * (box.parameters > 1)}")
     if box.undrawn_readers:
         found.append(f"also read by {plural(box.undrawn_readers, 'box', 'boxes')}")
     return found
