@@ -6,6 +6,7 @@ from flow_programs import ARRAYS, random_program
 from helpers import check_gradients, evaluate
 
 import engine as tf
+from engine.autodiff.registry import gradient_functions
 
 
 def repeat(times, function, value):
@@ -177,7 +178,7 @@ def test_gradient_nodes_are_named_after_and_point_to_their_forward_ops():
         assert graph.get_operation_by_name(name).forward is y.op
 
 
-def test_overrides_and_custom_gradients():
+def test_overrides_and_custom_gradients(request):
     @tf.RegisterGradient("TimesTen")
     def _times_ten(op, grad):
         return 10 * grad
@@ -187,6 +188,7 @@ def test_overrides_and_custom_gradients():
         return x * weight, lambda grad, variables: (grad * 7, [grad * 5 for _ in variables])
 
     tf.NotDifferentiable("Nothing")
+    request.addfinalizer(lambda: gradient_functions().pop("Nothing"))
     weight = tf.Variable(1.0, use_resource=True)
     x = tf.constant(1.0)
     with x.graph.gradient_override_map({"Sign": "TimesTen", "Neg": "Nothing", "Exp": "Absent"}):
