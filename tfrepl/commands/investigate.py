@@ -70,14 +70,9 @@ def _traced(workspace: Workspace, tensor: Tensor) -> tuple[Any, Link | None]:
             return follow(paused, steps_of(paused))
     workspace.check_reachable(tensor)
     with workspace.session.state.sandbox():
-        feeds = workspace.feed_dict([tensor], _last_feeds(workspace))
+        feeds = workspace.feed_dict([tensor], workspace.last_feeds())
         paused = PausedRun(Run(workspace.session, tensor, feeds).checked())
         return follow(paused, iter(lambda: None if paused.finished else paused.execute(), None))
-
-
-def _last_feeds(workspace: Workspace) -> dict[Tensor, Any]:
-    run = workspace.last_run
-    return dict(zip(run.given, run.feeds)) if run else {}
 
 
 def _explained(finding: str, link: Link, value: Any, names: PythonNames) -> Trace:
@@ -123,7 +118,7 @@ def gradcheck(workspace: Workspace, y: Value, x: Value) -> GradientReport:
             message = f"`{element_name(tensor)}` is {dtype.name}, not float32 or float64."
             raise CommandError(message)
     with workspace.output.progress("Checking"), workspace.session.state.sandbox():
-        feeds = workspace.feed_dict([y, x], _last_feeds(workspace))
+        feeds = workspace.feed_dict([y, x], workspace.last_feeds())
         check = measuring.check_gradient(workspace.session, y, x, feeds)
     names = workspace.names()
     agrees = all(probe.agrees or probe.on_a_kink for probe in check.probes)
@@ -144,7 +139,7 @@ def profile(workspace: Workspace, *fetch: Fetch) -> Profile:
     for element in fetches:
         workspace.check_reachable(element)
     with workspace.output.progress("Profiling"), workspace.session.state.sandbox():
-        feeds = workspace.feed_dict(fetches, _last_feeds(workspace))
+        feeds = workspace.feed_dict(fetches, workspace.last_feeds())
         costs = measuring.profile(workspace.session, fetches, feeds)
 
     def totals(key_of: Callable[[Operation], str]) -> dict[str, Cost]:

@@ -134,10 +134,10 @@ def reset(workspace: Workspace) -> Message:
     for name in stale:
         del namespace[name]
     workspace.start_over(Session(graph=Graph()))
-    unbound = f" Unbound {plural(len(stale), 'Python name')} that held the old one's nodes." * bool(
-        stale
-    )
-    return Message(f"The graph is empty.{unbound}", {"unbound": stale})
+    text = "The graph is empty."
+    if stale:
+        text += f" Unbound {plural(len(stale), 'Python name')} that held the old one's nodes."
+    return Message(text, {"unbound": stale})
 
 
 def _check_not_paused(workspace: Workspace) -> None:

@@ -263,7 +263,7 @@ class Workspace:
             return self.latest[tensor]
         if tensor.op.type == "Const":
             return tensor.op.attrs.get("value")
-        return self._last_feeds().get(tensor)
+        return self.last_feeds().get(tensor)
 
     def value(self, tensor: Tensor) -> Any:
         """The tensor's latest value. Computing it leaves variables and queues as they were."""
@@ -273,13 +273,14 @@ class Workspace:
             return self.session.state.variable(tensor.op).read()
         self.check_reachable(tensor)
         with self.session.state.sandbox():
-            feeds = self.feed_dict([tensor], self._last_feeds())
+            feeds = self.feed_dict([tensor], self.last_feeds())
             value = self.session.run_unobserved(tensor, feeds)
         if self.pause is None:
             self.latest[tensor] = value
         return value
 
-    def _last_feeds(self) -> dict[Tensor, Any]:
+    def last_feeds(self) -> dict[Tensor, Any]:
+        """What the last run was fed, whether a command or Python made it."""
         return dict(zip(self.last_run.given, self.last_run.feeds)) if self.last_run else {}
 
 
