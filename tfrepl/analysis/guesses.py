@@ -35,7 +35,11 @@ def likely_shape(tensor: Tensor) -> Shape:
     queue = [(tensor, 0)]  # With the number of leading axes that have been added on the way.
     for source, added in itertools.islice(queue, _MAX_STEPS):
         for op in source.consumers():
-            if op.inputs[0] is not source or op.definition.kernel is None:
+            if op.definition.kernel is None:
+                continue
+            if shape := _shape_noted_for(op):
+                return shape[added:]
+            if op.inputs[0] is not source:
                 continue
             if shape := _shape_taken_by(op):
                 return shape[added:]
@@ -44,6 +48,16 @@ def likely_shape(tensor: Tensor) -> Shape:
             elif op.type == "ExpandDims" and constant_value(op.inputs[1]) == 0:
                 queue.append((op.outputs[0], added + 1))
     return None
+
+
+def _shape_noted_for(op: Operation) -> Shape:
+    """What follows for an input of unknown rank from the shape of the node's output."""
+    sizes = op.outputs[0].sizes if op.outputs else None
+    if sizes and op.type == "ConcatV2" and (axis := constant_value(op.inputs[-1])) is not None:
+        at = axis.item() % len(sizes)
+        own = 1 if sizes[at] == len(op.inputs) - 1 else None
+        return (*sizes[:at], own, *sizes[at + 1 :])
+    return sizes if op.type in ("Identity", "Cast") else None
 
 
 def _shape_taken_by(op: Operation) -> Shape:

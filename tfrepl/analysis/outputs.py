@@ -36,6 +36,8 @@ def _likely_outputs(graph: Graph) -> list[Tensor]:
         # A loss may be averaged over time, but a batch's statistics are there for nothing else.
         return op.outputs[0].sizes == () or upkeep.isdisjoint(graph.consumers_of(op))
 
+    if returned := [op.inputs[0] for op in graph.operations if op.type == "_Retval" and op.inputs]:
+        return list(dict.fromkeys(returned))  # A function that was dumped as a graph names them.
     ends = list(filter(is_end, graph.operations))
     fed, piped, weighted = (
         set(reach((op for op in graph.operations if role[op] == kind), data_readers))
@@ -46,7 +48,7 @@ def _likely_outputs(graph: Graph) -> list[Tensor]:
         if chosen := [op for op in ends if op in wanted]:
             ends = chosen
             break
-    return [op.inputs[0] if op.type == "_Retval" and op.inputs else op.outputs[0] for op in ends]
+    return [op.outputs[0] for op in ends]
 
 
 def _upkeep(graph: Graph) -> set[Operation]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from engine.core import dtypes
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
+from tfrepl.analysis.encodings import Feature, encoding_of
 from tfrepl.analysis.guesses import likely_predictions
 from tfrepl.analysis.nodes import (
     PLACEHOLDER_TYPES,
@@ -26,6 +27,7 @@ _WIRING = re.compile(
     r"(Ref)?(Identity|Switch|Merge|Enter|Exit|NextIteration)|NoOp|ReadVariableOp|MissingNode|_\w+"
     r"|(Stateful)?PartitionedCall|Const"
 )
+_LEFT_BY_FREEZING = re.compile(r"(.*/)?unused_control_flow_input(_\d+)?")
 _UPDATE = re.compile(r"(?:Resource)?(?:Sparse)?Apply(\w+)")
 
 
@@ -34,6 +36,7 @@ class Overview:
     """Facts about a graph, and about the part of it that computes some outputs."""
 
     inputs: Sequence[Tensor]  # Placeholders, and the batches that a pipeline hands the model.
+    features: Sequence[Feature]  # What is read from the inputs that are serialized Examples.
     predictions: Sequence[Tensor]  # If there are any, they are the goal; else the outputs are.
     missing: Sequence[Tensor]  # The inputs that the goal needs, and that are not fed.
     variables: Sequence[VariableFacts]
@@ -44,7 +47,7 @@ class Overview:
     optimizers: Sequence[str]
     training_ops: Sequence[Operation]
     unsupported: collections.Counter[str]
-    blocked: bool  # Whether the goal needs an unsupported op.
+    blocked: bool  # Whether the goal needs an unsupported op, or a resource that is not there.
 
 
 def overview(
@@ -64,8 +67,11 @@ def overview(
 
     model = [op for op in graph.operations if own_roles[op] not in MACHINERY]
     updates = (_UPDATE.fullmatch(op_type) for op_type in {op.type for op in everything})
+    shown = [each for each in inputs if declared is None or each in declared or each in read]
+    encodings = filter(None, map(encoding_of, shown))
     return Overview(
-        inputs=[each for each in inputs if declared is None or each in declared or each in read],
+        inputs=shown,
+        features=[feature for encoding in encodings for feature in encoding.features],
         predictions=predictions,
         missing=[each for each in inputs if each in read and each not in fed and _required(each)],
         variables=variable_facts(graph),
@@ -78,7 +84,8 @@ def overview(
             op for op in graph.operations if own_roles[op] == "optimizer" and _ends_training(op)
         ],
         unsupported=collections.Counter(op.type for op in everything if _cannot_run(op)),
-        blocked=any(map(_cannot_run, with_function_nodes(needed))),
+        blocked=any(map(_cannot_run, with_function_nodes(needed)))
+        or any(_is_outside_handle(each) for each in read if each not in fed),
     )
 
 
@@ -86,7 +93,8 @@ def _inputs(graph: Graph) -> Iterator[Tensor]:
     own_roles = roles(graph)
     for op in graph.operations:
         if own_roles[op] == "input":
-            yield from op.outputs
+            if not _LEFT_BY_FREEZING.fullmatch(op.name) or graph.consumers_of(op):
+                yield from op.outputs
         elif _BATCH_SOURCE.fullmatch(op.type):
             for tensor in op.outputs:
                 if any(own_roles[reader] == "compute" for reader in tensor.consumers()):
@@ -111,6 +119,11 @@ def _required(tensor: Tensor) -> bool:
 
 def _cannot_run(op: Operation) -> bool:
     return op.definition.kernel is None and op.type not in PLACEHOLDER_TYPES
+
+
+def _is_outside_handle(tensor: Tensor) -> bool:
+    """A function that was saved as a graph takes as arguments variables that it lacks."""
+    return tensor.dtype is dtypes.resource and tensor.op.type in ("Placeholder", "_Arg")
 
 
 def _holds_weights(op: Operation) -> bool:

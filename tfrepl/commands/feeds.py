@@ -14,11 +14,12 @@ from engine.core.dtypes import string
 from engine.core.faults import FeedShapeMismatch, fault_of
 from engine.core.operation import Tensor, TensorLike
 from engine.runtime.arguments import feed_array
+from tfrepl.analysis.encodings import Feature, encoding_of
 from tfrepl.analysis.guesses import likely_shape
 from tfrepl.analysis.nodes import element_name
 from tfrepl.analysis.values import Array
 from tfrepl.commands.arguments import Kind, read_path, unquote, verbatim
-from tfrepl.commands.data import fitting, reading
+from tfrepl.commands.data import encoding, fitting, reading
 from tfrepl.commands.declare import command, find_command
 from tfrepl.commands.errors import CommandError, DataError, UsageError
 from tfrepl.commands.resolve import as_tensor, lookup, resolve, resolve_one
@@ -162,14 +163,25 @@ def _read_value(
     if made_up and not isinstance(held, np.ndarray | list | TensorLike):
         sizes = fitting.parse_sizes(made_up[2])
         if sizes is not None:
-            dtype, generator = tensor.dtype.base_dtype, workspace.part(_generator)
-            given = sizes if made_up[2] else None
-            return fitting.made_up(made_up[1], given, dtype, likely_shape(tensor), generator, notes)
+            full = fitting.full_shape(sizes if made_up[2] else None, tensor, notes)
+            generator = workspace.part(_generator)
+            if expected := encoding_of(tensor):
+                return encoding.made_up(made_up[1], expected, full, generator, notes)
+            return fitting.made_up(made_up[1], full, tensor.dtype.base_dtype, generator)
     is_literal = re.fullmatch(r"""["'].*|-?[\d.].*|True|False|None""", source)
     is_name = lookup(workspace, source) or re.fullmatch(r"[\w/]+(:\d+)?", source)
     if is_name and not is_literal and source.partition("/")[0] not in workspace.namespace:
         return as_tensor(resolve_one(workspace, source))
-    return workspace.evaluate(source)
+    value = workspace.evaluate(source)
+    if encoding.is_records(value) and (features := _features_of(tensor)):
+        return encoding.examples(value, features, notes)
+    return value
+
+
+def _features_of(tensor: Tensor) -> tuple[Feature, ...]:
+    """What the model reads from the tensor, if it takes serialized Examples."""
+    expected = encoding_of(tensor)
+    return expected.features if expected else ()
 
 
 def _file_in(workspace: Workspace, tensor: Tensor, source: str) -> tuple[Path | None, str]:
@@ -198,6 +210,11 @@ def _file_in(workspace: Workspace, tensor: Tensor, source: str) -> tuple[Path | 
 
 def _read_file(workspace: Workspace, tensor: Tensor, path: Path, key: str, notes: list[str]) -> Any:
     dtype, suffix = tensor.dtype.base_dtype, path.suffix.lower()
+    if suffix in (".json", ".csv", ".tsv") and (features := _features_of(tensor)):
+        records = reading.read_records(path, key, features, notes)
+        if not encoding.is_records(records):
+            raise DataError("it holds neither an object of features nor a list of them.")
+        return encoding.examples(records, features, notes)
     if dtype is string and suffix not in (*reading.ARRAY_SUFFIXES, ".json", ".csv", ".tsv"):
         reading.check_size(path.stat().st_size)
         notes.append("fed the file's bytes as one string")

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from engine.core.dtypes import string
 from engine.core.operation import Tensor
 from engine.core.shapes import as_brackets
+from tfrepl.analysis.encodings import encoding_of
 from tfrepl.analysis.guesses import likely_shape
 from tfrepl.analysis.nodes import element_name
 from tfrepl.analysis.outputs import likely_outputs
@@ -18,7 +19,8 @@ from tfrepl.render.summary import Summary
 from tfrepl.render.text import plain
 from tfrepl.render.values import value_facts
 
-_MAX_SUGGESTED_FEEDS = 4
+_MAX_SUGGESTED_FEEDS = 8
+_ENCODED = {"picture": "a picture file", "sound": "a WAV file", "example": "serialized Examples"}
 
 
 @command("Look")
@@ -59,6 +61,8 @@ def _remark(workspace: Workspace, tensor: Tensor) -> str:
         return f"default {plain(value_facts(value))}" if value is not None else "has a default"
     if op.inputs:
         return f"from {op.type}"
+    if encoding := encoding_of(tensor):
+        return _ENCODED[encoding.kind]
     if tensor.sizes is None and (shape := likely_shape(tensor)):
         return f"used as {as_brackets(shape)}"
     return "" if op.graph.consumers_of(op) else "nothing reads it"
@@ -87,8 +91,10 @@ def _suggestions(
 
 def _stand_in(tensor: Tensor) -> str:
     if tensor.dtype is string:
-        return "zeros" if tensor.sizes else "FILE"
+        return "random" if encoding_of(tensor) else "zeros" if tensor.sizes else "FILE"
     if likely_shape(tensor):
         return "random"
+    if tensor.dtype.is_floating and "keep" in tensor.op.name.rpartition("/")[2].lower():
+        return "1.0"  # Dropout is for training.
     # A scalar is more likely a switch or a rate than data.
     return "False" if tensor.dtype.is_bool else "0.5" if tensor.dtype.is_floating else "1"

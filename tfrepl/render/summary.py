@@ -25,7 +25,7 @@ from tfrepl.render.text import (
     some,
     with_code,
 )
-from tfrepl.render.values import tensor_spec
+from tfrepl.render.values import spec_text, tensor_spec
 from tfrepl.render.variables import census
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 _LABEL_WIDTH = 10
 _MAX_TENSORS = 8  # At a terminal. A pipe gets them all.
 _MAX_OP_TYPES = 12
+_MAX_FEATURES = 24
 _COLUMNS = [
     Column(style="faint"),
     Column(style="name", shrink=1, least=20),
@@ -81,6 +82,9 @@ def _summary(result: Summary, screen: Screen) -> Iterator[Block]:
     if graph.operations:
         yield ""
     yield Table(_COLUMNS, list(_tensor_rows(result, screen)))
+    if facts.features:
+        specs = [f"{each.name} {spec_text(each.dtype, each.shape)}" for each in facts.features]
+        yield _section("features", some(specs, _MAX_FEATURES if screen.width else len(specs)))
     if model is not None and model.signature:
         others = [name for name in model.signatures if name != model.signature]
         yield _section("signature", model.signature + (f"; also {some(others)}" if others else ""))
@@ -167,6 +171,7 @@ def _summary_json(result: Summary) -> dict[str, object]:
         "signatures": model.signatures if model else {},
         "node_count": len(result.graph.operations),
         "inputs": described(facts.inputs),
+        "features": [vars(feature) for feature in facts.features],
         "predictions": described(facts.predictions),
         "outputs": described(result.outputs),
         "parameters": parameters,

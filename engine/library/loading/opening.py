@@ -277,6 +277,7 @@ class _Opening:
     def _initialize(self, meta: Message, folder: str) -> None:
         init_op = saved_model.init_op_name(meta)
         if init_op is None:
+            weights.fill_tables(self.session, self.report)
             return
         home = os.path.join(os.path.abspath(folder), names.ASSETS_DIRECTORY, "")
         try:

@@ -22,10 +22,12 @@ from engine.formats.protos import Message
 from engine.formats.refusal import COPY_AGAIN, ModelError
 from engine.library import stored_variables as stored
 from engine.library.loading.model import Report, counted
+from engine.ops.basic import PLACEHOLDERS
 from engine.ops.state import State, VariableCell
 from engine.runtime.session import Session
 
 _TABLE_READERS = frozenset({"InitializeTableFromTextFile", "InitializeTableFromTextFileV2"})
+_TABLE_FILLERS = ("InitializeTable", "LookupTableImport")
 _CANDIDATES = 8  # How many checkpoints beside a graph are tried for a fit.
 
 
@@ -185,6 +187,31 @@ def _variables(graph: Graph) -> list[Operation]:
     """One node for each variable: several handles may share one."""
     ops = filter(stored.is_variable, reversed(graph.operations))
     return sorted({State.key_of(op): op for op in ops}.values(), key=lambda op: op.index)
+
+
+def fill_tables(session: Session, report: Report) -> None:
+    """For a graph with no init op: fill the lookup tables whose contents it holds itself."""
+    filled, from_files = 0, []
+    for op in session.graph.operations:
+        if not op.type.startswith(_TABLE_FILLERS) or op.definition.kernel is None:
+            continue
+        if op.type in _TABLE_READERS:
+            from_files.append(op.name)
+        elif not any(map(_comes_from_outside, stored.ancestors(op))):
+            if failure := run_confined(session, op.name, {}):
+                report.warnings.append(f"The table initializer {op.name} was skipped: {failure}")
+            filled += not failure
+    if filled:
+        report.notes.append(f"Filled {counted(filled, 'lookup table')}.")
+    if from_files:
+        report.warnings.append(
+            "Some lookup tables are empty, since they are read from files outside the model. "
+            f"With --allow-io, running these fills them: {listing(from_files)}."
+        )
+
+
+def _comes_from_outside(op: Operation) -> bool:
+    return op.type in RESTORE_OPS or op.type in PLACEHOLDERS
 
 
 def run_confined(session: Session, target: str, feeds: Mapping[str, str]) -> str:

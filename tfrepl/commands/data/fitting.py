@@ -9,14 +9,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from engine.core.dtypes import DType, string
+from engine.core.operation import Tensor
 from engine.core.shapes import Shape, as_brackets, compatible, element_count
+from tfrepl.analysis.guesses import likely_shape
+from tfrepl.analysis.sizing import workable_sizes
 from tfrepl.analysis.values import Array
 from tfrepl.commands.data.reading import check_size
 from tfrepl.commands.errors import DataError
-
-# Stand-ins for sizes that are not known. Pictures must survive a few poolings.
-_SOME_ITEMS = 8
-_SOME_PIXELS = 64
 
 
 def fit(array: Array, shape: Shape, notes: list[str], *, is_table: bool = False) -> Array:
@@ -51,16 +50,8 @@ def parse_sizes(text: str) -> list[int] | None:
     return [int(size) for size in re.findall(r"\d+", text)]
 
 
-def made_up(
-    kind: str,
-    sizes: Sequence[int] | None,
-    dtype: DType,
-    shape: Shape,
-    generator: np.random.Generator,
-    notes: list[str],
-) -> Array:
-    """An array of `random` values, `zeros` or `ones`. `sizes` gives all sizes, or the unknown."""
-    full = _full_shape(sizes, shape, notes)
+def made_up(kind: str, full: Sequence[int], dtype: DType, generator: np.random.Generator) -> Array:
+    """An array of `random` values, `zeros` or `ones`."""
     if not dtype.is_numpy_compatible or dtype.name == "unknown":
         raise DataError(f"there are no {kind} values of type {dtype.name}.")
     check_size(math.prod(full) * dtype.size)
@@ -77,7 +68,9 @@ def made_up(
     return np.asarray(generator.integers(limit, size=full, dtype=np.uint8), dtype.numpy)
 
 
-def _full_shape(sizes: Sequence[int] | None, shape: Shape, notes: list[str]) -> tuple[int, ...]:
+def full_shape(sizes: Sequence[int] | None, tensor: Tensor, notes: list[str]) -> tuple[int, ...]:
+    """The shape of made-up data. `sizes` gives all of its sizes, or those that are unknown."""
+    shape = likely_shape(tensor)
     if sizes is not None:
         if shape is None or len(sizes) != shape.count(None):
             return tuple(sizes)
@@ -86,9 +79,7 @@ def _full_shape(sizes: Sequence[int] | None, shape: Shape, notes: list[str]) -> 
     if shape is None:
         notes.append("made it a scalar, since its shape is not known; `random 2x3` gives a shape")
         return ()
-    is_picture = len(shape) >= 3 and shape[-1] in (1, 3, 4)
-    inner = _SOME_PIXELS if is_picture else _SOME_ITEMS
-    batch = inner if is_picture and len(shape) == 3 and shape[1] is None else 1
-    if None in shape[1:]:
+    chosen = workable_sizes(tensor, shape)
+    if None in shape[1:] or (shape[:1] == (None,) and chosen[0] != 1):
         notes.append(f"chose the sizes that {as_brackets(shape)} leaves open")
-    return tuple((inner if axis else batch) if n is None else n for axis, n in enumerate(shape))
+    return chosen

@@ -6,14 +6,15 @@ import json
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from engine.core.dtypes import DType
-from tfrepl.commands.data.tables import read_table
+from tfrepl.analysis.encodings import Feature
+from tfrepl.commands.data.tables import read_rows, read_table
 from tfrepl.commands.errors import DataError
 from tfrepl.render.text import byte_size, some
 
@@ -54,6 +55,18 @@ def read_array(path: Path, key: str, name: str, dtype: DType, notes: list[str]) 
     raise DataError("its name does not end in .npy, .npz, .csv, .json or that of a picture.")
 
 
+def read_records(path: Path, key: str, features: Sequence[Feature], notes: list[str]) -> Any:
+    """Read values by name, from JSON objects or from the rows of a table with a header."""
+    if path.suffix.lower() != ".json":
+        if key:
+            raise DataError(f"its columns are matched to features by name, so leave out `[{key}]`.")
+        return read_rows(_read_text(path), {each.name: each.dtype for each in features}, notes)
+    data = _parse_json(path)
+    if isinstance(data, dict) and (key or list(data) in (["instances"], ["examples"])):
+        return data[_choose(data, key, "", notes)]  # Those two are requests to a model server.
+    return data
+
+
 def check_size(size: int, limit: int = MAX_ARRAY_BYTES) -> None:
     """Refuse data past a limit, before any of it is read or made."""
     if size > limit:
@@ -91,14 +104,18 @@ def _read_numpy(path: Path, key: str, name: str, notes: list[str]) -> Any:
             raise DataError("it declares an array too large for memory.") from None
 
 
-def _read_json(path: Path, key: str, name: str, notes: list[str]) -> Any:
+def _parse_json(path: Path) -> Any:
     try:
-        data = json.loads(_read_text(path))
+        return json.loads(_read_text(path))
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
         raise DataError(f"it is not valid JSON at {where}: {error.msg}.") from None
     except (RecursionError, ValueError):
         raise DataError("it is nested too deeply, or holds a number that is too long.") from None
+
+
+def _read_json(path: Path, key: str, name: str, notes: list[str]) -> Any:
+    data = _parse_json(path)
     while isinstance(data, dict):
         data, key = data[_choose(data, key, name, notes)], ""
     if isinstance(data, list) and data and all(isinstance(record, dict) for record in data):

@@ -7,7 +7,7 @@ import csv
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -31,13 +31,45 @@ _COLUMN_RANGE = re.compile(r"(-?\d+)?:(-?\d+)?")
 
 def read_table(text: str, columns: str, dtype: DType, notes: list[str]) -> Array:
     """Return the rows of `text` as a matrix. `columns` picks some, as `a,b` or `0:4`."""
-    lines = text.splitlines() if '"' not in text else re.split(r"\r\n|\r|\n", text)
+    lines = _lines(text)
     try:
         if dtype is string:
             return _strings(list(_rows(lines, _separator(lines, _SEPARATORS[:-1]))), columns)
         return _numbers(lines, columns, dtype, notes)
     except csv.Error as error:
         raise DataError(f"it is not a table: {error}.") from None
+
+
+def read_rows(text: str, wanted: Mapping[str, DType], notes: list[str]) -> list[dict[str, object]]:
+    """Each row below the header that names `wanted` columns, by name, without its empty cells."""
+    lines = _lines(text)
+    try:
+        rows = list(_rows(lines, _separator(lines, _SEPARATORS[:-1])))
+    except csv.Error as error:
+        raise DataError(f"it is not a table: {error}.") from None
+    spellings = {name.lower(): name for name in wanted} | {name: name for name in wanted}
+
+    def names(cells: Sequence[str]) -> list[str]:
+        stripped = (cell.strip() for cell in cells)
+        return [spellings.get(cell) or spellings.get(cell.lower(), cell) for cell in stripped]
+
+    matches = [len(wanted.keys() & names(cells)) for _, cells in rows[:_SAMPLE_ROWS]]
+    if not any(matches):
+        raise DataError(f"no header in it names the model's features: {some(list(wanted), 12)}.")
+    start = matches.index(max(matches))
+    header = names(rows[start][1])
+    if repeated := [name for name in wanted if header.count(name) > 1]:
+        raise DataError(f"it has several columns called `{repeated[0]}`.")
+    if start + 1 == len(rows):
+        raise DataError("it has no rows below its header.")
+    parser = _RowParser(header, [], len(header), string)
+    records = [parser.record(line, cells, wanted) for line, cells in rows[start + 1 :]]
+    parser.check_commas(notes)
+    return records
+
+
+def _lines(text: str) -> list[str]:
+    return text.splitlines() if '"' not in text else re.split(r"\r\n|\r|\n", text)
 
 
 def _rows(lines: Sequence[str], separator: str) -> Iterator[Row]:
@@ -182,6 +214,18 @@ class _RowParser:
             except (ValueError, OverflowError):
                 continue
         return np.array([self._cell(line, index, cells[index].strip()) for index in self.picked])
+
+    def record(self, line: int, cells: list[str], wanted: Mapping[str, DType]) -> dict[str, object]:
+        if len(cells) > self.width:
+            raise DataError(
+                f"line {line} has {len(cells)} values, but the header has {self.width}."
+            )
+        found: dict[str, object] = {}
+        for index, (name, cell) in enumerate(zip(self.header, map(str.strip, cells))):
+            if name and cell:
+                is_exact = wanted.get(name, string) is string or cell.lstrip("-").isdecimal()
+                found[name] = cell if is_exact else self._cell(line, index, cell)
+        return found
 
     def _cell(self, line: int, index: int, cell: str) -> float:
         if not _is_number(cell):
