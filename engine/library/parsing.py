@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from engine.builders.base import Operand, add_op, apply, constant, convert_to_tensor, name_scope
 from engine.builders.sparse_tensor import SparseTensor
-from engine.core import dtypes, errors
+from engine.core import dtypes
 from engine.core.dtypes import DType, as_dtype
 from engine.core.operation import Tensor
 from engine.core.tensor_shape import TensorShape
@@ -177,7 +177,7 @@ def _sequence_requests(
         raise ValueError("Missing features.")
     context, lists = _Request(context_features), _Request(sequence_features, steps=True)
     if any(feature.default_value is not None for feature in lists.dense.values()):
-        raise errors.unsupported("A default_value for a feature list")
+        raise NotImplementedError("A default_value for a feature list is not supported.")
     optional = [key for key, feature in lists.dense.items() if feature.allow_missing]
     attrs = {**context.attrs("context_"), **lists.attrs("feature_list_")}
     return context, lists, optional, {**attrs, "feature_list_dense_types": lists.dense_types}

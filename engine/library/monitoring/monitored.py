@@ -197,7 +197,7 @@ def MonitoredTrainingSession(
 ) -> MonitoredSession:
     """A monitored session that keeps checkpoints and summaries, if it is given a folder."""
     if not is_chief:
-        raise errors.unsupported("Distributed training (is_chief=False)")
+        raise NotImplementedError("Distributed training (is_chief=False) is not supported.")
     scaffold = scaffold or Scaffold()
     every_hook = list(chief_only_hooks or ())
     if summary_dir := summary_dir or checkpoint_dir:

@@ -13,7 +13,6 @@ from engine.builders.variable_collections import (
     local_variables_initializer,
     report_uninitialized_variables,
 )
-from engine.core import errors
 from engine.core.graph import Graph, get_default_graph
 from engine.core.keys import GraphKeys
 from engine.core.values import as_str
@@ -139,7 +138,9 @@ class SessionManager:
             saver.restore(session, state.model_checkpoint_path)
             saver.recover_last_checkpoints(state.all_model_checkpoint_paths)
         elif wait_for_checkpoint:
-            raise errors.unsupported("Waiting for another process to write a checkpoint")
+            raise NotImplementedError(
+                "Waiting for another process to write a checkpoint is not supported."
+            )
         elif init_op is None and init_fn is None and self._local_init_op is None:
             raise RuntimeError(
                 "Model is not initialized and no init_op or init_fn or local_init_op was given"

@@ -67,7 +67,7 @@ def train(
     if number_of_steps is not None and number_of_steps <= 0:
         raise ValueError("`number_of_steps` must be either None or a positive number.")
     if sync_optimizer is not None:
-        raise errors.unsupported("Distributed training (sync_optimizer)")
+        raise NotImplementedError("Distributed training (sync_optimizer) is not supported.")
     graph = graph or get_default_graph()
     with graph.as_default(), name_scope(None):
         if global_step is None:

@@ -63,7 +63,7 @@ class Supervisor:
         local_init_run_options: Any = None,
     ) -> None:
         if not is_chief:
-            raise errors.unsupported("Distributed training (is_chief=False)")
+            raise NotImplementedError("Distributed training (is_chief=False) is not supported.")
         self._graph = graph or get_default_graph()
 
         def part(name: str, given: Any) -> Any:
