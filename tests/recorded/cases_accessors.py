@@ -206,3 +206,16 @@ def case_cell_states(tf):
     state = cell.get_initial_state(tf.ones([2, 4]))
     wrapper = tf.nn.rnn_cell.DropoutWrapper(cell)
     return [state.dtype.name, static_shape(state.h), wrapper.wrapped_cell is cell]
+
+
+def case_transformed_train_op(tf):
+    def doubled(pairs):
+        return [(2 * grad, variable) for grad, variable in pairs]
+
+    weight = tf.Variable(3.0)
+    optimizer = tf.train.GradientDescentOptimizer(0.1)
+    step = tf.contrib.training.create_train_op(weight**2, optimizer, transform_grads_fn=doubled)
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        session.run(step)
+        return session.run([weight, tf.train.get_global_step()])
