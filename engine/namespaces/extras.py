@@ -46,7 +46,7 @@ export(
 export("library.slim.vgg", "vgg_16 vgg_19 vgg_a vgg_arg_scope", "contrib.slim.python.slim.nets.vgg")
 export(
     "library.slim.optimizing",
-    "clip_gradient_norms create_train_op multiply_gradients",
+    "clip_gradient_norms create_train_op=create_transforming_train_op multiply_gradients",
     "contrib.training",
 )
 

@@ -79,16 +79,49 @@ def create_train_op(
     gradient_multipliers: Mapping[Any, Any] | None = None,
     check_numerics: bool = True,
 ) -> Tensor:
+    """Slim's form of `create_transforming_train_op`."""
+
+    def transform(pairs: Any) -> Any:
+        with name_scope("multiply_grads"):
+            pairs = multiply_gradients(pairs, gradient_multipliers or {})
+        if clip_gradient_norm > 0:
+            with name_scope("clip_grads"):
+                pairs = clip_gradient_norms(pairs, clip_gradient_norm)
+        return pairs
+
+    return create_transforming_train_op(
+        total_loss,
+        optimizer,
+        global_step,
+        update_ops,
+        variables_to_train,
+        transform,
+        summarize_gradients,
+        gate_gradients,
+        check_numerics=check_numerics,
+    )
+
+
+def create_transforming_train_op(
+    total_loss: Any,
+    optimizer: Optimizer,
+    global_step: Any = USE_DEFAULT,
+    update_ops: Iterable[Any] | None = None,
+    variables_to_train: Any = None,
+    transform_grads_fn: Callable[[Any], Any] | None = None,
+    summarize_gradients: bool = False,
+    gate_gradients: int = Optimizer.GATE_OP,
+    aggregation_method: Any = None,
+    colocate_gradients_with_ops: bool = False,
+    check_numerics: bool = True,
+) -> Tensor:
     """A tensor whose run takes one step, and gives the loss before it."""
     if global_step is USE_DEFAULT:
         global_step = get_or_create_global_step()
     loss = _after_updates(total_loss, update_ops)
     pairs = optimizer.compute_gradients(loss, variables_to_train, gate_gradients=gate_gradients)
-    with name_scope("multiply_grads"):
-        pairs = multiply_gradients(pairs, gradient_multipliers or {})
-    if clip_gradient_norm > 0:
-        with name_scope("clip_grads"):
-            pairs = clip_gradient_norms(pairs, clip_gradient_norm)
+    if transform_grads_fn is not None:
+        pairs = transform_grads_fn(pairs)
     if summarize_gradients:
         with name_scope("summarize_grads"):
             for grad, var in pairs:
