@@ -44,13 +44,18 @@ class name_scope:
     def __enter__(self) -> str:
         graph = self._graph = graph_of(self._values or ())
         prefix = f"{graph.claim_name(self._name)}/" if self._name else ""
-        self._outer, graph.name_prefix = graph.name_prefix, prefix
+        scopes = graph.scopes
+        self._outer, scopes.name_prefix = scopes.name_prefix, prefix
         defaults.stacks.graphs.append(graph)
         return prefix
 
     def __exit__(self, *exception: object) -> None:
-        self._graph.name_prefix = self._outer
-        defaults.withdraw(defaults.stacks.graphs, self._graph)
+        self._graph.scopes.name_prefix = self._outer
+        graphs = defaults.stacks.graphs
+        if graphs and graphs[-1] is self._graph:
+            graphs.pop()
+        else:
+            defaults.withdraw(graphs, self._graph)
 
 
 def graph_of(values: Iterable[Any]) -> Graph:
@@ -202,8 +207,9 @@ def _add(
         if value is not None:
             attrs[key] = _attr(definition, key, value)
     graph = get_default_graph()
+    flow = graph.scopes.flow
     for value in inputs:
-        if type(value) is not Tensor or value.op.graph is not graph or graph.flow:
+        if type(value) is not Tensor or value.op.graph is not graph or flow:
             # Constants, reads and routing nodes are about to be made, and are named after this one.
             with name_scope(name or definition.name, None, inputs) as scope:
                 return _create(get_default_graph(), definition, inputs, scope[:-1], attrs)

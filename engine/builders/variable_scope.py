@@ -7,6 +7,7 @@ import copy
 import enum
 import functools
 import inspect
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -101,11 +102,11 @@ class VariableScope:
         return self.get_collection(GraphKeys.LOCAL_VARIABLES)
 
 
-class _Store:
-    """One graph's named variables, and the scopes that have been opened in it."""
+class _Store(threading.local):
+    """One graph's named variables, and the scopes that this thread has opened in it."""
 
-    def __init__(self) -> None:
-        self.variables: dict[str, Any] = {}
+    def __init__(self, variables: dict[str, Any]) -> None:
+        self.variables = variables  # Each thread is initialized with the same dict.
         self.current = VariableScope(False)
         # The scope names that a default name must avoid, grouped by their first part. Closing
         # a scope frees the names inside it, so that a second pass finds the same variables.
@@ -131,7 +132,7 @@ class _Store:
 def _store(graph: Graph | None = None) -> _Store:
     stores = (graph or get_default_graph()).stores
     if SCOPES not in stores:
-        stores[SCOPES] = _Store()
+        stores[SCOPES] = _Store({})
     return stores[SCOPES]  # type: ignore[no-any-return]
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import operator
 import re
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Protocol
 
@@ -29,8 +31,29 @@ class Flow(Protocol):
         """The inputs and control inputs that a new node must have, to lie inside."""
 
 
+class _Scopes(threading.local):
+    """The scopes in force, which every new node takes on. Each thread has its own."""
+
+    def __init__(self) -> None:
+        self.name_prefix = ""  # Empty, or ends with "/".
+        self.controls: list[Operation] = []
+        self.flow: Flow | None = None
+        self.forward: Operation | None = None
+        self.gradient_overrides: Mapping[str, str] = {}
+        self.devices: tuple[str | Callable[[Operation], Any], ...] = ()
+
+
+def _in_force(name: str) -> Any:
+    return property(operator.attrgetter(f"scopes.{name}"))
+
+
 class Graph:
     """A dataflow graph. Nodes are only ever added."""
+
+    name_prefix: str = _in_force("name_prefix")
+    controls: list[Operation] = _in_force("controls")
+    flow: Flow | None = _in_force("flow")
+    forward: Operation | None = _in_force("forward")
 
     def __init__(self) -> None:
         self.operations: list[Operation] = []  # In creation order.
@@ -49,14 +72,7 @@ class Graph:
         self._name_counts: dict[str, int] = {}
         self._consumers: dict[Operation, dict[Operation, None]] = {}
         self._indexed = 0
-
-        # The scopes in force, which every new node takes on.
-        self.name_prefix = ""  # Empty, or ends with "/".
-        self.controls: list[Operation] = []
-        self.flow: Flow | None = None
-        self.forward: Operation | None = None
-        self.gradient_overrides: Mapping[str, str] = {}
-        self._devices: tuple[str | Callable[[Operation], Any], ...] = ()
+        self.scopes = _Scopes()
 
     # Adding nodes
 
@@ -64,9 +80,10 @@ class Graph:
         self, definition: OpType, inputs: tuple[Tensor, ...], attrs: dict[str, Any], name: str
     ) -> Operation:
         """Make a node under the scopes in force. `name` is already full and unique."""
-        controls = self.controls
-        if self.flow is not None:
-            inputs, controls = self.flow.route(definition, inputs, controls)
+        scopes = vars(self.scopes)  # One look-up of the thread, not one for each scope.
+        controls, flow = scopes["controls"], scopes["flow"]
+        if flow is not None:
+            inputs, controls = flow.route(definition, inputs, controls)
         op = Operation(self, definition, name, inputs, attrs)
         try:
             op.infer_shapes()
@@ -75,13 +92,13 @@ class Graph:
         op.origin = provenance.capture(3)
         if controls:
             op.control_inputs = list(controls)
-        if self.flow is not None:
-            op.flow = self.flow
-        if self.forward is not None:
-            op.forward = self.forward
-        if self.gradient_overrides and op.type in self.gradient_overrides:
-            attrs["_gradient_op_type"] = self.gradient_overrides[op.type]
-        if self._devices:
+        if flow is not None:
+            op.flow = flow
+        if scopes["forward"] is not None:
+            op.forward = scopes["forward"]
+        if op.type in scopes["gradient_overrides"]:
+            attrs["_gradient_op_type"] = scopes["gradient_overrides"][op.type]
+        if scopes["devices"]:
             self._place(op)
         self.add(op)
         return op
@@ -96,7 +113,7 @@ class Graph:
         self.operations.append(op)
 
     def _place(self, op: Operation) -> None:
-        for device in reversed(self._devices):
+        for device in reversed(self.scopes.devices):
             chosen = device(op) if callable(device) else device
             op.device = op.device or str(chosen or "")
 
@@ -118,7 +135,7 @@ class Graph:
 
     def unique_name(self, name: str, mark_as_used: bool = True) -> str:
         """`name` under the current scope, with a suffix if it is taken in any letter case."""
-        name = self.name_prefix + name
+        name = self.scopes.name_prefix + name
         key = name.lower()
         counts = self._name_counts
         suffix = counts.get(key, 0)
@@ -135,7 +152,7 @@ class Graph:
 
     def claim_name(self, name: str) -> str:
         """The full name for a new node or scope. A name that ends with "/" is taken as it is."""
-        if not (_VALID_INNER_NAME if self.name_prefix else _VALID_NAME).match(name):
+        if not (_VALID_NAME.match(name) or (self.name_prefix and _VALID_INNER_NAME.match(name))):
             raise ValueError(f"{name!r} is not a valid scope name")
         return name[:-1] if name[-1] == "/" else self.unique_name(name)
 
@@ -149,7 +166,7 @@ class Graph:
 
     def scoped(self, **settings: Any) -> contextlib.AbstractContextManager[None]:
         """Change some of the scopes in force, for a block: `graph.scoped(flow=None)`."""
-        return _Scoped(self, settings)
+        return _Scoped(vars(self.scopes), settings)
 
     def as_default(self) -> contextlib.AbstractContextManager[Graph]:
         return defaults.pushed(defaults.stacks.graphs, self)
@@ -166,8 +183,8 @@ class Graph:
     def device(self, device_name_or_function: Any) -> contextlib.AbstractContextManager[None]:
         """Name a device for new nodes. The name is kept and exported, and has no other effect."""
         if device_name_or_function is None:
-            return self.scoped(_devices=())
-        return self.scoped(_devices=(*self._devices, device_name_or_function))
+            return self.scoped(devices=())
+        return self.scoped(devices=(*self.scopes.devices, device_name_or_function))
 
     def colocate_with(
         self, op: Any, ignore_existing: bool = False
@@ -182,7 +199,7 @@ class Graph:
     def gradient_override_map(
         self, op_type_map: Mapping[str, str]
     ) -> contextlib.AbstractContextManager[None]:
-        return self.scoped(gradient_overrides={**self.gradient_overrides, **op_type_map})
+        return self.scoped(gradient_overrides={**self.scopes.gradient_overrides, **op_type_map})
 
     # Finding nodes
 
@@ -328,21 +345,20 @@ class Graph:
 class _Scoped:
     """A class, since backpropagation enters several for each op, and a generator is slower."""
 
-    __slots__ = ("_graph", "_outer", "_settings")
+    __slots__ = ("_outer", "_scopes", "_settings")
 
-    def __init__(self, graph: Graph, settings: dict[str, Any]) -> None:
-        self._graph = graph
+    def __init__(self, scopes: dict[str, Any], settings: dict[str, Any]) -> None:
+        self._scopes = scopes
         self._settings = settings
         self._outer: dict[str, Any] = {}
 
     def __enter__(self) -> None:
         for name, value in self._settings.items():
-            self._outer[name] = getattr(self._graph, name)
-            setattr(self._graph, name, value)
+            self._outer[name] = self._scopes[name]
+            self._scopes[name] = value
 
     def __exit__(self, *exception: object) -> None:
-        for name, value in self._outer.items():
-            setattr(self._graph, name, value)
+        self._scopes.update(self._outer)
 
 
 def _misfit(op: Operation, error: ShapeError) -> ValueError:
