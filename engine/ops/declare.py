@@ -39,6 +39,8 @@ from engine.core.values import Array, boxed
 from engine.ops.state import State
 
 K = TypeVar("K", bound=Kernel)
+# By number, since hashing a DType calls Python. A ref to a string is a VariableCell, not a box.
+_BOXED = {dtype.as_datatype_enum for dtype in (dtypes.string, dtypes.resource, dtypes.variant)}
 
 
 def op(
@@ -114,7 +116,7 @@ def bind(node: Operation, state: State | None) -> Kernel:
     if handles:
         kernel = Unboxing(kernel, node)
     for tensor in node.outputs:
-        if tensor.dtype.is_object and not definition.calls:
+        if tensor.dtype.as_datatype_enum in _BOXED and not definition.calls:
             kernel = _with_boxed_outputs(kernel, node)
             break
     if is_external:
@@ -126,7 +128,7 @@ def bind(node: Operation, state: State | None) -> Kernel:
 def bind_constants(node: Operation, values: Iterable[Array | None]) -> Kernel | None:
     """A quicker kernel than `bind` gives, if there is one for the inputs that have these values."""
     choose = node.definition.with_constants
-    if choose is None or any(tensor.dtype.is_object for tensor in node.outputs):
+    if choose is None or any(tensor.dtype.as_datatype_enum in _BOXED for tensor in node.outputs):
         return None
     try:
         return choose(node, *values)
@@ -229,7 +231,7 @@ def _with_boxed_outputs(kernel: Kernel, node: Operation) -> Kernel:
 
     if node.definition.single_output:
         return lambda *operands: box(kernel(*operands))
-    needs_box = [tensor.dtype.is_object for tensor in node.outputs]
+    needs_box = [tensor.dtype.as_datatype_enum in _BOXED for tensor in node.outputs]
 
     def boxing(*operands: Any) -> Sequence[Any]:
         return [box(v) if needed else v for v, needed in zip(kernel(*operands), needs_box)]

@@ -135,7 +135,7 @@ class Session:
         try:
             self._check_open()
             proceed = run.prepare().straight
-            if run_metadata is not None and getattr(options, "trace_level", 0):
+            if run_metadata is not None and getattr(options, "trace_level", 0) > 0:
                 proceed = functools.partial(run.traced, run_metadata)
             for interceptor in reversed(interceptors):
                 proceed = functools.partial(interceptor, run, proceed)

@@ -212,3 +212,9 @@ def test_feeds_that_the_numpy_of_tensorflow_1_took():
     with tf.Session(None) as session:
         assert session.run(floats, {floats: [np.ones(1), 2.0]}).tolist() == [1, 2]
         assert session.run(octets, {octets: -1}) == 255
+
+
+def test_a_ref_to_a_string_is_passed_as_the_variable(session):
+    text = tf.Variable("a", use_resource=False)
+    session.run(text.initializer)
+    assert session.run(tf.assign(text, text + "b")) == b"ab"
