@@ -13,7 +13,11 @@ from engine.namespaces import modules as _modules
 __version__ = VERSION = "1.15.5"  # The release whose API this is. Scripts branch on it.
 
 _registry.families = _ops.families
-_upward.PROVIDERS.update(operators="engine.builders.operators", export="engine.formats.export")
+_upward.PROVIDERS.update(
+    operators="engine.builders.operators",
+    export="engine.formats.export",
+    function_gradients="engine.autodiff.calls",
+)
 _modules.serve(__name__)
 
 

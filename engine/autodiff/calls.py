@@ -13,10 +13,11 @@ from typing import Any
 from engine.autodiff.derivatives import gradients
 from engine.autodiff.registry import Gradients, gradient, gradient_not_supported
 from engine.builders.base import apply, convert_to_tensor
-from engine.builders.basic import identity
+from engine.builders.basic import identity, placeholder
 from engine.builders.control_flow import cond, switch_case
-from engine.core import dtypes
-from engine.core.functions import Body, FunctionRef, called_by
+from engine.core import dtypes, errors
+from engine.core.functions import Body, Function, FunctionRef, called_by
+from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
 from engine.core.registry import Effect
 from engine.ops.flow import ENTER
@@ -77,6 +78,45 @@ def _for_each_input(op: Operation, grads: Sequence[Any], first: int = 0) -> list
     found = iter(grads)
     inputs = enumerate(op.inputs)
     return [next(found) if at >= first and _is_differentiable(x) else None for at, x in inputs]
+
+
+def gradient_body(op: Operation) -> Body:
+    """What a SymbolicGradient node runs: its function's own gradient, or else a derived one."""
+    bodies = op.graph.stores.setdefault(gradient_body, {})
+    if op not in bodies:
+        library, name = op.graph.functions, op.attrs["f"].name
+        if name not in library:
+            raise errors.unsupported(f"SymbolicGradient of {name}, which is not in the library,")
+        from engine.formats.export import LIBRARY_REST  # Loads protobuf.
+
+        rest = op.graph.stores.get(LIBRARY_REST)
+        own = {entry.function_name: entry.gradient_func for entry in rest.gradient} if rest else {}
+        try:
+            bodies[op] = library[own[name]].body if own.get(name) in library else _derived(op)
+        except LookupError as error:
+            raise errors.UnimplementedError(message=str(error)) from None
+    body: Body = bodies[op]
+    return body
+
+
+def _derived(op: Operation) -> Body:
+    _require_repeatable(op)
+    graph, count = Graph(), len(op.outputs)
+    graph.functions = op.graph.functions
+    with graph.as_default():
+        inputs = tuple(placeholder(tensor.dtype.base_dtype) for tensor in op.inputs)
+        grads = [grad if _is_differentiable(grad) else None for grad in inputs[count:]]
+        found = iter(_through(inputs[0].op, inputs[:count], grads, "zero", op.attrs["f"]))
+        outputs = tuple(
+            convert_to_tensor(next(found)) if _is_differentiable(x) else apply("ZerosLike", x)
+            for x in inputs[:count]
+        )
+    graph.function = Function(f"{op.attrs['f'].name}_gradient", lambda: body)
+    body = Body(graph, inputs, outputs, ())
+    return body
+
+
+gradient_not_supported("SymbolicGradient")
 
 
 @gradient("PartitionedCall StatefulPartitionedCall")

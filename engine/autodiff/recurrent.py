@@ -47,9 +47,18 @@ def _gru_cell(op: Operation, *grads: Tensor | None) -> Gradients:
     return d_x, d_h, *d_kernels, apply("BiasAddGrad", d_gates), apply("BiasAddGrad", d_candidate)
 
 
+@gradient("CudnnRNN CudnnRNNV2 CudnnRNNV3")
+def _cudnn(op: Operation, *grads: Tensor | None) -> Gradients:
+    results, reserved = op.outputs[:3], op.outputs[3:]
+    inputs = *op.inputs, *results, *map(_or_zeros, results, grads), *reserved
+    attrs = {key: op.attrs[key] for key in op.definition.attrs if key != "is_training"}
+    found = add_op(op.type.replace("RNN", "RNNBackprop"), *inputs, **attrs).outputs
+    return [*found, None][: len(op.inputs)]
+
+
 no_gradient("CudnnRNNParamsSize")
 gradient_not_supported(
-    """BlockLSTMGrad BlockLSTMGradV2 GRUBlockCellGrad LSTMBlockCellGrad CudnnRNN CudnnRNNV2
-    CudnnRNNV3 CudnnRNNCanonicalToParams CudnnRNNCanonicalToParamsV2 CudnnRNNParamsToCanonical
-    CudnnRNNParamsToCanonicalV2"""
+    """BlockLSTMGrad BlockLSTMGradV2 GRUBlockCellGrad LSTMBlockCellGrad CudnnRNNBackprop
+    CudnnRNNBackpropV2 CudnnRNNBackpropV3 CudnnRNNCanonicalToParams CudnnRNNCanonicalToParamsV2
+    CudnnRNNParamsToCanonical CudnnRNNParamsToCanonicalV2"""
 )

@@ -61,7 +61,12 @@ def node_def(op: Operation) -> Message:
 
 
 def input_name(tensor: Tensor) -> str:
-    return tensor.name if tensor.value_index else tensor.op.name
+    name = _name_in_file(tensor.op)
+    return f"{name}:{tensor.value_index}" if tensor.value_index else name
+
+
+def _name_in_file(op: Operation) -> str:
+    return str(op.attrs.get(opaque.STANDS_FOR, op.name)) if op.type == opaque.MISSING else op.name
 
 
 def write_node(proto: Message, op: Operation, add_shapes: bool = False) -> None:
@@ -69,7 +74,7 @@ def write_node(proto: Message, op: Operation, add_shapes: bool = False) -> None:
         proto.CopyFrom(op.unparsed)
     proto.name, proto.op, proto.device = op.name, op.type, op.device
     proto.input.extend(map(input_name, op.inputs))
-    proto.input.extend(f"^{control.name}" for control in op.control_inputs)
+    proto.input.extend(f"^{_name_in_file(control)}" for control in op.control_inputs)
     declared = op.definition.attrs
     for key, value in op.attrs.items():
         if _is_left_out(op, key, value):

@@ -22,6 +22,7 @@ def import_graph(
     mapped: Mapping[Source, Tensor | Operation] | None = None,
     op_list: Message | None = None,
     contents: Mapping[str, Any] | None = None,
+    cut_cycles: bool = False,
 ) -> dict[str, Operation]:
     """Add the functions and nodes to `graph`; return the operations by their names in the file.
 
@@ -35,4 +36,4 @@ def import_graph(
     add_library(graph, graph_def.library, op_defs)
     producer = graph_def.versions.producer or graph_def.version
     reader = NodeReader(graph, producer, op_defs, contents or {})
-    return import_nodes(graph, graph_def.node, reader, prefix, mapped)
+    return import_nodes(graph, graph_def.node, reader, prefix, mapped, cut_cycles)

@@ -18,6 +18,7 @@ from engine.ops.heap import collector_paused
 
 CONTROL = -1  # The port of a control input.
 Source = tuple[str, int]
+_DESCRIBED_CYCLES = 100  # Listing the nodes of each takes time in proportion to the graph.
 
 
 def parse_input(text: str) -> Source:
@@ -37,13 +38,15 @@ def import_nodes(
     reader: NodeReader,
     prefix: str = "",
     mapped: Mapping[Source, Tensor | Operation] | None = None,
+    cut_cycles: bool = False,
 ) -> dict[str, Operation]:
     """Add the nodes in the order given, and return the operations by their names in the file.
 
     Inputs that are keys of `mapped` are replaced. After a ValueError, no node has been added.
+    With `cut_cycles`, the input that closes a cycle is replaced by a stand-in, and is no error.
     """
     with collector_paused():
-        return _Import(graph, nodes, reader, prefix, mapped or {}).run()
+        return _Import(graph, nodes, reader, prefix, mapped or {}, cut_cycles).run()
 
 
 class _Import:
@@ -54,11 +57,13 @@ class _Import:
         reader: NodeReader,
         prefix: str,
         mapped: Mapping[Source, Tensor | Operation],
+        cut_cycles: bool,
     ) -> None:
         self.graph = graph
         self.reader = reader
         self.prefix = prefix
         self.mapped = mapped
+        self.cut_cycles = cut_cycles
         self.nodes: dict[str, Message] = {}
         for node in nodes:
             if self.nodes.setdefault(node.name, node) is not node:
@@ -108,13 +113,37 @@ class _Import:
                 if self._is_back_edge(name, source):
                     continue
                 if needed in path:
-                    names = list(path)
-                    raise ValueError(_cycle_message(names[names.index(needed) :]))
+                    sources[sources.index(source)] = self._cut(needed, path), source[1]
+                    continue
                 path[needed] = self._sources(needed)
                 break
             else:
                 del path[name]
                 made[name] = self._make(name, sources)
+
+    def _cut(self, name: str, path: Mapping[str, Any]) -> str:
+        """The name of a stand-in for a node that turns out to depend on itself."""
+        alias = f"{name}/cycle"
+        while alias in self.nodes:
+            alias += "_1"
+        if alias not in self.made:
+            why = f"{name!r} depends on itself"
+            if len(self.stand_ins) < _DESCRIBED_CYCLES:
+                names = list(path)
+                why = _cycle_message(names[names.index(name) :])
+            if not self.cut_cycles:
+                raise ValueError(why)
+            attrs = {
+                opaque.WHY: f"{why}. It is cut at {self.prefix + alias}, which can be fed.",
+                opaque.STANDS_FOR: self._new_name(name),
+            }
+            self._add_stand_in(alias, attrs)
+        return alias
+
+    def _add_stand_in(self, name: str, attrs: dict[str, Any]) -> None:
+        op = Operation(self.graph, OpType(opaque.MISSING), self._new_name(name), (), attrs)
+        self.made[name] = op
+        self.stand_ins.append(op)
 
     def _sources(self, name: str) -> tuple[list[Source], Iterator[Source]]:
         sources = [parse_input(text) for text in self.nodes[name].input[:]]
@@ -177,10 +206,7 @@ class _Import:
         name = source[0]
         if name not in self.made:
             why = f"{name!r} is an input of {consumer!r}, but there is no such node in the graph."
-            self.made[name] = Operation(
-                self.graph, OpType(opaque.MISSING), self._new_name(name), (), {opaque.WHY: why}
-            )
-            self.stand_ins.append(self.made[name])
+            self._add_stand_in(name, {opaque.WHY: why})
         return self.made[name]
 
     def _tensor(self, consumer: str, source: Source) -> Tensor:

@@ -13,6 +13,7 @@ from engine.formats.protos import Message
 # The type of a node that stands in for one which is named as an input but is not in the file.
 MISSING = "MissingNode"
 WHY = "_why_opaque"  # The attr that says what is wrong, unless it is only that the op is unknown.
+STANDS_FOR = "_stands_for"  # On a stand-in that cuts a cycle: the node that it replaces.
 _SHOWN = 3
 
 

@@ -102,6 +102,12 @@ export(
 )
 export("library.checkpoint_utils", "assign_from_checkpoint_fn", "contrib.framework", "contrib.slim")
 
+TOOLS = "library.export_tools"
+export(TOOLS, "freeze_graph freeze_graph_with_def_protos", "python.tools.freeze_graph")
+export(TOOLS, "print_tensors_in_checkpoint_file", "python.tools.inspect_checkpoint")
+export(TOOLS, "optimize_for_inference", "python.tools.optimize_for_inference_lib")
+export(TOOLS, "strip_unused", "python.tools.strip_unused_lib")
+
 # SavedModels
 
 

@@ -14,6 +14,7 @@ from engine.core.operation import Operation
 from engine.core.registry import Effect, Kernel, ShapeRule
 from engine.core.shapes import Shape
 from engine.core.tensor_shape import TensorShape
+from engine.core.upward import provider
 from engine.core.values import Array
 from engine.ops import rules
 from engine.ops.declare import op
@@ -78,6 +79,20 @@ def _caller(
 )
 def partitioned_call(*arguments: Array, op: Operation) -> Call:
     return _call(op, op.attrs["f"], arguments)
+
+
+@op(
+    "SymbolicGradient",
+    "input:[Tin]",
+    "output:[Tout]",
+    attrs={"Tout": list, "f": FunctionRef},
+    shape=lambda op: rules.each_unchanged(op)[: len(op.outputs)],
+    effects=Effect.READ,
+    calls=True,
+)
+def symbolic_gradient(*arguments: Array, op: Operation) -> Call:
+    """It takes a function's arguments and then its results' gradients, and gives the arguments'."""
+    return Call(provider("function_gradients").gradient_body(op), arguments, tuple)
 
 
 @op(

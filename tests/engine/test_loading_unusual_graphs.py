@@ -37,3 +37,36 @@ def test_a_function_dumped_as_a_graph_takes_its_arguments_as_feeds(tmp_path):
     assert model.session.run("y:0", {"x:0": np.float32(2)}) == -2
     with pytest.raises(tf.errors.InvalidArgumentError, match="You must feed"):
         model.session.run("out")
+
+
+def test_a_cycle_is_cut_for_viewing_and_comes_back_on_export(tmp_path):
+    x = tf.constant(1.0, name="x")
+    tf.negative(tf.add(x, x, name="a"), name="b")
+    tf.square(x, name="beside")
+    graph_def = tf.get_default_graph().as_graph_def()
+    graph_def.node[1].input[1] = "b"
+    model = open_model(tf.train.write_graph(graph_def, str(tmp_path), "cycle.pbtxt"))
+    assert "a -> b -> a" in model.warnings[0]
+    assert model.session.run("beside:0") == 1
+    assert model.session.run("b:0", {"a/cycle:0": 2}) == -2
+    with pytest.raises(tf.errors.UnimplementedError, match="cycle"):
+        model.session.run("b:0")
+    assert model.graph.as_graph_def().node == graph_def.node
+    with pytest.raises(ValueError, match="cycle"):
+        tf.import_graph_def(graph_def)
+
+
+def test_a_symbolic_gradient_differentiates_its_function(tmp_path):
+    path = tmp_path / "defun.pbtxt"
+    path.write_text("""
+        node { name: 'x' op: 'Placeholder' attr { key: 'dtype' value { type: DT_FLOAT } } }
+        node { name: 'grad' op: 'SymbolicGradient' input: 'x' input: 'x'
+               attr { key: 'f' value { func { name: 'Squared' } } }
+               attr { key: 'Tout' value { list { type: DT_FLOAT } } } }
+        library { function {
+            signature { name: 'Squared' input_arg { name: 'a' type: DT_FLOAT }
+                        output_arg { name: 'b' type: DT_FLOAT } }
+            node_def { name: 'product' op: 'Mul' input: 'a' input: 'a' }
+            ret { key: 'b' value: 'product:z:0' } } }
+    """)
+    assert open_model(path).session.run("grad:0", {"x:0": 3}) == 18

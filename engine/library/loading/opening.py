@@ -173,6 +173,7 @@ class _Opening:
                 prefix=self.prefix,
                 op_list=meta.meta_info_def.stripped_op_list,
                 contents=stored.contents,
+                cut_cycles=True,
             )
         except limits.LimitError as error:
             raise ModelError(path, str(error), TOO_LARGE) from None
