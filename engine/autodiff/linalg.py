@@ -15,7 +15,7 @@ from engine.core import dtypes
 from engine.core.operation import Operation, Tensor
 from engine.ops.einsum import parse, spell
 
-gradient_not_supported("MatrixSquareRoot")
+gradient_not_supported("Lu")  # TensorFlow has none either.
 
 
 def _refuse(op: Operation, case: str) -> LookupError:
@@ -70,21 +70,43 @@ def _matrix_band_part(op: Operation, grad: Tensor) -> Gradients:
     return matrix_band_part(grad, op.inputs[1], op.inputs[2]), None, None
 
 
+def _to_diagonals(grad: Tensor, columns: Tensor) -> list[Tensor]:
+    """The three diagonals of `grad` times the transpose of `columns`."""
+    none = zeros_like(columns[..., :1, :])
+    later = concat([columns[..., 1:, :], none], -2)
+    earlier = concat([none, columns[..., :-1, :]], -2)
+    return [expand_dims(reductions.reduce_sum(grad * x, -1), -2) for x in (later, columns, earlier)]
+
+
 @gradient("TridiagonalMatMul")
 def _tridiagonal_matmul(op: Operation, grad: Tensor) -> Gradients:
     above, main, below, rhs = map(conj, op.inputs)
-
-    def to_diagonal(neighbours: Tensor) -> Tensor:
-        return expand_dims(reductions.reduce_sum(grad * neighbours, -1), -2)
-
-    none = zeros_like(rhs[..., :1, :])
-    later, earlier = concat([rhs[..., 1:, :], none], -2), concat([none, rhs[..., :-1, :]], -2)
     # In the transposed matrix, the outer diagonals trade places and move by one row.
     to_rhs = apply(op.type, roll(below, -1, -1), main, roll(above, 1, -1), grad)
-    return to_diagonal(later), to_diagonal(rhs), to_diagonal(earlier), to_rhs
+    return *_to_diagonals(grad, rhs), to_rhs
+
+
+@gradient("TridiagonalSolve")
+def _tridiagonal_solve(op: Operation, grad: Tensor) -> Gradients:
+    above, main, below = (conj(op.inputs[0][..., at : at + 1, :]) for at in range(3))
+    to_rhs = apply(op.type, concat([roll(below, -1, -1), main, roll(above, 1, -1)], -2), grad)
+    return -concat(_to_diagonals(to_rhs, conj(op.outputs[0])), -2), to_rhs
 
 
 # Systems
+
+
+@gradient("MatrixSquareRoot")
+def _square_root(op: Operation, grad: Tensor) -> Gradients:
+    """With R the root's adjoint, solve R X + X R = grad as one system in all the entries of X."""
+    root = adjoint(op.outputs[0])
+    batch, size = shape(root)[:-2], shape(root)[-1]
+    unit = linalg.eye(size, dtype=root.dtype)
+    from_left = root[..., :, None, :, None] * unit[:, None, :]
+    from_right = unit[:, None, :, None] * conj(op.outputs[0])[..., None, :, None, :]
+    system = reshape(from_left + from_right, concat([batch, [size * size, size * size]], 0))
+    column = reshape(grad, concat([batch, [size * size, 1]], 0))
+    return reshape(linalg.matrix_solve(system, column), shape(root))
 
 
 def _scaled_inverse(scale: Tensor, matrix: Tensor) -> Tensor:
@@ -92,7 +114,7 @@ def _scaled_inverse(scale: Tensor, matrix: Tensor) -> Tensor:
     return math.multiply(each, linalg.matrix_inverse(matrix, adjoint=True))
 
 
-@gradient("MatrixDeterminant")
+@gradient("MatrixDeterminant BatchMatrixDeterminant")
 def _determinant(op: Operation, grad: Tensor) -> Gradients:
     return _scaled_inverse(grad * conj(op.outputs[0]), op.inputs[0])
 
@@ -102,14 +124,14 @@ def _log_determinant(op: Operation, sign_grad: Tensor, grad: Tensor) -> Gradient
     return _scaled_inverse(grad, op.inputs[0])
 
 
-@gradient("MatrixInverse")
+@gradient("MatrixInverse BatchMatrixInverse")
 def _inverse(op: Operation, grad: Tensor) -> Gradients:
     inverse = op.outputs[0]
     result = -matmul(inverse, matmul(grad, inverse, adjoint_b=True), adjoint_a=True)
     return adjoint(result) if op.attrs["adjoint"] else result
 
 
-@gradient("MatrixSolve MatrixTriangularSolve")
+@gradient("MatrixSolve BatchMatrixSolve MatrixTriangularSolve BatchMatrixTriangularSolve")
 def _solve(op: Operation, grad: Tensor) -> Gradients:
     (matrix, rhs), solution = op.inputs, op.outputs[0]
     flipped, lower = op.attrs["adjoint"], op.attrs.get("lower")
@@ -129,7 +151,7 @@ def _matrix_size(op: Operation) -> tuple[int, int]:
     return rows, columns
 
 
-@gradient("MatrixSolveLs")
+@gradient("MatrixSolveLs BatchMatrixSolveLs")
 def _least_squares(op: Operation, grad: Tensor) -> Gradients:
     (a, b, l2), x, (rows, columns) = op.inputs, op.outputs[0], _matrix_size(op)
     if not op.attrs["fast"]:
@@ -165,7 +187,7 @@ def _inverse_gaps(values: Tensor) -> Tensor:
     return linalg.matrix_set_diag(math.reciprocal(safe), zeros_like(values))
 
 
-@gradient("Cholesky")
+@gradient("Cholesky BatchCholesky")
 def _cholesky(op: Operation, grad: Tensor) -> Gradients:
     factor = op.outputs[0]
     middle = matrix_band_part(_scale_diagonal(matmul(factor, grad, adjoint_a=True), 0.5), -1, 0)
@@ -174,7 +196,7 @@ def _cholesky(op: Operation, grad: Tensor) -> Gradients:
     return (whole + adjoint(whole)) * 0.5
 
 
-@gradient("SelfAdjointEigV2")
+@gradient("SelfAdjointEigV2 BatchSelfAdjointEigV2")
 def _self_adjoint_eig(op: Operation, values_grad: Tensor, vectors_grad: Tensor) -> Gradients:
     middle = matrix_diag(values_grad)
     if op.attrs["compute_v"]:

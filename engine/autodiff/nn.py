@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 from typing import Any
 
 from engine.autodiff.registry import Gradients, gradient, gradient_not_supported, no_gradient
@@ -176,16 +178,16 @@ def _dilation(op: Operation, grad: Tensor) -> Gradients:
     return [like(f"Dilation2DBackprop{to}", op, *op.inputs, grad) for to in ("Input", "Filter")]
 
 
-@gradient("ExtractImagePatches")
+@gradient("ExtractImagePatches ExtractVolumePatches")
 def _extract_image_patches(op: Operation, grad: Tensor) -> Gradients:
     """Number the pixels from 1, leaving 0 for the padding, and see where each one went."""
-    batch, height, width, depth = dimensions(op.inputs[0], 4)
-    pixels = height * width
-    numbers = arrays.reshape(apply("Range", 1, pixels + 1, 1), [1, height, width, 1])
+    batch, *inner, depth = dimensions(op.inputs[0], len(op.attrs["ksizes"]))
+    pixels = functools.reduce(operator.mul, inner)
+    numbers = arrays.reshape(apply("Range", 1, pixels + 1, 1), [1, *inner, 1])
     sources = arrays.reshape(like(op.type, op, numbers), [-1])
     by_tap = arrays.transpose(arrays.reshape(grad, [batch, -1, depth]), [1, 0, 2])
     totals = apply("UnsortedSegmentSum", by_tap, sources, pixels + 1)[1:]
-    return arrays.reshape(arrays.transpose(totals, [1, 0, 2]), [batch, height, width, depth])
+    return arrays.reshape(arrays.transpose(totals, [1, 0, 2]), [batch, *inner, depth])
 
 
 # Pooling
@@ -195,6 +197,21 @@ def _derived(op: Operation, suffix: str) -> str:
     """The name of another op of the family: MaxPoolV2 and "Grad" give MaxPoolGradV2."""
     base = op.type.removesuffix("V2").partition("Grad")[0]
     return base + suffix + ("V2" if op.type.endswith("V2") else "")
+
+
+gradient_not_supported("FractionalMaxPoolGrad FractionalAvgPoolGrad")
+
+
+@gradient("FractionalMaxPool")
+def _fractional_max_pool(op: Operation, grad: Tensor, *_: None) -> Gradients:
+    pooled, rows, columns = op.outputs
+    return like("FractionalMaxPoolGrad", op, op.inputs[0], pooled, grad, rows, columns)
+
+
+@gradient("FractionalAvgPool")
+def _fractional_avg_pool(op: Operation, grad: Tensor, *_: None) -> Gradients:
+    sizes = arrays.shape(op.inputs[0], out_type=op.outputs[1].dtype)
+    return like("FractionalAvgPoolGrad", op, sizes, grad, *op.outputs[1:])
 
 
 @gradient("MaxPool MaxPoolV2 MaxPool3D")

@@ -3,12 +3,20 @@
 from __future__ import annotations
 
 import numbers
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from engine.builders import math, reductions
-from engine.builders.arrays import concat, expand_dims, matrix_transpose, ones, unstack, zeros
+from engine.builders.arrays import (
+    concat,
+    expand_dims,
+    matrix_transpose,
+    ones,
+    unstack,
+    zeros,
+    zeros_like,
+)
 from engine.builders.base import Operand, add_op, apply, convert_to_tensor, name_scope, renamed
 from engine.builders.reductions import reduce_max, reduce_sum
 from engine.core import dtypes
@@ -94,10 +102,8 @@ def adjoint(matrix: Operand, name: str | None = None) -> Tensor:
         return math.conj(matrix_transpose(matrix))
 
 
-def tridiagonal_matmul(
-    diagonals: Any, rhs: Operand, diagonals_format: str = "compact", name: str | None = None
-) -> Tensor:
-    """The diagonals go from the upper to the lower. What lies outside the matrix is ignored."""
+def _three_diagonals(diagonals: Any, diagonals_format: str) -> list[Tensor]:
+    """From the upper to the lower. What lies outside the matrix is ignored."""
     if diagonals_format not in ("compact", "sequence", "matrix"):
         raise ValueError(f"Unrecognized diagonals_format: {diagonals_format}")
     if diagonals_format == "matrix":
@@ -105,11 +111,52 @@ def tridiagonal_matmul(
         diagonals = unstack(packed, 3, -2)
     elif diagonals_format == "compact":
         diagonals = unstack(diagonals, 3, -2)
-    above, main, below = (expand_dims(diagonal, -2) for diagonal in diagonals)
+    return [expand_dims(diagonal, -2) for diagonal in diagonals]
+
+
+def tridiagonal_matmul(
+    diagonals: Any, rhs: Operand, diagonals_format: str = "compact", name: str | None = None
+) -> Tensor:
+    above, main, below = _three_diagonals(diagonals, diagonals_format)
     return apply("TridiagonalMatMul", above, main, below, rhs, name=name)
 
 
+def tridiagonal_solve(
+    diagonals: Any,
+    rhs: Operand,
+    diagonals_format: str = "compact",
+    transpose_rhs: bool = False,
+    conjugate_rhs: bool = False,
+    name: str | None = None,
+    partial_pivoting: bool = True,
+) -> Tensor:
+    """In a sequence, the outer diagonals may be one shorter than the main one."""
+    above, main, below = _three_diagonals(diagonals, diagonals_format)
+    blank, size = zeros_like(main[..., :1]), main.shape[-1].value
+    if size is not None and above.shape[-1].value == size - 1:
+        above = concat([above, blank], -1)
+    if size is not None and below.shape[-1].value == size - 1:
+        below = concat([blank, below], -1)
+    packed = concat([above, main, below], -2)
+    sides = convert_to_tensor(rhs, packed.dtype)
+    sides = math.conj(sides) if conjugate_rhs else sides
+    is_vector = packed.rank is not None and sides.rank == packed.rank - 1
+    if is_vector:
+        sides = expand_dims(sides, -1)
+    elif transpose_rhs:
+        sides = matrix_transpose(sides)
+    result = apply("TridiagonalSolve", packed, sides, name=name, partial_pivoting=partial_pivoting)
+    if is_vector:
+        return apply("Squeeze", result, squeeze_dims=[-1])
+    return matrix_transpose(result) if transpose_rhs else result
+
+
 # Decompositions and systems
+
+
+class Factors(NamedTuple):
+    lu: Tensor
+    p: Tensor
 
 
 def cholesky(input: Operand, name: str | None = None) -> Tensor:
@@ -119,6 +166,10 @@ def cholesky(input: Operand, name: str | None = None) -> Tensor:
 def cholesky_solve(chol: Operand, rhs: Operand, name: str | None = None) -> Tensor:
     with name_scope(name, "cholesky_solve", [chol, rhs]):
         return matrix_triangular_solve(chol, matrix_triangular_solve(chol, rhs), adjoint=True)
+
+
+def lu(input: Operand, output_idx_type: Any = dtypes.int32, name: str | None = None) -> Factors:
+    return Factors(*add_op("Lu", input, name=name, output_idx_type=output_idx_type).outputs)
 
 
 def matrix_determinant(input: Operand, name: str | None = None) -> Tensor:

@@ -400,3 +400,10 @@ def extract_image_patches(
     ksizes = renamed("sizes", sizes, "ksizes", ksizes)
     attrs = {"ksizes": ksizes, "strides": strides, "rates": rates, "padding": padding}
     return apply("ExtractImagePatches", images, name=name, **attrs)
+
+
+def extract_volume_patches(
+    input: Operand, ksizes: Any, strides: Any, padding: str, name: str | None = None
+) -> Tensor:
+    attrs = {"ksizes": ksizes, "strides": strides, "padding": padding}
+    return apply("ExtractVolumePatches", input, name=name, **attrs)

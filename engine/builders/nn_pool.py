@@ -169,3 +169,35 @@ def max_pool_grad(
     """Scripts call this to unpool."""
     attrs = {"ksize": ksize, "strides": strides, "padding": padding, "data_format": data_format}
     return apply("MaxPoolGrad", orig_input, orig_output, grad, name=name, **attrs)
+
+
+def _fractional(op_type: str) -> Callable[..., tuple[Tensor, ...]]:
+    def build(
+        value: Operand,
+        pooling_ratio: Sequence[float],
+        pseudo_random: bool = False,
+        overlapping: bool = False,
+        deterministic: bool = False,
+        seed: int = 0,
+        seed2: int = 0,
+        name: str | None = None,
+    ) -> tuple[Tensor, ...]:
+        """The pooled images, and the boundaries of their rows and of their columns."""
+        op = add_op(
+            op_type,
+            value,
+            name=name,
+            pooling_ratio=[float(ratio) for ratio in pooling_ratio],
+            pseudo_random=pseudo_random,
+            overlapping=overlapping,
+            deterministic=deterministic,
+            seed=seed,
+            seed2=seed2,
+        )
+        return tuple(op.outputs)
+
+    return build
+
+
+fractional_max_pool = _fractional("FractionalMaxPool")
+fractional_avg_pool = _fractional("FractionalAvgPool")

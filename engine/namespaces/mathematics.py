@@ -138,7 +138,7 @@ export(
     eigvalsh=self_adjoint_eigvals eye inv=matrix_inverse logdet lstsq=matrix_solve_ls matvec norm
     qr set_diag=matrix_set_diag slogdet solve=matrix_solve sqrtm=matrix_square_root svd
     tensor_diag=diag tensor_diag_part=diag_part triangular_solve=matrix_triangular_solve
-    tridiagonal_matmul""",
+    lu tridiagonal_matmul tridiagonal_solve""",
     "linalg",
 )
 export("builders.math", "cross matmul", "linalg")

@@ -23,11 +23,13 @@ export(
 )
 export("builders.nn_conv", "conv1d_transpose", "contrib.nn")
 export("builders.nn_conv", "extract_image_patches", TOP, "image")
+export("builders.nn_conv", "extract_volume_patches", TOP)
 export("builders.nn_conv", "extract_patches=extract_image_patches", "image")
 export(
     "builders.nn_pool",
     """avg_pool avg_pool1d avg_pool2d=avg_pool avg_pool3d avg_pool_v2 max_pool max_pool1d
-    max_pool2d max_pool3d max_pool_v2 max_pool_with_argmax pool""",
+    max_pool2d max_pool3d max_pool_v2 max_pool_with_argmax pool fractional_avg_pool
+    fractional_max_pool""",
     NN,
 )
 export("builders.nn_pool", "_max_pool_grad=max_pool_grad max_pool_grad", "python.ops.gen_nn_ops")

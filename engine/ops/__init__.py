@@ -10,7 +10,8 @@ The families, with the modules that only serve them in brackets:
     Strings     strings, string_codecs, unicode, hashing
     Random      random, philox, candidates
     Networks    activations, convolution, pooling, normalization, recurrent, ctc, beams, fused,
-                data_formats, quantized, rounding (windows, correlate, winograd, channels)
+                fractional, data_formats, quantized, rounding (windows, correlate, winograd,
+                channels)
     Media       codecs, colors, resizing, warping, boxes, audio
     Variables   variables, variable_rows, training
     Containers  tensor_arrays, tensor_lists, stacks, tables (persistent, handles)

@@ -80,6 +80,8 @@ def _loss(logits: Array, labels: Sequence[int], merge: bool) -> tuple[float, Arr
 
 def _label_rows(indices: Array, values: Array, batch: int, blank: int) -> list[list[int]]:
     rules.check_indices(indices[:, 0], batch, 1, 0, "labels_indices")
+    if unlabelled := set(range(batch)).difference(indices[:, 0].tolist()):
+        raise errors.invalid(f"Labels length is zero in batch {min(unlabelled)}")
     rows: list[list[int]] = [[] for _ in range(batch)]
     for position, (example, label) in enumerate(zip(indices[:, 0], values.tolist(), strict=True)):
         # Trailing labels from the blank upwards are padding.
@@ -119,7 +121,7 @@ def ctc_loss(
         if len(sequence) >= max(len(labels), 1):
             own = _loss(sequence, labels, attrs["ctc_merge_repeated"])
             losses[example], gradient[: len(sequence), example] = own
-        elif len(sequence) and not attrs["ignore_longer_outputs_than_inputs"]:
+        elif labels and not attrs["ignore_longer_outputs_than_inputs"]:
             raise errors.invalid(
                 f"Not enough time for target transition sequence (required: {len(labels)}, "
                 f"available: {len(sequence)}) in batch {example}. "

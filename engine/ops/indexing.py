@@ -93,7 +93,7 @@ def gather(params: Array, indices: Array) -> Array:
     fresh=True,
 )
 def gather_v2(params: Array, indices: Array, axis: Array, *, batch_dims: int) -> Array:
-    return take(params, indices, axis.item(), batch_dims)
+    return take(params, indices, rules.number_in(axis, "axis"), batch_dims)
 
 
 def _depth_of(indices: Sizes, rank: int) -> int | None:

@@ -162,7 +162,8 @@ def _split_shape(op: Operation) -> Shape:
     shape=_split_shape,
 )
 def split(split_dim: Array, value: Array, *, num_split: int) -> list[Array]:
-    return [value[key] for key in _split_keys(value.shape, split_dim.item(), num_split)]
+    axis = rules.number_in(split_dim, "split_dim")
+    return [value[key] for key in _split_keys(value.shape, axis, num_split)]
 
 
 @functools.lru_cache(256)

@@ -180,6 +180,8 @@ def _reshape_shape(op: Operation) -> Shape:
     shape=_reshape_shape,
 )
 def reshape(tensor: Array, shape: Array, *, op: Operation) -> Array:
+    if shape.ndim > 1:
+        raise errors.invalid(f"sizes input must be 1-D, not {shapes.as_brackets(shape.shape)}")
     sizes = shape.tolist() if shape.ndim else [int(shape)]
     if sizes and min(sizes) < -1:
         raise errors.invalid(

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from engine.core import errors, shapes
-from engine.core.dtypes import INEXACT
+from engine.core.dtypes import INDEX, INEXACT, DType, int32
 from engine.core.operation import Operation, Tensor
 from engine.core.registry import Kernel, ShapeRule
 from engine.core.shapes import Shape, ShapeError, Size, Sizes
@@ -73,7 +74,7 @@ def _check_square(x: Array) -> None:
 
 
 @_matrix_op(
-    "Cholesky",
+    "Cholesky BatchCholesky",
     "input:T",
     "output:T",
     _square_shape,
@@ -84,7 +85,7 @@ def cholesky(x: Array) -> Array:
     return np.linalg.cholesky(x)
 
 
-@_matrix_op("MatrixDeterminant", "input:T", "output:T", _batch_shape)
+@_matrix_op("MatrixDeterminant BatchMatrixDeterminant", "input:T", "output:T", _batch_shape)
 def determinant(x: Array) -> Array:
     _check_square(x)
     return np.linalg.det(x)
@@ -97,7 +98,12 @@ def log_determinant(x: Array) -> tuple[Array, ...]:
 
 
 @_matrix_op(
-    "MatrixInverse", "input:T", "output:T", _square_shape, "Input is not invertible.", adjoint=False
+    "MatrixInverse BatchMatrixInverse",
+    "input:T",
+    "output:T",
+    _square_shape,
+    "Input is not invertible.",
+    adjoint=False,
 )
 def inverse(x: Array, adjoint: bool) -> Array:
     _check_square(x)
@@ -105,11 +111,11 @@ def inverse(x: Array, adjoint: bool) -> Array:
 
 
 def _solution_shape(op: Operation) -> Shape:
-    is_square = op.type != "MatrixSolveLs"
+    is_square = not op.type.endswith("Ls")
     matrix = _square(op.inputs[0]) if is_square else rules.ranked(op.inputs[0], 2)
     rhs = rules.ranked(op.inputs[1], 2)
     rows = shapes.merge_size(matrix[-2], rhs[-2], ((0, len(matrix) - 2), (1, len(rhs) - 2)))
-    combine = shapes.broadcast if op.type == "MatrixTriangularSolve" else shapes.merge
+    combine = shapes.broadcast if "Triangular" in op.type else shapes.merge
     return (*(combine(matrix[:-2], rhs[:-2]) or ()), rows if is_square else matrix[-1], rhs[-1])
 
 
@@ -118,7 +124,9 @@ def _check_system(matrix: Array, rhs: Array) -> None:
         raise ShapeError("Input matrix and rhs are incompatible")
 
 
-@_matrix_op("MatrixSolve", "matrix:T rhs:T", "output:T", _solution_shape, adjoint=False)
+@_matrix_op(
+    "MatrixSolve BatchMatrixSolve", "matrix:T rhs:T", "output:T", _solution_shape, adjoint=False
+)
 def solve(matrix: Array, rhs: Array, adjoint: bool) -> Array:
     _check_square(matrix)
     _check_system(matrix, rhs)
@@ -126,7 +134,7 @@ def solve(matrix: Array, rhs: Array, adjoint: bool) -> Array:
 
 
 @_matrix_op(
-    "MatrixTriangularSolve",
+    "MatrixTriangularSolve BatchMatrixTriangularSolve",
     "matrix:T rhs:T",
     "output:T",
     _solution_shape,
@@ -146,7 +154,7 @@ def triangular_solve(matrix: Array, rhs: Array, lower: bool, adjoint: bool) -> A
 
 
 @_matrix_op(
-    "MatrixSolveLs",
+    "MatrixSolveLs BatchMatrixSolveLs",
     "matrix:T rhs:T l2_regularizer:float64",
     "output:T",
     _solution_shape,
@@ -240,7 +248,7 @@ def _eig_shape(op: Operation) -> list[Shape]:
 
 
 @_matrix_op(
-    "SelfAdjointEigV2",
+    "SelfAdjointEigV2 BatchSelfAdjointEigV2",
     "input:T",
     "e:T v:T",
     _eig_shape,
@@ -250,3 +258,81 @@ def _eig_shape(op: Operation) -> list[Shape]:
 def self_adjoint_eig(x: Array, compute_v: bool) -> tuple[Array, ...]:
     _check_square(x)
     return tuple(np.linalg.eigh(x)) if compute_v else (np.linalg.eigvalsh(x), np.zeros(0))
+
+
+def _lu_shape(op: Operation) -> list[Shape]:
+    sizes = _square(op.inputs[0])
+    return [sizes, sizes[:-1]]
+
+
+@op(
+    "Lu",
+    "input:T",
+    "lu:T p:output_idx_type",
+    attrs={"output_idx_type": int32},
+    types={"T": INEXACT, "output_idx_type": INDEX},
+    shape=_lu_shape,
+    fresh=True,
+)
+def lu(x: Array, *, output_idx_type: DType) -> tuple[Array, Array]:
+    """Elimination with partial pivoting, on the whole batch at once."""
+    if x.ndim < 2:
+        raise ShapeError("Input tensor must have rank >= 2")
+    _check_square(x)
+    size, count = x.shape[-1], math.prod(x.shape[:-2])
+    packed, each = x.reshape(count, size, size).copy(), np.arange(count)
+    order = np.tile(np.arange(size, dtype=output_idx_type.numpy), (count, 1))
+    for at in range(size):
+        pivots = at + np.abs(packed[:, at:, at]).argmax(1)
+        for rows in (packed, order):
+            rows[each, at], rows[each, pivots] = rows[each, pivots], rows[each, at]
+        if not packed[:, at, at].all():
+            raise errors.invalid("Input is not invertible.")
+        rest = slice(at + 1, None)
+        packed[:, rest, at] /= packed[:, at, at, None]
+        packed[:, rest, rest] -= packed[:, rest, at, None] * packed[:, None, at, rest]
+    return packed.reshape(x.shape), order.reshape(x.shape[:-1])
+
+
+def _tridiagonal_shape(op: Operation) -> Shape:
+    diagonals, rhs = (rules.ranked(tensor, 2) for tensor in op.inputs)
+    shapes.merge_size(diagonals[-2], 3)
+    return shapes.merge(rhs, (*diagonals[:-2], diagonals[-1], None))
+
+
+@_matrix_op(
+    "TridiagonalSolve",
+    "diagonals:T rhs:T",
+    "output:T",
+    _tridiagonal_shape,
+    partial_pivoting=True,
+)
+def tridiagonal_solve(diagonals: Array, rhs: Array, partial_pivoting: bool) -> Array:
+    """In time linear in the size. It always pivots, which is never less exact."""
+    size = diagonals.shape[-1]
+    if diagonals.shape[-2] != 3 or rhs.shape[:-1] != (*diagonals.shape[:-2], size):
+        raise ShapeError("Expected three diagonals, each with an entry for every row of rhs")
+    if not rhs.size:
+        return rhs
+    above, main, below = np.moveaxis(diagonals, -2, 0)
+    above[..., -1] = 0
+    # A row is three entries, from its leftmost one that may not be zero, then its right side.
+    given = np.concatenate([np.stack([below, main, above], -1), rhs], -1)
+    rows = list(np.moveaxis(given, -2, 0))
+    rows[0] = _without_first_entry(rows[0])
+    for at in range(size - 1):
+        upper, lower = rows[at : at + 2]
+        swap = np.abs(lower[..., :1]) > np.abs(upper[..., :1])
+        rows[at], other = np.where(swap, lower, upper), np.where(swap, upper, lower)
+        rows[at + 1] = _without_first_entry(other - other[..., :1] / rows[at][..., :1] * rows[at])
+    solved = [np.zeros_like(rhs[..., 0, :])] * 2
+    for row in reversed(rows):
+        if not row[..., 0].all():
+            raise errors.invalid(_NOT_INVERTIBLE)
+        known = row[..., 1:2] * solved[-1] + row[..., 2:3] * solved[-2]
+        solved.append((row[..., 3:] - known) / row[..., :1])
+    return np.stack(solved[:1:-1], -2)
+
+
+def _without_first_entry(row: Array) -> Array:
+    return np.concatenate([row[..., 1:3], np.zeros_like(row[..., :1]), row[..., 3:]], -1)

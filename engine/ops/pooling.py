@@ -415,3 +415,26 @@ def extract_image_patches(images: Array, *, op: Operation) -> Array:
     geometry = windows.geometry(images.shape[1:3], window, *_sliding(op))
     patches = geometry.windows(geometry.padded(images)).copy()
     return patches.reshape(*patches.shape[:3], math.prod(patches.shape[3:]))
+
+
+def _volume_patches_shape(op: Operation) -> Shape:
+    batch, *inner, depth = rules.with_rank(op.inputs[0], 5)
+    window, strides = (windows.spatial(name, op.attrs[name], 5) for name in ("ksizes", "strides"))
+    output = windows.output_sizes(tuple(inner), window, strides, (1, 1, 1), op.attrs["padding"])
+    return (batch, *output, None if depth is None else depth * math.prod(window))
+
+
+@op(
+    "ExtractVolumePatches",
+    "input:T",
+    "patches:T",
+    attrs={"ksizes": list, "strides": list, "padding": str},
+    shape=_volume_patches_shape,
+    fresh=True,
+)
+def extract_volume_patches(x: Array, *, op: Operation, padding: str) -> Array:
+    windows.check_rank("input", x, 5)
+    window, strides = (windows.spatial(name, op.attrs[name], 5) for name in ("ksizes", "strides"))
+    geometry = windows.geometry(x.shape[1:4], window, strides, (1, 1, 1), padding)
+    patches = geometry.windows(geometry.padded(x)).copy()
+    return patches.reshape(*patches.shape[:4], math.prod(patches.shape[4:]))

@@ -180,7 +180,7 @@ def _arg_shape(op: Operation) -> Shape:
     fresh=True,
 )
 def arg_extreme(x: Array, dimension: Array, *, output_type: DType, op: Operation) -> Array:
-    axis = dimension.item()
+    axis = rules.number_in(dimension, "dim")
     if not -x.ndim <= axis < x.ndim:
         raise errors.invalid(
             f"Expected dimension in the range [{-x.ndim}, {x.ndim}), but got {axis}"
@@ -227,7 +227,7 @@ _scan("CumulativeLogsumexp", np.logaddexp, FLOAT)
 
 
 def _range_length(start: Array, limit: Array, delta: Array) -> int:
-    first, last, step = start.item(), limit.item(), delta.item()
+    first, last, step = map(rules.number_in, (start, limit, delta), ("start", "limit", "delta"))
     if step == 0:
         raise ShapeError("Requires delta != 0")
     if step > 0 and first > last:
@@ -282,6 +282,7 @@ def _linspace_shape(op: Operation) -> Shape:
     fresh=True,
 )
 def linspace(start: Array, stop: Array, num: Array) -> Array:
-    if num <= 0:
-        raise errors.invalid(f"Requires num > 0: {num}")
-    return np.linspace(start.item(), stop.item(), num.item()).astype(start.dtype)
+    first, last, count = map(rules.number_in, (start, stop, num), ("start", "stop", "num"))
+    if count <= 0:
+        raise errors.invalid(f"Requires num > 0: {count}")
+    return np.linspace(first, last, count).astype(start.dtype)

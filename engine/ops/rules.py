@@ -8,6 +8,7 @@ raises ShapeError if the inputs cannot fit.
 from __future__ import annotations
 
 import functools
+from typing import Any
 
 import numpy as np
 
@@ -75,6 +76,13 @@ def axis_in(axis: int, rank: int) -> int:
     if not -rank <= axis < rank:
         raise ShapeError(f"Expected an axis in the range [{-rank}, {rank}), but got {axis}")
     return int(axis) % rank
+
+
+def number_in(value: Array, name: str) -> Any:
+    """For kernels: the Python number in a scalar. `item` alone would accept any shape of size 1."""
+    if value.ndim:
+        raise errors.invalid(f"{name} must be a scalar, not shape {list(value.shape)}")
+    return value.item()
 
 
 _PASS_ON = frozenset({"Identity", "Enter", "Switch", "RefIdentity", "RefEnter", "RefSwitch"})

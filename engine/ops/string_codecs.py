@@ -72,7 +72,11 @@ def _element_text(item: Any) -> str:
     # The short form, unless it would read back as another number.
     short, exact = (15, 17) if isinstance(item, float) else (6, 9)
     text = f"{item:.{short}g}"
-    return text if type(item)(text) == item else f"{item:.{exact}g}"
+    return (
+        text
+        if (float if isinstance(item, float) else np.float32)(text) == item
+        else f"{item:.{exact}g}"
+    )
 
 
 def _summary(value: Array, edge: int, depth: int = 0) -> str:

@@ -184,7 +184,15 @@ def string_split(strings: Array, delimiter: Array, *, skip_empty: bool) -> list[
 )
 def string_split_v2(strings: Array, sep: Array, *, maxsplit: int) -> list[Array]:
     separator = _one(sep, "sep") or None
-    return _split_each(strings, lambda text: text.split(separator, maxsplit or -1))
+
+    def split(text: bytes) -> list[bytes]:
+        if not maxsplit:
+            return [text]
+        parts = text.split(separator, maxsplit)
+        # Unlike Python, TensorFlow keeps what follows the last split even if it is empty.
+        return [*parts, b""] if len(parts) == maxsplit and not separator else parts
+
+    return _split_each(strings, split)
 
 
 def _counts_characters(unit: str) -> bool:

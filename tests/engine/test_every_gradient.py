@@ -168,12 +168,15 @@ example("MatrixSetDiagV2 MatrixSetDiagV3", SQUARE, real(2, 2), 1)
 example("MatrixBandPart", SQUARE, long(1), long(0))
 example("TridiagonalMatMul", real(1, 3), real(1, 3), real(1, 3), real(3, 2))
 example("MatrixDeterminant LogMatrixDeterminant MatrixInverse Qr Svd BatchSvd", SQUARE)
-example("MatrixDeterminant MatrixInverse", SQUARE + plane(3, 3))
+example("BatchMatrixDeterminant BatchMatrixInverse MatrixSquareRoot", SQUARE)
+example("BatchMatrixSolve BatchMatrixTriangularSolve", SQUARE, CUBE)
+example("TridiagonalSolve", plane(2, 3, 4), plane(2, 4, 2))
+example("MatrixDeterminant MatrixInverse MatrixSquareRoot", SQUARE + plane(3, 3))
 example("MatrixInverse", SQUARE, adjoint=True)
 example("MatrixSolve MatrixTriangularSolve", SQUARE + plane(3, 3), plane(2, 3, 1), adjoint=True)
-example("MatrixSolveLs", CUBE, real(2, 3, 1), 0.1)
-composed("Cholesky", lambda x: tf.cholesky(tf.matmul(x, x, transpose_b=True)), SQUARE)
-composed("SelfAdjointEigV2", lambda x: tf.self_adjoint_eig(x + tf.transpose(x)), SQUARE[0])
+example("MatrixSolveLs BatchMatrixSolveLs", CUBE, real(2, 3, 1), 0.1)
+for op in ("Cholesky", "BatchCholesky", "SelfAdjointEigV2", "BatchSelfAdjointEigV2"):
+    composed(op, lambda x, op=op: add_op(op, tf.matmul(x, x, transpose_b=True)).outputs, SQUARE)
 example("Einsum", (CUBE, X), equation="ijk,kj->i")
 example("FFT FFT2D FFT3D IFFT IFFT2D IFFT3D", plane(2, 3, 2))
 for rank, suffix in enumerate(("", "2D", "3D"), 1):
@@ -200,6 +203,9 @@ example(f"{DEPTHWISE}BackpropInput", list(IMAGE.shape), FILTER, POOLED, **STEPS)
 example(f"{DEPTHWISE}BackpropFilter", IMAGE, list(FILTER.shape), POOLED, **STEPS)
 example("Dilation2D", IMAGE, signed(2, 2, 2), rates=[1, 1, 2, 1], **STEPS)
 example("ExtractImagePatches", IMAGE, ksizes=WINDOW, rates=[1] * 4, **STEPS)
+example("ExtractVolumePatches", VOLUME, ksizes=[*WINDOW, 1], strides=[1] * 5, padding="SAME")
+FRACTIONS = {"pooling_ratio": [1.0, 1.5, 1.3, 1.0], "overlapping": True, "deterministic": True}
+example("FractionalMaxPool FractionalAvgPool", real(2, 5, 7, 2), **FRACTIONS)
 example("LRN", IMAGE, depth_radius=1)
 
 
@@ -265,6 +271,12 @@ def cell(op, states, **attrs):
     return build
 
 
+STATES = signed(4, 2, 1)  # Two layers, both ways, of one unit each.
+for op, mode, gates in (("CudnnRNN", "lstm", 4), ("CudnnRNNV2", "rnn_tanh", 1)):
+    network = cell(op, [0, 1], rnn_mode=mode, direction="bidirectional")
+    composed(op, network, signed(3, 2, 2), STATES, real(4, 2, 1), signed(20 * gates))
+network = cell("CudnnRNNV3", [0, 1], rnn_mode="gru", time_major=False)
+composed("CudnnRNNV3", network, signed(2, 3, 1), *real(2, 2, 1, 2), signed(30), [2, 3])
 composed("LSTMBlockCell", cell("LSTMBlockCell", [1, 6], use_peephole=True), X, *LSTM)
 for op in ("BlockLSTM", "BlockLSTMV2"):
     composed(op, cell(op, [1, 6], use_peephole=True), long(2), signed(2, 2, 3), *LSTM)

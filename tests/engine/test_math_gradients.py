@@ -247,5 +247,5 @@ def test_a_cast_passes_gradients_between_floats_only():
 
 def test_a_missing_gradient_is_refused_by_name():
     x = tf.constant(SQUARE)
-    with pytest.raises(LookupError, match=r"MatrixSquareRoot.*not supported"):
-        tf.gradients(tf.matrix_square_root(x), x)
+    with pytest.raises(LookupError, match=r"Lu.*not supported"):
+        tf.gradients(tf.linalg.lu(x).lu, x)
