@@ -144,7 +144,11 @@ def import_collections(meta: Message, prefix: str) -> Iterator[str]:
     for key in sorted(meta.collection_def):
         collection = meta.collection_def[key]
         kind = collection.WhichOneof("kind")
-        if kind is None or key == "unbound_inputs" or (key in _CONTEXTS and prefix):
+        if (
+            kind is None
+            or key in ("unbound_inputs", GraphKeys.SAVEABLE_OBJECTS)
+            or (key in _CONTEXTS and prefix)
+        ):
             continue
         revive = _reviver(key, kind, prefix, variables)
         failures = 0

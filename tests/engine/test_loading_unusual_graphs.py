@@ -70,3 +70,15 @@ def test_a_symbolic_gradient_differentiates_its_function(tmp_path):
             ret { key: 'b' value: 'product:z:0' } } }
     """)
     assert open_model(path).session.run("grad:0", {"x:0": 3}) == 18
+
+
+def test_partitioned_variables_are_restored_without_a_saver_in_the_graph(tmp_path):
+    partitioner = tf.fixed_size_partitioner(2)
+    table = tf.get_variable("table", [5], partitioner=partitioner)
+    whole = tf.identity(table)
+    tf.train.export_meta_graph(str(tmp_path / "model.meta"))
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        tf.train.Saver().save(session, str(tmp_path / "model"), write_meta_graph=False)
+        expected = session.run(whole)
+    np.testing.assert_array_equal(open_model(tmp_path).session.run(whole.name), expected)

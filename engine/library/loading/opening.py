@@ -23,6 +23,7 @@ from engine.library import saved_model_loader as saved_model
 from engine.library.loading import weights
 from engine.library.loading.locate import Sources, has_checkpoint_files, latest_in, locate
 from engine.library.loading.model import Model, Report, Signature
+from engine.library.loading.traces import signatures_from_traces
 from engine.library.meta_graph import import_collections
 from engine.library.signatures import tensor_names
 from engine.runtime.session import Session
@@ -93,7 +94,9 @@ class _Opening:
             assert stored is not None
             meta = stored.meta
             self._import(stored, sources.graph)
-            signatures = self._signatures(meta)
+            signatures = self._signatures(meta) or signatures_from_traces(
+                self.session.graph, meta, self.prefix, report
+            )
             checkpoint = self._restore(meta, sources, given)
             self._initialize(meta, os.path.dirname(sources.graph))
         signature = self._choose_signature(list(signatures), signature)
@@ -144,19 +147,22 @@ class _Opening:
                     self.path, f"no graph in it has the tags {','.join(wanted)}", advice
                 )
         else:
-            chosen = saved_model.with_tags(graphs, [names.SERVING]) or next(iter(graphs), None)
+            # A TensorFlow Hub module has no tags on its graph for inference.
+            usual = (saved_model.with_tags(graphs, each) for each in ([names.SERVING], []))
+            chosen = next(filter(None, (*usual, *graphs)), None)
         if len(graphs) > 1 and chosen is not None:
             own = ",".join(chosen.meta.meta_info_def.tags)
             others = "; ".join(tags for tags in offered if tags != own)
-            self.report.notes.append(f"This is the graph tagged {own!r}. --tags chooses: {others}.")
+            which = f"tagged {own!r}" if own else "with no tags"
+            self.report.notes.append(f"This is the graph {which}. --tags chooses: {others}.")
         return chosen
 
     def _choose_signature(self, offered: list[str], wanted: str | None) -> str | None:
         if wanted and wanted not in offered:
             advice = f"Choose from: {', '.join(offered)}." if offered else "Leave out --signature."
             raise ModelError(self.path, f"it has no signature {wanted!r}", advice)
-        default = names.DEFAULT_SERVING_SIGNATURE_DEF_KEY
-        chosen = wanted or (default if default in offered else next(iter(offered), None))
+        usual = (names.DEFAULT_SERVING_SIGNATURE_DEF_KEY, "default")  # The second is Hub's.
+        chosen = wanted or next((name for name in (*usual, *offered) if name in offered), None)
         if len(offered) > 1:
             others = listing([name for name in offered if name != chosen], 8)
             self.report.notes.append(f"The signature is {chosen}. --signature chooses: {others}.")
@@ -277,25 +283,27 @@ class _Opening:
 
     def _initialize(self, meta: Message, folder: str) -> None:
         init_op = saved_model.init_op_name(meta)
-        if init_op is None:
-            weights.fill_tables(self.session, self.report)
-            return
-        home = os.path.join(os.path.abspath(folder), names.ASSETS_DIRECTORY, "")
         try:
-            assets = saved_model.asset_feeds(meta, folder, self.prefix)
+            assets = self._assets(meta, folder)
         except ValueError as error:
-            failure = str(error)
+            assets, failure = {}, str(error)
         else:
-            strays = [
-                path for path in assets.values() if not os.path.abspath(path).startswith(home)
-            ]
-            if strays:
-                failure = f"the asset {strays[0]} lies outside the model's folder."
-            else:
-                self.report.files += filter(os.path.isfile, assets.values())
-                failure = weights.run_confined(self.session, self.prefix + init_op, assets)
-        if failure:
+            failure = (
+                weights.run_confined(self.session, self.prefix + init_op, assets) if init_op else ""
+            )
+        if init_op is None:
+            weights.fill_tables(self.session, assets, self.report)
+        elif failure:
             self.report.warnings.append(f"The init op {init_op} was skipped: {failure}")
+
+    def _assets(self, meta: Message, folder: str) -> dict[str, str]:
+        home = os.path.join(os.path.abspath(folder), names.ASSETS_DIRECTORY, "")
+        assets = saved_model.asset_feeds(meta, folder, self.prefix)
+        for path in assets.values():
+            if not os.path.abspath(path).startswith(home):
+                raise ValueError(f"the asset {path} lies outside the model's folder.")
+        self.report.files += filter(os.path.isfile, assets.values())
+        return assets
 
 
 def _no_values(refusal: ModelError) -> str:

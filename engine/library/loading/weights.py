@@ -10,6 +10,7 @@ from typing import Any
 
 from engine.core import dtypes, errors, shapes
 from engine.core.graph import Graph
+from engine.core.keys import GraphKeys
 from engine.core.operation import Operation
 from engine.core.registry import Effect
 from engine.core.values import Array
@@ -112,13 +113,16 @@ class Restoration:
         # The graph's own restore nodes know the names that differ, and the slices.
         own = stored.wanted_by(self._restore_op) if self._restore_op else []
         wanted = {item.variable: item for item in (*stored.wanted_in(graph.operations), *own)}
+        sliced = _slices_in_collection(graph, prefix)
         self._requests = {
-            op: (wanted[op].key, wanted[op].spec) if op in wanted else (op.name[len(prefix) :], "")
+            op: (wanted[op].key, wanted[op].spec)
+            if op in wanted
+            else sliced.get(op, (op.name[len(prefix) :], ""))
             for op in self.variables
         }
         self._expected = {item.variable for item in own} or set(self.variables)
         self.runs_graph = self._restore_op is not None and any(
-            op.definition.calls or op.type.startswith("LookupTableImport")
+            op.definition.calls or op.type.startswith(("LookupTableImport", "CudnnRNN"))
             for op in stored.ancestors(self._restore_op)
         )
 
@@ -183,22 +187,31 @@ class Restoration:
         return ""
 
 
+def _slices_in_collection(graph: Graph, prefix: str) -> dict[Operation, tuple[str, str]]:
+    """The key and the slice of each part of a partitioned variable, for a graph with no saver."""
+    return {
+        stored.storage_of(part).op: (stored.default_key(part).removeprefix(prefix), spec)
+        for part in graph.get_collection(GraphKeys.GLOBAL_VARIABLES)
+        if (spec := stored.slice_spec(part))
+    }
+
+
 def _variables(graph: Graph) -> list[Operation]:
     """One node for each variable: several handles may share one."""
     ops = filter(stored.is_variable, reversed(graph.operations))
     return sorted({State.key_of(op): op for op in ops}.values(), key=lambda op: op.index)
 
 
-def fill_tables(session: Session, report: Report) -> None:
-    """For a graph with no init op: fill the lookup tables whose contents it holds itself."""
+def fill_tables(session: Session, assets: Mapping[str, str], report: Report) -> None:
+    """For a graph with no init op: fill the lookup tables whose contents the model holds."""
     filled, from_files = 0, []
     for op in session.graph.operations:
         if not op.type.startswith(_TABLE_FILLERS) or op.definition.kernel is None:
             continue
-        if op.type in _TABLE_READERS:
+        if op.type in _TABLE_READERS and op.inputs[1].name not in assets:
             from_files.append(op.name)
-        elif not any(map(_comes_from_outside, stored.ancestors(op))):
-            if failure := run_confined(session, op.name, {}):
+        elif op.type in _TABLE_READERS or not any(map(_comes_from_outside, stored.ancestors(op))):
+            if failure := run_confined(session, op.name, assets):
                 report.warnings.append(f"The table initializer {op.name} was skipped: {failure}")
             filled += not failure
     if filled:
