@@ -194,7 +194,7 @@ def _choice(
             if node.role in MACHINERY:
                 node.role = "constant" if node.op.type == "Const" else "compute"
     if request.hide:
-        pinned = [node for node in nodes if marks.get(node, set()) - {"output"}]
+        pinned = {node for node in nodes if marks.get(node, set()) - {"output"}}
         choice = choose(nodes, results, pinned, lambda op: bool(request.names.bound(op)))
     else:
         choice = Choice(nodes, Counter())

@@ -61,7 +61,10 @@ def choose(
         live = set(postorder([*kept, *(() if results else _ends(rest))], _data_sources))
         why |= {node: _idle_reason(node) for node in rest if node not in live}
         flowing = [node for node in nodes if node in live and why.get(node) in (None, "routing")]
-        why = _off_the_data_path(flowing, kept, given) | why
+        data = _holding_data(flowing, given)
+        if not data.isdisjoint(results):  # A result read from a variable would float by itself.
+            kept -= {node for node in results if node not in data and node not in pinned}
+        why = _off_the_data_path([node for node in flowing if node not in kept], data) | why
     shown = _bridge(nodes, why, lambda node: is_small or node.role in MACHINERY)
     return Choice(shown, Counter(why.values()), is_small)
 
@@ -109,10 +112,8 @@ def _given_data(nodes: Sequence[Node], is_named: Callable[[Operation], bool]) ->
     return named if len(named) <= 2 * _MAX_CARRIED else []
 
 
-def _off_the_data_path(
-    nodes: Sequence[Node], kept: Collection[Node], given: Sequence[Node]
-) -> dict[Node, str]:
-    """Find what only routes data, or works on nothing but weights, shapes and settings."""
+def _holding_data(nodes: Sequence[Node], given: Sequence[Node]) -> set[Node]:
+    """The nodes that depend on more than weights, shapes and settings."""
     readers: dict[Node, list[Node]] = {}
     for node in nodes:
         for source, tensor in node.links if node.op.type not in SHAPE_READERS else ():
@@ -126,10 +127,12 @@ def _off_the_data_path(
         computed
     ):  # Arithmetic on constants is what this graph is about.
         data.update(computed)
+    return data
+
+
+def _off_the_data_path(nodes: Iterable[Node], data: Collection[Node]) -> dict[Node, str]:
     why = {}
     for node in nodes:
-        if node in kept:
-            continue
         if node not in data:
             why[node] = _idle_reason(node)
         elif _PASSES_ON.fullmatch(node.op.type) or node.role == "variable":

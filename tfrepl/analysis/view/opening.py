@@ -48,7 +48,7 @@ def open_own_scopes(root: Part, readers: Readers, marked: Container[Node]) -> Op
 def open_to_budget(root: Part, readers: Readers, urgency: Mapping[Node, int]) -> Opened:
     """Open the parts that hold an urgent node, then those that hide the most, while they fit."""
     opened: Opened = {}
-    boxes = 1
+    boxes, total = 1, _bulk(root)
     ties = itertools.count()
     queue = [(0, 0, 0, next(ties), root)]
 
@@ -58,7 +58,7 @@ def open_to_budget(root: Part, readers: Readers, urgency: Mapping[Node, int]) ->
     while queue:
         part = heapq.heappop(queue)[-1]
         is_urgent, room = bool(urgency_of(part)), BUDGET - boxes + 1
-        is_most = part is root or 2 * _bulk(part) > _bulk(root)
+        is_most = part is root or 2 * _bulk(part) > total
         if not (is_urgent or is_most):
             room -= _RESERVE
         if not (is_urgent or is_most or part.main_ops > 1):
@@ -91,4 +91,4 @@ def open_to_budget(root: Part, readers: Readers, urgency: Mapping[Node, int]) ->
 
 
 def _bulk(part: Part) -> int:
-    return len(part.nodes) + 20 * part.main_ops
+    return sum(not node.is_input for node in part.nodes) + 20 * part.main_ops

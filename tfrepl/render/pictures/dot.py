@@ -41,6 +41,7 @@ def dot_source(view: View, heading: str) -> str:
         # Without a size in inches, the bitmap of a PNG could take gigabytes.
         graph.attr(size="100,100", nslimit="2", mclimit="0.3", splines="line")
     ids = {box: f"n{at}" for at, box in enumerate(view.boxes)}
+    chained = _chained(view)
     column_of = {box: at for at, column in enumerate(columns) for box in column}
     crossing = [edge for edge in view.edges if column_of[edge.source] != column_of[edge.target]]
     sources = sorted({edge.source for edge in crossing}, key=view.boxes.index)
@@ -54,7 +55,11 @@ def dot_source(view: View, heading: str) -> str:
             if starts and ends and edge.kind == "loop":
                 page.edge(target, source, dir="back", **_edge_style(edge))
             elif starts and ends:
-                page.edge(source, target, **_edge_style(edge))
+                style = _edge_style(edge)
+                if edge in chained:
+                    # Inside a frame, Graphviz bends an edge round a label that it makes room for.
+                    style |= {"xlabel": style["label"], "label": " "}
+                page.edge(source, target, **style)
             elif ends:
                 _add_connector(page, f"{source}_in{at}", letters[edge.source])
                 page.edge(f"{source}_in{at}", target, **_edge_style(edge))
@@ -65,6 +70,13 @@ def dot_source(view: View, heading: str) -> str:
         graph.subgraph(page)
     source_text: str = graph.source
     return source_text
+
+
+def _chained(view: View) -> set[Edge]:
+    """The edges within those frames that hold no fork."""
+    inner = [e for e in view.edges if e.source.frame and e.source.frame is e.target.frame]
+    forked = {box.frame for box, count in Counter(e.source for e in inner).items() if count > 1}
+    return {edge for edge in inner if edge.source.frame not in forked}
 
 
 def _text(text: str) -> str:
@@ -166,7 +178,6 @@ def _lines(terms: Sequence[str]) -> list[str]:
 def _edge_style(edge: Edge) -> dict[str, str]:
     text = words.edge_text(edge) + (", next iteration" if edge.kind == "loop" else "")
     style = {"color": FAINT, "label": f"< {_text(shorten(text, _TITLE_WIDTH))} >" if text else ""}
-    style["weight"] = "100"  # A lighter edge is bent round its label, to make a frame narrower.
     if edge.kind == "control":
         style["style"] = "dashed"
     elif edge.kind == "loop":
