@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engine.core import defaults
-from engine.core.graph import reset_default_graph
+from engine.core.graph import set_default_graph
 from tfrepl.commands.failure import Casebook
 from tfrepl.commands.workspace import Workspace
 from tfrepl.render.output import Output
@@ -62,10 +62,9 @@ def run_case(case, folder):
     for file, text in case.files.items():
         (folder / file).write_text(text.replace(MARK, ""))
     script = str(folder / "train.py")
-    reset_default_graph()
     workspace = Workspace(Output(io.StringIO(), io.StringIO()))
     workspace.namespace = {"__name__": "__main__", "__file__": script}
-    reset_default_graph()
+    set_default_graph(None)  # As in a new process, where its first use makes it.
     casebook, failure = workspace.part(Casebook), None
     sys.path.insert(0, str(folder))
     try:

@@ -93,7 +93,9 @@ def fix(workspace: Workspace, n: int = 0) -> ValueList:
         remedy.prepare(session)
     for tensor, value in remedy.feeds.items():
         workspace.feeds[tensor] = Feed(feed_array(tensor, value), f"fix for {diagnosis.code}")
-    workspace.namespace["_"] = session.run(*amended(run, remedy))
+    result = session.run(*amended(run, remedy))
+    is_single = isinstance(result, list) and len(result) == 1
+    workspace.namespace["_"] = result[0] if is_single else result
     assert workspace.last_run is not None
     names, values = workspace.names(), workspace.latest
     wanted = workspace.last_run.wanted

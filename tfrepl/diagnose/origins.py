@@ -17,14 +17,20 @@ def is_installed(file: str) -> bool:
 
 
 def is_own_file(file: str) -> bool:
-    """Whether the user wrote it. `<plan>` is the code that the runtime generates."""
-    return provenance.is_users_file(file) and not is_installed(file) and file != "<plan>"
+    """Whether the user wrote it."""
+    return provenance.is_users_file(file) and not is_installed(file)
 
 
 def own_sites(origin: Origin) -> list[Site]:
     """The user's calls, innermost first. Installed packages count only if nothing else does."""
     sites = provenance.user_sites(origin)
-    return [site for site in sites if not is_installed(site.file)] or sites
+    return up_to_top_level([site for site in sites if not is_installed(site.file)] or sites)
+
+
+def up_to_top_level(sites: list[Site]) -> list[Site]:
+    """Without the calls that led to the module, the cell or the typed line being run at all."""
+    ends = (count for count, site in enumerate(sites, 1) if site.function == "<module>")
+    return sites[: next(ends, len(sites))]
 
 
 def own_site(origin: Origin) -> Site | None:

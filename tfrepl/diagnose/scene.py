@@ -26,12 +26,13 @@ from tfrepl.analysis.nodes import (
     unfed_dependencies,
 )
 from tfrepl.analysis.paths import shortest_path
-from tfrepl.analysis.roles import variable_behind
+from tfrepl.analysis.roles import initializer_of, variable_behind
 from tfrepl.diagnose import origins, source
 from tfrepl.diagnose.diagnosis import Location
 from tfrepl.diagnose.wording import quoted, shape_of
 
 _VARIABLE_MAKERS = ("Variable", "ResourceVariable", "get_variable")
+_SHELL = os.path.join(os.path.dirname(os.path.dirname(__file__)), "shell", "")
 _LONGEST_ROUTE = 8
 _LONGEST_EXPRESSION = 30
 
@@ -47,11 +48,12 @@ class Scene:
         error: BaseException | None = None,
     ) -> None:
         users = [pair for pair in frames if origins.is_own_file(pair[0].f_code.co_filename)]
-        self.sites = [Site(frame.f_code, offset) for frame, offset in users]
+        self.sites = origins.up_to_top_level([Site(frame.f_code, at) for frame, at in users])
         self.run = run
         self.error = error
         self._frames = [frame for frame, _ in users]
         self._namespace = namespace or {}
+        self._paths: dict[Operation, list[Operation]] = {}
 
     @classmethod
     def of_error(cls, error: BaseException, namespace: Mapping[str, Any] | None = None) -> Scene:
@@ -64,9 +66,10 @@ class Scene:
 
     @classmethod
     def of_caller(cls, namespace: Mapping[str, Any] | None, run: Run | None = None) -> Scene:
-        """The calls in progress, back to the host that runs the user's code."""
+        """The calls in progress, back to the shell, if that is what runs them."""
         stack = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
-        return cls(((frame, frame.f_lasti) for frame in stack), namespace, run)
+        inside = itertools.takewhile(lambda f: not f.f_code.co_filename.startswith(_SHELL), stack)
+        return cls(((frame, frame.f_lasti) for frame in inside), namespace, run)
 
     # Names
 
@@ -87,6 +90,8 @@ class Scene:
         if isinstance(node, Tensor) and len(op.outputs) > 1:
             return self.names.tensor_name(node)
         held, born = self.names.name(op), birth_name(op)
+        if op.type in VARIABLE_TYPES and op.origin and not _is_declared(op):
+            return None  # A layer's weights. What holds them is likely some loop's variable.
         return born if born and (held is None or "[" in held) else held
 
     def ref(self, node: Any) -> str:
@@ -170,13 +175,12 @@ class Scene:
         return getattr(self.run, "given", {})
 
     def path_to_fetch(self, op: Operation) -> list[Operation]:
-        """How a fetch needs `op`, by way of the model rather than its gradients if possible."""
-        fed = self.fed
-        for fetch in self.fetched[:32]:
-            path = shortest_path(op, fetch, lambda each: unfed_dependencies(each, fed))
-            if path:
-                return path
-        return []
+        """How the first fetch that needs `op` does so. Empty if none does."""
+        if op not in self._paths:
+            needs = functools.partial(unfed_dependencies, fed=self.fed)
+            paths = (shortest_path(op, fetch, needs) for fetch in self.fetched[:32])
+            self._paths[op] = next(filter(None, paths), [])
+        return self._paths[op]
 
     def route(self, path: Sequence[Operation]) -> list[str]:
         """A path as the user wrote it: one step for each of their calls."""
@@ -234,10 +238,17 @@ def _expression(op: Operation) -> str | None:
     return f"{piece.callee}(…)" if piece.callee else None
 
 
+def _is_declared(variable: Operation) -> bool:
+    return origins.library_call(variable.origin) in _VARIABLE_MAKERS
+
+
 def birth_name(op: Operation) -> str | None:
     """The name that a node was assigned to, unless it is only a by-product of that call."""
     if op.type in VARIABLE_TYPES:
-        return born_as(op) if origins.library_call(op.origin) in _VARIABLE_MAKERS else None
+        return born_as(op) if _is_declared(op) else None
+    if op.type.startswith("Assign") and initializer_of(op.inputs[0].op) is op:
+        variable = birth_name(op.inputs[0].op)
+        return variable and f"{variable}.initializer"
     if op.outputs and op.outputs[0].dtype is not dtypes.resource and origins.is_by_product(op):
         return None
     return born_as(op)

@@ -174,6 +174,7 @@ def _variable_reads(graph: Graph) -> Iterator[tuple[Operation, Operation]]:
 
 def _copied_towers(graph: Graph, scene: Scene) -> Iterator[Diagnosis]:
     trained = set(needed_ops(_updates(graph).values()))
+    trained.update([op.forward for op in trained if op.forward])
     first: dict[object, Operation] = {}
     for op, variable in _variable_reads(graph) if trained else ():
         original = first.setdefault((variable, op.type, statement_of(op)), op)

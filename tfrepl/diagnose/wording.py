@@ -66,6 +66,8 @@ def value_text(value: Any) -> str:
         return f"the {value.dtype} value {value}"
     if value is None:
         return "None"
-    if type(value) in (int, float, bool, str, bytes, list, tuple):
+    if type(value) is bytes:
+        return f"a string of {len(value):,} bytes"
+    if type(value) in (int, float, bool, str, list, tuple):
         return f"the {type(value).__name__} {reprlib.repr(value)}"
     return f"an object of type {type(value).__name__}"

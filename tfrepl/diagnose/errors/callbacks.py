@@ -153,6 +153,8 @@ def _changer(after: Tensor) -> Operation:
     """The earliest op of the body from which the result has had its new shape."""
 
     def alike(op: Operation) -> list[Operation]:
+        if op.type.startswith("Concat"):
+            return []
         inside = [tensor for tensor in op.inputs if tensor.op.flow is after.op.flow]
         inside = [tensor for tensor in inside if tensor.op.type not in ("Enter", "Const")]
         return [tensor.op for tensor in inside if tensor.sizes == after.sizes][:1]

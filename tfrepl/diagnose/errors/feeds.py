@@ -78,6 +78,11 @@ def _shape_pattern(tensor: Tensor, value: Array, scene: Scene) -> tuple[str, lis
         return why, [declare((None, *given[1:]) if given else ())]
     axis = next(at for at, size in enumerate(wanted) if size not in (None, given[at]))
     why = f"Axis {axis} has size {given[axis]} in the data, and is declared as {wanted[axis]}."
+    times, rest = divmod(given[axis], wanted[axis] or 1)
+    if times > 1 and not rest:
+        why += (
+            f" That is a whole multiple, {times} times as many, as with {times} channels for one."
+        )
     fitted = tuple(size and given[at] for at, size in enumerate(wanted))
     return why, [declare(fitted), Fix(f"Prepare the data with size {wanted[axis]} on that axis.")]
 
@@ -114,7 +119,7 @@ def _reshaped(value: Array, wanted: tuple[int | None, ...]) -> tuple[int, ...] |
     if not fixed or value.size % fixed or (None not in wanted and value.size != fixed):
         return None
     keeps_examples = value.size // fixed in (1, *value.shape[:1])
-    is_multiple = value.ndim != len(wanted) or value.shape[-1] % fixed == 0
+    is_multiple = value.ndim < len(wanted)
     return tuple(size or -1 for size in wanted) if keeps_examples or is_multiple else None
 
 

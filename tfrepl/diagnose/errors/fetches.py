@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from engine.core import nest
-from engine.core.faults import InvalidFeedKey, InvalidFetch
+from engine.core.faults import InvalidFeedKey, InvalidFetch, UnknownName
 from engine.core.graph import Graph, get_default_graph
 from engine.core.operation import Operation
 from engine.core.provenance import Site
 from engine.runtime.session import Session
-from tfrepl.analysis.names import target_at
+from tfrepl.analysis.names import node_of, target_at
 from tfrepl.analysis.nodes import PLACEHOLDER_TYPES
 from tfrepl.diagnose import origins, source
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix, Remedy
@@ -47,6 +47,15 @@ def overwritten_fetch(fault: InvalidFetch, scene: Scene) -> Diagnosis | None:
     # None is held by many names, so only those in the fetch's own expression count.
     names = written + (_holders(fault.value, scene) if fault.value is not None else [])
     return _overwritten(names, fault.value, "fetched", scene)
+
+
+@rule(UnknownName, ValueError)
+def overwritten_summary(facts: object, scene: Scene) -> Diagnosis | None:
+    """A summary's value is bytes, which a session takes for the name of a node."""
+    is_early = scene.run is not None and not hasattr(scene.run, "wanted")
+    fetches = nest.flatten(scene.run.fetches) if scene.run and is_early else []
+    value = next((each for each in fetches if isinstance(each, bytes)), None)
+    return None if value is None else _overwritten(_holders(value, scene), value, "fetched", scene)
 
 
 @rule(InvalidFeedKey)
@@ -116,7 +125,8 @@ def _overwritten(names: list[str], value: Any, use: str, scene: Scene) -> Diagno
     births = list(_births([scene.run.session.graph] if scene.run else dict.fromkeys(graphs)))
     for name in names:
         own = [(site, op) for key, site, op in births if key == source.name_key(name)]
-        if not own or scene.names.holders.get(name, value) is not value:
+        held = scene.names.holders.get(name, value)
+        if not own or not (held is value or _is_plain_list_of(held, value)):
             continue
         made = {(site.file, site.line) for site, _ in own}
         files = [site.file for site in (*scene.sites, *(site for site, _ in own))]
@@ -125,6 +135,12 @@ def _overwritten(names: list[str], value: Any, use: str, scene: Scene) -> Diagno
             if (where.file, where.node.lineno) not in made:
                 return _replaced(name, binding.target, own, value, use, scene)
     return None
+
+
+def _is_plain_list_of(held: Any, value: Any) -> bool:
+    """Whether a list of nodes has been replaced by the list of their values."""
+    items = nest.flatten(held)
+    return value is not None and any(i is value for i in items) and not any(map(node_of, items))
 
 
 def _replaced(
@@ -179,7 +195,8 @@ def invalid_fetch(fault: InvalidFetch, scene: Scene) -> Diagnosis:
     names = [piece.text for piece in trail if isinstance(piece.node, ast.Name | ast.Attribute)]
     place = "fetches" + "".join(f"[{key!r}]" for key in fault.path)
     subject = f"`{names[-1]}`" if names else "the fetch"
-    subject += f" (`{place}`)" * bool(fault.path)
+    if fault.path:
+        subject = f"`{place}`" + f", from {subject}," * bool(names)
     callee = trail[-1].callee if trail else ""
     why, advice = _RETURNERS.get(callee, ("", "Fetch the node that you meant."))
     if fault.value is not None and callee not in ("run", "eval"):

@@ -23,7 +23,7 @@ def wrong_graph(fault: WrongGraph, scene: Scene) -> Diagnosis:
     stray = node_of(fault.stray) or fault.stray.op
     name = scene.ref(stray)
     other = "the session" if fault.beside is None else scene.ref(node_of(fault.beside) or stray)
-    was_reset = _was_reset(fault.graph)
+    was_reset = _was_reset(fault.graph) and (_is_implicit(stray.graph) or _was_reset(stray.graph))
     return Diagnosis(
         "wrong-graph",
         f"{name} belongs to another graph than {other}",

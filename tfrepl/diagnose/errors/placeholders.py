@@ -68,8 +68,11 @@ def initializer_needs_feed(fault: MissingFeeds, scene: Scene) -> Diagnosis | Non
 @rule(MissingFeeds)
 def duplicate_graph(fault: MissingFeeds, scene: Scene) -> Diagnosis | None:
     fed = [tensor.op for tensor in scene.fed if tensor.op.type in PLACEHOLDER_TYPES]
-    candidates = itertools.islice(itertools.product(fault.placeholders, fed), 2000)
-    copies = {old: new for old, new in candidates if _is_copy(old, new, scene)}
+    candidates = itertools.product(fault.placeholders[:_SHOWN], fed[-64:])
+    copies: dict[Operation, Operation] = {}
+    for needed, given in candidates:
+        if needed not in copies and _is_copy(needed, given, scene):
+            copies[needed] = given
     if not copies:
         return None
     needed, given = next(iter(copies.items()))
@@ -78,6 +81,7 @@ def duplicate_graph(fault: MissingFeeds, scene: Scene) -> Diagnosis | None:
     imported = origins.was_imported(first) or origins.was_imported(second)
     builds = origins.parting(origins.origin_of(first), origins.origin_of(second))
     again = "imported into a graph that has it already" if imported else "built twice in one graph"
+    name = birth_name(given) or scene.name(given)
     which = ("first", "second") if needed is first else ("second", "first")
     if imported:
         remedies = [
@@ -93,7 +97,7 @@ def duplicate_graph(fault: MissingFeeds, scene: Scene) -> Diagnosis | None:
         ]
     return Diagnosis(
         "duplicate-graph",
-        f"the model was {again}: you fed the {which[1]} {scene.ref(given)}, but "
+        f"the model was {again}: you fed the {which[1]} `{name}`, but "
         f"{_needer(path, scene)} needs the {which[0]}",
         locations=[
             builds and source.location_of(builds[1], f"the second copy, with {second.name}"),
@@ -126,17 +130,24 @@ def _is_copy(needed: Operation, fed: Operation, scene: Scene) -> bool:
     ]
     if not readers[0] & readers[1]:
         return False
-    builds = origins.parting(needed.origin, fed.origin)
-    if builds and origins.own_site(needed.origin) != builds[0]:
-        # A helper that only returns a placeholder builds no model.
-        nearby = needed.graph.consumers_of(needed)
-        if any(builds[0] in origins.own_sites(reader.origin) for reader in nearby):
-            return True
-    if _passes(scene.path_to_fetch(needed), "MergeSummary"):
+    path, is_held = scene.path_to_fetch(needed), bool(scene.names.bound(needed))
+    if _passes(path, "MergeSummary"):
         return True
-    if scene.names.bound(needed):
-        return False
-    return bool(builds) or _ran_again(needed, fed)
+    needs_both = scene.run is not None and any(
+        reader in scene.run.plan.needs for reader in fed.graph.consumers_of(fed)
+    )
+    builds = origins.parting(needed.origin, fed.origin)
+    if builds is None:
+        return not is_held and (not needs_both or _ran_again(needed, fed))
+    if origins.own_site(needed.origin) == builds[0]:
+        # The same text in two places: a cell that ran again, or else a pasted line.
+        return not is_held and builds[0].file != builds[1].file
+    # A helper that only returns a placeholder builds no model.
+    consumers = needed.graph.consumers_of(needed)
+    builds_a_model = any(builds[0] in origins.own_sites(op.origin) for op in consumers)
+    # Two towers that the user holds and joins in an expression are both meant to be there.
+    is_gathered = bool(_passes(path, "AddN") or _waiter(path))
+    return builds_a_model and not (is_held and needs_both and not is_gathered)
 
 
 def _ran_again(a: Operation, b: Operation) -> bool:
@@ -201,10 +212,10 @@ def _successor(old: Operation, scene: Scene) -> Operation | None:
     born = birth_name(old)
     if born is None:
         return None
-    holder = scene.names.successor(old)
-    if scene.names.bound(old):
+    holder, fed = scene.names.successor(old), [tensor.op for tensor in scene.fed]
+    if scene.names.bound(old) and holder not in fed:
         return None
-    for new in filter(None, (holder, *(tensor.op for tensor in scene.fed))):
+    for new in filter(None, (holder, *fed)):
         is_newer = new.type in PLACEHOLDER_TYPES and new.index > old.index
         if is_newer and new.graph is old.graph and _takes_name(born, old, new, new is holder):
             return new

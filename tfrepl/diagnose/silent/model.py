@@ -127,10 +127,11 @@ def _column_of(op: Operation) -> int | None:
         column, flat = op.inputs[position], op.inputs[1 - position]
         if shapes.compatible(flat.sizes, (None,)) and flat.sizes != (1,):
             rows = flat.sizes[0] if flat.sizes else None
-            may_be = shapes.compatible(column.sizes, (rows, 1)) and column.sizes != (1, 1)
+            if not shapes.compatible(column.sizes, (rows, 1)) or column.sizes == (1, 1):
+                continue
             # Files leave most shapes unknown, and a replay for that would slow every first run.
             is_worth_a_look = op.origin or (flat.sizes and column.sizes and column.sizes[1])
-            if may_be and is_worth_a_look and not _is_meant(column, flat):
+            if is_worth_a_look and not _is_meant(column, flat):
                 return position
     return None
 

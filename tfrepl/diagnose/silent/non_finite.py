@@ -32,7 +32,7 @@ from tfrepl.diagnose.wording import index_text, listing
 _SMALL = 16_384  # A variable of up to this many elements is read whole after every run.
 _SWEEP = 64  # A larger one is read whole once in this many runs, or more if it is huge.
 _HUGE = 1e12
-_VERBS = {"RealDiv": "division", "Div": "division", "Reciprocal": "division"}
+_VERBS = {"RealDiv": "a division", "Div": "a division", "Reciprocal": "a division"}
 _CLEAN = "Clean the data: look for missing values, and for a division by a zero spread."
 _ADVICE = {
     "Log": "Keep its input above 0: `tf.log(x + 1e-8)`, or `tf.clip_by_value`.",
@@ -42,6 +42,13 @@ _ADVICE = {
     "Pow": "Keep the base above 0, with `tf.maximum(x, 1e-12)`.",
     "Mean": "Guard against an empty selection: the mean of nothing is NaN.",
     "Softmax": "Mask with a large finite number, such as -1e9, or leave one entry unmasked.",
+}
+_DOMAINS = {
+    "Log": "The log of zero is -Inf, and that of a negative number is NaN.",
+    "Sqrt": "The square root of a negative number is NaN.",
+    "RealDiv": "Dividing by zero gives Inf, or NaN for 0/0.",
+    "Exp": "That is an overflow: in float32, `exp` overflows above about 88.",
+    "Pow": "A negative base has no fractional power, and a large result is an overflow.",
 }
 _ADVICE |= {"Div": _ADVICE["RealDiv"], "Reciprocal": _ADVICE["RealDiv"], "Rsqrt": _ADVICE["Sqrt"]}
 
@@ -199,6 +206,10 @@ class _Finding:
             found = self._diverged(ending, part.training[0], list(part.training[1]))
         else:
             found = self._computed(ending, executed)
+            if part.training and _has_grown_steadily(list(part.training[1])):
+                found.explanation.append(
+                    "The weights also grew run after run, so the learning rate may be too high."
+                )
         found.severity, found.path = "warning", self._path
         if not any(op.forward for op in self._path):
             found.route = scene.route([*self._path, reached])
@@ -244,7 +255,8 @@ class _Finding:
         scene, op = self._scene, executed.op
         blamed = op.forward or op
         verb = _VERBS.get(blamed.type) or f"`{origins.maker(blamed)}`"
-        what = f"the gradient of {verb}" if op.forward else f"a {verb}" if verb[0] != "`" else verb
+        verb = verb if blamed.origin else f"{scene.ref(blamed)} ({blamed.type})"
+        what = f"the gradient of {verb}" if op.forward else verb
         made = "NaN" if any(map(has_nan, executed.outputs)) else "Inf"
         if blamed.type not in _ADVICE:  # A library function, such as a norm, may hold the op.
             advice = "Keep its inputs in the range where it is defined, with `tf.clip_by_value`."
@@ -262,6 +274,7 @@ class _Finding:
             ],
             explanation=[
                 _example(executed, scene),
+                "" if op.forward else _DOMAINS.get(op.type, ""),
                 "The op's own result may be fine: its slope at that point is infinite or "
                 "undefined." * bool(op.forward),
                 _hiding_where(blamed, scene) if op.forward else "",
@@ -310,11 +323,15 @@ def _has_diverged(executed: Executed, growth: list[float]) -> bool:
     """Whether the first bad op only overflowed, on values that training had blown up."""
     floats = [value for value in executed.operands if np.asarray(value).dtype.kind == "f"]
     largest = max((float(np.max(np.abs(value), initial=0)) for value in floats), default=0.0)
-    steps = [later / earlier for earlier, later in itertools.pairwise(growth) if earlier]
-    is_steady = len(steps) >= 3 and min(steps[-3:]) > 4
-    has_grown = bool(growth) and (growth[-1] > _HUGE or (bool(steps) and min(steps) > 1))
+    is_rising = len(growth) > 1 and growth == sorted(growth)
+    has_grown = is_rising or (bool(growth) and growth[-1] > _HUGE)
     op_type = (executed.op.forward or executed.op).type
-    return (largest > _HUGE and has_grown) or (is_steady and op_type == "Exp")
+    return (largest > _HUGE and has_grown) or (op_type == "Exp" and _has_grown_steadily(growth))
+
+
+def _has_grown_steadily(growth: list[float]) -> bool:
+    """Whether the weights have at least doubled in each of the last three runs."""
+    return len(growth) > 3 and all(0 < 4 * a < b for a, b in itertools.pairwise(growth[-4:]))
 
 
 def _learning_rate(update: Operation, scene: Scene) -> str:

@@ -40,6 +40,10 @@ def reinitialized(
     # Picking out some of the restored variables, such as a last layer, is done on purpose.
     if not lost or not (is_global or len(lost) == len(part.unread)):
         return None
+    # A model that was restored and evaluated leaves only its optimizer's state unread.
+    trainable = set(collected(run.session.graph, GraphKeys.TRAINABLE_VARIABLES))
+    if trainable and trainable.isdisjoint(lost):
+        return None
     return Diagnosis(
         "reinitialized-variables",
         f"this initializer overwrites the restored values of {scene.refs(lost, 4)}",
