@@ -1,6 +1,6 @@
 """What is built from builders.
 
-Models    layers/, rnn/, slim/, scoring/, distributions
+Models    layers/, rnn/, slim/, scoring/, distributions, warping
 Training  training/, monitoring/, summaries, kgraph, variable_survey
 Input     pipelines/, datasets/, parsing, lookup, learn/
 Saving    saver, stored_variables, checkpoint_utils, meta_graph, meta_export, saved_model_*,

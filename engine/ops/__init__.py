@@ -2,23 +2,24 @@
 
 The families, with the modules that only serve them in brackets:
 
-    Plumbing    basic, flow, calls, side_effects, memory
+    Plumbing    basic, flow, calls, side_effects, memory, rewritten
     Arithmetic  elementwise, special, reductions, segments, ordering, bins, spectral
     Matrices    matmul, einsum, diagonals, linalg
     Arrays      layout, joining, slicing, indexing, rearrange
     Sparse      sparse_layout, sparse_math, sparse_rows, ragged, crosses
     Strings     strings, string_codecs, unicode, hashing
     Random      random, philox, candidates
-    Networks    activations, convolution, pooling, normalization, recurrent, ctc, beams, fused,
-                fractional, data_formats, quantized, rounding (windows, correlate, winograd,
-                channels)
+    Networks    activations, convolution, pooling, fractional, normalization, fused, data_formats,
+                quantized, rounding (windows, correlate, winograd, channels)
+    Sequences   recurrent, recurrent_gradients, cudnn, ctc, beams
     Media       codecs, colors, resizing, warping, boxes, audio
     Variables   variables, variable_rows, training
     Containers  tensor_arrays, tensor_lists, stacks, tables (persistent, handles)
-    Input       queues, datasets, dataset_functions, iterators (elements, cursors, waiting)
+    Input       queues, staging, datasets, dataset_functions, iterators (elements, cursors, waiting)
 
 All of them stand on `declare`, `rules` (shape rules), `constants` (values known before a run) and
-`state` (what a session holds). Ops that need a file format are in `engine/formats/*_ops.py`.
+`state` (what a session holds); `heap` tunes memory for bulk work. Ops that need a file format are
+in `engine/formats/*_ops.py`.
 """
 
 import os
