@@ -10,6 +10,7 @@ from engine.builders import math
 from engine.builders.base import Operand, apply, constant, convert_to_tensor, name_scope, renamed
 from engine.core import dtypes
 from engine.core.operation import Tensor
+from engine.core.values import zeros
 
 
 class Reduction(Protocol):
@@ -112,7 +113,7 @@ def count_nonzero(
     x = renamed("input", input, "input_tensor", input_tensor)
     with name_scope(name, "count_nonzero", [x]):
         x = convert_to_tensor(x, name="input")
-        zero = b"" if x.dtype.base_dtype is dtypes.string else np.zeros((), x.dtype.numpy)
+        zero = zeros((), x.dtype.numpy)
         hits = math.cast(math.not_equal(x, constant(zero, x.dtype, name="zeros")), dtypes.int64)
         return math.cast(
             reduce_sum(hits, axis, keepdims, None, reduction_indices, keep_dims), dtype

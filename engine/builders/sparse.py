@@ -16,6 +16,7 @@ from engine.builders.sparse_tensor import SparseTensor, as_sparse, is_sparse
 from engine.core import dtypes
 from engine.core.dtypes import int64
 from engine.core.operation import Tensor
+from engine.core.values import zeros
 from engine.ops.constants import constant_ints
 from engine.ops.sparse_layout import reshaped_sizes
 
@@ -26,10 +27,6 @@ def _sparse_op(op_type: str, *inputs: Any, **attrs: Any) -> SparseTensor:
 
 def _int64(value: Operand) -> Tensor:
     return as_type(convert_to_tensor(value, preferred_dtype=int64), int64)
-
-
-def _zero_of(dtype: dtypes.DType) -> Any:
-    return b"" if dtype is dtypes.string else np.zeros((), dtype.numpy)
 
 
 # To and from dense tensors
@@ -55,14 +52,14 @@ def to_dense(
 ) -> Tensor:
     indices, values, dense_shape = as_sparse(sp_input).components()
     if default_value is None:
-        default_value = _zero_of(values.dtype.base_dtype)
+        default_value = zeros((), values.dtype.numpy)
     return sparse_to_dense(indices, dense_shape, values, default_value, validate_indices, name)
 
 
 def from_dense(tensor: Operand, name: str | None = None) -> SparseTensor:
     with name_scope(name, "dense_to_sparse", [tensor]):
         tensor = convert_to_tensor(tensor)
-        indices = arrays.where(apply("NotEqual", tensor, _zero_of(tensor.dtype.base_dtype)))
+        indices = arrays.where(apply("NotEqual", tensor, zeros((), tensor.dtype.numpy)))
         values = indexing.gather_nd(tensor, indices)
         return SparseTensor(indices, values, arrays.shape(tensor, out_type=int64))
 

@@ -17,7 +17,7 @@ from engine.core.dtypes import DType
 from engine.core.operation import Operation
 from engine.core.shapes import Shape, Sizes
 from engine.core.tensor_shape import TensorShape
-from engine.core.values import Array, as_str, string_array
+from engine.core.values import Array, as_str, string_array, zeros
 from engine.formats import wire
 from engine.ops import elements, rules
 from engine.ops.declare import op
@@ -300,7 +300,7 @@ def _dense_list(
         )
     arrays = [_fixed(steps or [], key, dtype, shape) for steps in lists]
     lengths = np.array([len(array) for array in arrays], np.int64)
-    return elements.padded(arrays, (None, *shape), elements.blank(dtype)), lengths
+    return elements.padded(arrays, (None, *shape), zeros((), dtype.numpy)), lengths
 
 
 _KEY_LISTS = ("context_sparse", "context_dense", "feature_list_sparse", "feature_list_dense")

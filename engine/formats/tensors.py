@@ -11,7 +11,7 @@ from engine.core import dtypes, shapes, values
 from engine.core.dtypes import DType
 from engine.core.shapes import Shape
 from engine.core.tensor_shape import as_sizes
-from engine.core.values import Array
+from engine.core.values import Array, zeros
 from engine.formats import limits, protos, wire
 from engine.formats.protos import Message
 
@@ -107,7 +107,7 @@ def _filled(items: Array, shape: tuple[int, ...], count: int) -> Array:
     if len(items) >= count:
         return values.freeze(items)[:count].reshape(shape)
     if not len(items):
-        items = np.full(1, b"" if items.dtype == object else 0, items.dtype)
+        items = zeros((1,), items.dtype)
     if len(items) == 1 and count > _SMALL:
         return np.broadcast_to(items.reshape(()), shape)
     array = np.zeros(count, items.dtype)

@@ -12,7 +12,7 @@ from engine.core import shapes
 from engine.core.dtypes import INDEX, INEXACT, NUMBER, int64
 from engine.core.operation import Operation
 from engine.core.shapes import Shape, ShapeError, Size, Sizes
-from engine.core.values import Array
+from engine.core.values import Array, zeros
 from engine.ops import rules
 from engine.ops.constants import constant_int, constant_value
 from engine.ops.declare import op
@@ -22,10 +22,6 @@ Band = tuple[int, int]
 
 _MAIN = np.zeros((), np.int32)
 _ALIGN = {"align": "RIGHT_LEFT"}
-
-
-def _zero(like: Array) -> Array:
-    return np.array(b"" if like.dtype == object else 0, like.dtype)
 
 
 @op(
@@ -180,7 +176,7 @@ def matrix_diag(
     align: str = "LEFT_LEFT",
 ) -> Array:
     sizes: Array = _matrix_sizes(packed.shape, _band(k), int(rows), int(columns))
-    blank = np.broadcast_to(_zero(packed) if padding is None else padding, sizes)
+    blank = np.broadcast_to(zeros((), packed.dtype) if padding is None else padding, sizes)
     return matrix_set_diag(blank, packed, k, align=align)
 
 
@@ -199,7 +195,7 @@ def matrix_band_part(x: Array, lower: Array, upper: Array) -> Array:
         raise ShapeError("num_lower and num_upper must be scalars no larger than the matrix")
     above = np.arange(columns) - np.arange(rows)[:, None]
     inside = ((lower < 0) | (-above <= lower)) & ((upper < 0) | (above <= upper))
-    return np.where(inside, x, _zero(x))
+    return np.where(inside, x, zeros((), x.dtype))
 
 
 def _tridiagonal_shape(op: Operation) -> Shape:

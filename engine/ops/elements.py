@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from engine.core import errors, shapes
-from engine.core.dtypes import DType, string
 from engine.core.faults import UnevenBatch
 from engine.core.shapes import Sizes
 from engine.core.values import Array
@@ -62,8 +61,3 @@ def padded(column: Sequence[Array], sizes: Sizes, padding: Array) -> Array:
         place: Any = (row, *map(slice, value.shape), ...)
         batch[place] = value
     return batch
-
-
-def blank(dtype: DType) -> Any:
-    """What pads a tensor of this type, unless something else is asked for."""
-    return np.array(b"" if dtype is string else 0, dtype.numpy)

@@ -13,11 +13,11 @@ from engine.core.dtypes import INDEX, DType, int32, int64
 from engine.core.faults import IndexOutOfRange
 from engine.core.operation import Operation
 from engine.core.shapes import Shape, ShapeError, Sizes
-from engine.core.values import Array
+from engine.core.values import Array, zeros
 from engine.ops import rules
 from engine.ops.constants import constant_int, constant_shape, constant_value
 from engine.ops.declare import op
-from engine.ops.layout import inserted, replaced, zeros
+from engine.ops.layout import inserted, replaced
 
 _INDICES = {"Tindices": (*INDEX, dtypes.int16)}
 

@@ -7,7 +7,6 @@ The kernels work on object arrays too, for strings and for partly known constant
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from engine.core.operation import Operation
 from engine.core.registry import ShapeRule
 from engine.core.shapes import Shape, ShapeError, Size, Sizes
 from engine.core.tensor_shape import TensorShape
-from engine.core.values import Array
+from engine.core.values import Array, zeros
 from engine.ops import rules
 from engine.ops.constants import constant_int, constant_ints, constant_shape
 from engine.ops.declare import op
@@ -28,11 +27,6 @@ from engine.ops.declare import op
 def replaced(sizes: Sizes, axis: int, *new: Size) -> Sizes:
     """`sizes` with one axis replaced by any number of others."""
     return (*sizes[:axis], *new, *sizes[axis + 1 :])
-
-
-def zeros(sizes: Sequence[int], dtype: np.dtype[Any]) -> Array:
-    """As `np.zeros`, but the zero of strings is the empty one."""
-    return np.full(sizes, b"", object) if dtype.hasobject else np.zeros(sizes, dtype)
 
 
 def described_by(position: int) -> ShapeRule:

@@ -18,7 +18,7 @@ from engine.core.keys import GraphKeys
 from engine.core.operation import Operation
 from engine.core.registry import Effect
 from engine.core.shapes import Shape
-from engine.core.values import Array, frozen
+from engine.core.values import Array, frozen, zeros
 from engine.ops import elements, rules
 from engine.ops.constants import constant_int
 from engine.ops.elements import Element
@@ -240,7 +240,7 @@ class PaddingQueue(Queue):
         sizes = self.shapes[component]
         if sizes is None:
             raise errors.invalid("A PaddingFIFOQueue needs the rank of each component.")
-        return elements.padded(column, sizes, elements.blank(self.types[component]))
+        return elements.padded(column, sizes, zeros((), self.types[component].numpy))
 
 
 class PriorityQueue(Queue):

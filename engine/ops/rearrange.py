@@ -12,11 +12,10 @@ from engine.core import errors, shapes
 from engine.core.dtypes import INDEX, DType, int32, int64
 from engine.core.operation import Operation
 from engine.core.shapes import Shape, ShapeError, Size, Sizes
-from engine.core.values import Array
+from engine.core.values import Array, zeros
 from engine.ops import rules
 from engine.ops.constants import constant_ints, constant_value, partial_value
 from engine.ops.declare import op
-from engine.ops.layout import zeros
 
 # Padding
 

@@ -14,11 +14,11 @@ from engine.core.faults import IndexOutOfRange
 from engine.core.operation import Operation, Tensor
 from engine.core.registry import Kernel
 from engine.core.shapes import Shape, ShapeError, Size
-from engine.core.values import Array
+from engine.core.values import Array, zeros
 from engine.ops import rules
 from engine.ops.constants import constant_ints, constant_shape, partial_value
 from engine.ops.declare import op
-from engine.ops.layout import described_by, zeros
+from engine.ops.layout import described_by
 
 
 def _slice_shape(op: Operation) -> Shape:

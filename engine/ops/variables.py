@@ -16,7 +16,7 @@ from engine.core.operation import Operation, Tensor
 from engine.core.registry import Effect
 from engine.core.shapes import Shape, ShapeError
 from engine.core.tensor_shape import TensorShape
-from engine.core.values import Array
+from engine.core.values import Array, zeros
 from engine.ops import rules
 from engine.ops.declare import op
 from engine.ops.state import State, VariableCell
@@ -67,7 +67,7 @@ def variable(*, op: Operation, state: State) -> VariableCell:
 def temporary_variable(*, op: Operation, state: State, shape: TensorShape, dtype: DType) -> Any:
     cell = VariableCell(state, op)
     sizes = shape.sizes if shapes.is_known(shape.sizes) else (0,)
-    cell.replace(np.full(sizes, b"" if dtype.is_object else 0, dtype.numpy))
+    cell.replace(zeros(sizes, dtype.numpy))
     return cell
 
 
