@@ -47,18 +47,23 @@ def _sizes(shape: Any) -> list[Any]:
     return TensorShape(shape).as_list()
 
 
-class Zeros(Initializer):
+class _Filled(Initializer):
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        # Before 1.0 these were functions of a shape, and gave the tensor itself.
+        if "shape" in kwargs or (args and isinstance(args[0], (list, tuple, TensorShape))):
+            return cls()(*args, **kwargs)
+        return super().__new__(cls)
+
     def __init__(self, dtype: Any = dtypes.float32) -> None:
         self.dtype = as_dtype(dtype)
 
+
+class Zeros(_Filled):
     def _make(self, shape: Any, dtype: DType) -> Tensor:
         return arrays.zeros(shape, dtype)
 
 
-class Ones(Initializer):
-    def __init__(self, dtype: Any = dtypes.float32) -> None:
-        self.dtype = as_dtype(dtype)
-
+class Ones(_Filled):
     def _make(self, shape: Any, dtype: DType) -> Tensor:
         return arrays.ones(shape, dtype)
 

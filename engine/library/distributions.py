@@ -21,7 +21,7 @@ from engine.core.tensor_shape import TensorShape
 _HALF_LOG_TWO_PI = float(0.5 * np.log(2 * np.pi))
 
 
-def _parameters(**given: Operand) -> list[Tensor]:
+def parameters(**given: Operand) -> list[Tensor]:
     """The parameters as tensors of one dtype: that of any tensor or array among them."""
     typed = [value for value in given.values() if isinstance(value, (TensorLike, np.ndarray))]
     dtype = convert_to_tensor(typed[0]).dtype if typed else dtypes.float32
@@ -68,6 +68,9 @@ class Distribution:
         counts = reshape(convert_to_tensor(sample_shape, dtypes.int32, "sample_shape"), [-1])
         sizes = concat([counts, shape(self._zeros)], 0)
         return self._built("sample", name, sizes, seed)
+
+    def _sample_n(self, n: Operand, seed: int | None = None) -> Any:
+        return self.sample([n], seed)  # Private in TensorFlow, but scripts call it.
 
     def log_prob(self, value: Operand, name: str = "log_prob") -> Any:
         return self._built("log_prob", name, self._value(value))
@@ -119,7 +122,7 @@ def kl_divergence(
     return with_dependencies([check], result)
 
 
-def _positive(parameter: Tensor, validate: bool) -> Tensor:
+def positive(parameter: Tensor, validate: bool) -> Tensor:
     return (
         with_dependencies([checks.assert_positive(parameter)], parameter) if validate else parameter
     )
@@ -135,8 +138,8 @@ class Normal(Distribution):
         name: str = "Normal",
     ) -> None:
         with name_scope(name, values=[loc, scale]) as scope:
-            self.loc, scale = _parameters(loc=loc, scale=scale)
-            self.scale = _positive(scale, validate_args)
+            self.loc, scale = parameters(loc=loc, scale=scale)
+            self.scale = positive(scale, validate_args)
             template = self.loc + scale
             super().__init__(template, template.dtype, validate_args, allow_nan_stats, scope)
 
@@ -184,7 +187,7 @@ class MultivariateNormalDiag(Distribution):
             raise ValueError("Cannot infer `event_shape` without `loc` or `scale_diag`.")
         with name_scope(name, values=[loc, scale_diag, scale_identity_multiplier]) as scope:
             unscaled = scale_diag is None and scale_identity_multiplier is None
-            self.loc, diagonal, multiplier = _parameters(
+            self.loc, diagonal, multiplier = parameters(
                 loc=0.0 if loc is None else loc,
                 scale_diag=float(unscaled) if scale_diag is None else scale_diag,
                 multiplier=0.0 if scale_identity_multiplier is None else scale_identity_multiplier,
@@ -216,8 +219,8 @@ class Uniform(Distribution):
         name: str = "Uniform",
     ) -> None:
         with name_scope(name, values=[low, high]) as scope:
-            self.low, self.high = _parameters(low=low, high=high)
-            self._width = width = _positive(self.high - self.low, validate_args)
+            self.low, self.high = parameters(low=low, high=high)
+            self._width = width = positive(self.high - self.low, validate_args)
             super().__init__(width, width.dtype, validate_args, allow_nan_stats, scope)
 
     def range(self, name: str = "range") -> Tensor:
@@ -256,8 +259,8 @@ class Beta(Distribution):
         name: str = "Beta",
     ) -> None:
         with name_scope(name, values=[concentration1, concentration0]) as scope:
-            given = _parameters(concentration1=concentration1, concentration0=concentration0)
-            a, b = (_positive(parameter, validate_args) for parameter in given)
+            given = parameters(concentration1=concentration1, concentration0=concentration0)
+            a, b = (positive(parameter, validate_args) for parameter in given)
             self.concentration1, self.concentration0, self.total_concentration = a, b, a + b
             super().__init__(a + b, a.dtype, validate_args, allow_nan_stats, scope)
 

@@ -41,6 +41,12 @@ export(
     "contrib.opt",
 )
 export(
+    "library.scale_distributions",
+    "Exponential Gamma Laplace",
+    "distributions",
+    "contrib.distributions",
+)
+export(
     "library.warping", "angles_to_projective_transforms rotate transform translate", "contrib.image"
 )
 export("library.slim.vgg", "vgg_16 vgg_19 vgg_a vgg_arg_scope", "contrib.slim.python.slim.nets.vgg")
@@ -66,9 +72,11 @@ alias(TOP, "python.ops.standard_ops")
 alias("contrib.crf", "contrib.crf.python.ops.crf")
 alias("contrib.framework", "contrib.framework.python.framework.checkpoint_utils")
 alias("contrib.rnn", "contrib.rnn.python.ops.rnn")
+alias("nn.rnn_cell", "contrib.rnn.core_rnn_cell", "contrib.rnn.python.ops.core_rnn_cell_impl")
 alias("layers", "python.layers.layers")
 alias("losses", "python.ops.losses.losses_impl")
 alias("python.ops.array_ops", "python.ops.gen_array_ops")
+alias("python.ops.control_flow_ops", "python.control_flow_ops")
 alias("python.ops.math_ops", "python.ops.special_math_ops")
 alias("python.ops.state_ops", "python.ops.gen_state_ops")
 alias("python.pywrap_tensorflow", "pywrap_tensorflow")

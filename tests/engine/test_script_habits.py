@@ -1,6 +1,9 @@
 """What scripts do around the API: threads, odd feeds, and imports of what is not here."""
 
 import importlib
+import subprocess
+import sys
+import textwrap
 import threading
 
 import numpy as np
@@ -81,3 +84,49 @@ def test_a_star_import_loads_every_name():
     exec("from engine import *\nfrom engine.contrib.slim import *", names)
     assert names["Session"] is tf.Session
     assert names["conv2d"] is tf.contrib.layers.conv2d
+
+
+def test_zeros_initializer_of_a_shape_is_a_tensor_as_before_1_0():
+    made = [tf.zeros_initializer([2]), tf.ones_initializer(shape=[1], dtype=tf.int32)]
+    assert [value.tolist() for value in tf.Session().run(made)] == [[0.0, 0.0], [1]]
+
+
+def test_a_flushed_summary_can_be_read_before_the_writer_closes(tmp_path):
+    with tf.summary.FileWriter(tmp_path) as writer:
+        writer.add_summary(tf.Summary(value=[{"tag": "loss", "simple_value": 2}]), 7)
+        writer.flush()
+        *_, event = tf.train.summary_iterator(str(next(tmp_path.iterdir())))
+    assert (event.step, event.summary.value[0].simple_value) == (7, 2)
+
+
+def python(source, *arguments):
+    start = "import engine; engine.install_as_tensorflow(); import tensorflow.compat.v1 as tf\n"
+    command = [sys.executable, "-c", start + textwrap.dedent(source), *arguments]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def test_a_script_that_was_ported_to_compat_v1():
+    source = """
+        from tensorflow.core.util import event_pb2
+        from tensorflow.python.platform import app, flags
+        tf.disable_v2_behavior()
+        flags.DEFINE_bool("fast", False, "")
+        flags.DEFINE_integer("steps", None, "")
+        flags.mark_flag_as_required("steps")
+        event = event_pb2.Event(step=3)
+        app.run(lambda _: print(flags.FLAGS.fast, event.step, tf.test.is_built_with_cuda()))
+    """
+    assert python(source, "--fast", "--steps=1").stdout == "True 3 False\n"
+    assert "--steps must have a value" in python(source).stderr
+
+
+def test_a_users_tests_run_from_main():
+    source = """
+        class Case(tf.test.TestCase):
+            def test_sum(self):
+                self.assertAllEqual(tf.add(1, 1), 3)
+        tf.test.main()
+    """
+    done = python(source)
+    assert done.returncode == 1
+    assert "failures=1" in done.stderr

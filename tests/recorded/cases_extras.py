@@ -134,3 +134,61 @@ def case_vgg(tf):
         networks = [network(images, 10) for network in (vgg.vgg_a, vgg.vgg_16, vgg.vgg_19)]
     ends = [f"{name} {end.shape}" for _, points in networks for name, end in points.items()]
     return structure(tf)["variables"], ends, len(tf.losses.get_regularization_losses())
+
+
+def case_more_distributions(tf):
+    kinds = tf.distributions
+    found = []
+    for law in (
+        kinds.Laplace([0.0, 2], 1.5),
+        kinds.Gamma([2.0, 3], 1.5),
+        kinds.Exponential([1.0, 2]),
+    ):
+        drawn = law.sample(20000, seed=1)
+        error = abs(tf.reduce_mean(law.cdf(drawn), 0) - 0.5)  # Any law's own cdf is uniform.
+        exact = [law.log_prob(0.7), law.cdf(0.7), law.entropy(), law.mean(), law.stddev()]
+        found.append([run(tf, [*exact, error < 0.01]), static_shape(law._sample_n(3))])
+    return found
+
+
+def case_small_helpers(tf):
+    loss = tf.losses.mean_squared_error([1.0], [3.0])
+    local = tf.get_local_variable("count", [])
+    with tf.container("experiment"):
+        kept = tf.Variable(2.0)
+    resources = inner(tf, "python.ops.resources")
+    run(tf, resources.initialize_resources(resources.shared_resources()))
+    devices = inner(tf, "python.client.device_lib").list_local_devices()
+    return [
+        tf.get_collection(tf.GraphKeys.LOSSES) == [loss],
+        tf.get_collection(tf.GraphKeys.LOCAL_VARIABLES) == [local],
+        run(tf, kept),
+        [devices[0].name, devices[0].device_type],
+        inner(tf, "python.framework.tensor_shape").scalar().as_list(),
+    ]
+
+
+def case_messages_are_parsed_from_bytes(tf):
+    summary = run(tf, tf.summary.scalar("loss", 0.5))
+    feature = tf.train.Feature(int64_list=tf.train.Int64List(value=[3]))
+    example = tf.train.Example(features=tf.train.Features(feature={"n": feature}))
+    graph_def, parsed_example, parsed_summary = tf.GraphDef(), tf.train.Example(), tf.Summary()
+    graph_def.ParseFromString(tf.get_default_graph().as_graph_def().SerializeToString())
+    parsed_example.ParseFromString(example.SerializeToString())
+    parsed_summary.ParseFromString(summary)
+    return [
+        graph_def.node[-1].op,
+        list(parsed_example.features.feature["n"].int64_list.value),
+        parsed_summary.value[0].simple_value,
+    ]
+
+
+def case_a_cell_of_the_users_own(tf):
+    class Leaky(tf.contrib.rnn.RNNCell):
+        state_size = output_size = 2
+
+        def call(self, inputs, state):
+            output = 0.5 * state + tf.layers.dense(inputs, 2, tf.tanh)
+            return output, output
+
+    return trained(tf, tf.nn.dynamic_rnn(Leaky(), tf.constant(numbers(2, 3, 4)), dtype=tf.float32))
