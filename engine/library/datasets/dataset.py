@@ -14,13 +14,13 @@ from engine.core import dtypes, nest, shapes
 from engine.core.dtypes import int64
 from engine.core.operation import Tensor
 from engine.core.tensor_shape import TensorShape
+from engine.core.values import zeros
 from engine.library.datasets import structure
 from engine.library.datasets.generators import generator_node
 from engine.library.datasets.iterators import Iterator
 from engine.library.datasets.structure import Described, NestedSpec, Structure, TensorSpec
 from engine.library.datasets.tracing import Traced, trace
 from engine.ops.constants import constant_shape, constant_value
-from engine.ops.elements import blank
 
 AUTOTUNE = -1
 
@@ -355,7 +355,7 @@ def _padded_shape(leaf: TensorSpec, given: Any) -> Tensor:
 
 def _padding(leaf: TensorSpec, given: Operand) -> Tensor:
     if given is None:
-        return constant(blank(leaf.dtype), leaf.dtype, name="padding_value")
+        return constant(zeros((), leaf.dtype.numpy), leaf.dtype, name="padding_value")
     value = convert_to_tensor(given, name="padding_value")
     if value.rank:
         raise ValueError(f"Padding value should be a scalar, but is not: {value}")
