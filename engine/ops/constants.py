@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -128,9 +129,11 @@ def _computed(tensor: Tensor, operands: list[Any]) -> Array | None:
         movable = range(len(operands))[_MOVES[op.type]]
         for position in movable:
             source = op.inputs[position]
-            count = shapes.element_count(source.sizes)
-            if operands[position] is None and count is not None and count <= _MAX_ELEMENTS:
-                operands[position] = np.full(source.shape.as_list(), None)  # type: ignore[type-var]
+            sizes = source.sizes
+            if operands[position] is not None or not shapes.is_known(sizes):
+                continue
+            if math.prod(sizes) <= _MAX_ELEMENTS:
+                operands[position] = np.full(sizes, None)
         if op.type == "Cast" and operands[0] is not None:
             return operands[0].astype(object if operands[0].dtype == object else tensor.dtype.numpy)
     for position, (source, value) in enumerate(zip(op.inputs, operands)):
