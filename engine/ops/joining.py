@@ -211,7 +211,8 @@ def _split_v_shape(op: Operation) -> Shape | list[Shape]:
 )
 def split_v(value: Array, size_splits: Array, split_dim: Array, *, num_split: int) -> list[Array]:
     axis = rules.axis_in(split_dim.item(), value.ndim)
-    shares = _shares(size_splits.tolist(), value.shape[axis], num_split, axis)
+    given = rules.numbers_in(size_splits, "size_splits")
+    shares = _shares(given, value.shape[axis], num_split, axis)
     before = (slice(None),) * axis
     bounds = itertools.pairwise(itertools.accumulate(shares, initial=0))
     return [value[(*before, slice(start, stop))] for start, stop in bounds]

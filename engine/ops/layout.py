@@ -260,7 +260,7 @@ _PERM: dict[str, Any] = {"attrs": {"Tperm": int32}, "types": {"Tperm": INDEX}}
 
 @op("Transpose", "x:T perm:Tperm", "y:T", shape=_transpose_shape, **_PERM)
 def transpose(x: Array, perm: Array) -> Array:
-    return x.transpose(perm.tolist())
+    return x.transpose(rules.numbers_in(perm, "perm"))
 
 
 @op("ConjugateTranspose", "x:T perm:Tperm", "y:T", shape=_transpose_shape, **_PERM)
@@ -344,7 +344,7 @@ def _broadcast_to_shape(op: Operation) -> Shape:
     shape=_broadcast_to_shape,
 )
 def broadcast_to(value: Array, shape: Array) -> Array:
-    return np.broadcast_to(value, shape.tolist())
+    return np.broadcast_to(value, rules.numbers_in(shape, "shape"))
 
 
 def _broadcast_sizes(s0: Array, s1: Array) -> Sizes:

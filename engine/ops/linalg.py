@@ -145,6 +145,8 @@ def triangular_solve(matrix: Array, rhs: Array, lower: bool, adjoint: bool) -> A
     _check_square(matrix)
     if rhs.ndim < 2 or rhs.shape[-2] != matrix.shape[-1]:
         raise ShapeError("Input matrix and rhs are incompatible")
+    if not rhs.size and matrix.shape[:-2] == rhs.shape[:-2]:
+        return rhs
     matrix = np.tril(matrix) if lower else np.triu(matrix)
     matrix = adjoint_of(matrix) if adjoint else matrix
     if lower == adjoint:

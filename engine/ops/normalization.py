@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.core import dtypes, shapes
+from engine.core import dtypes, errors, shapes
 from engine.core.dtypes import FLOAT
 from engine.core.operation import Operation
 from engine.core.registry import Kernel
@@ -276,6 +276,8 @@ def _lrn_shape(op: Operation) -> Shape:
 @op("LRN", "input:T", "output:T", attrs=_LRN, shape=_lrn_shape, **_FLOAT)
 @widened
 def lrn(x: Array, *, depth_radius: int, bias: float, alpha: float, beta: float) -> Array:
+    if depth_radius < 0:
+        raise errors.invalid(f"depth_radius must not be negative, but is {depth_radius}")
     return x * _inverse_power(bias + alpha * _neighbour_sums(np.square(x), depth_radius), beta)
 
 

@@ -83,6 +83,8 @@ def _in_top_k_shape(op: Operation) -> Shape:
 def in_top_k(predictions: Array, targets: Array, k: Array) -> Array:
     if predictions.ndim != 2 or targets.shape != predictions.shape[:1]:
         raise ShapeError("predictions must be a matrix, with one target for each row")
+    if np.ndim(k):
+        raise errors.invalid(f"k must be 0-D, got shape {list(k.shape)}")
     # A target out of range is a miss, as is a row with a score that is not finite.
     valid = (targets >= 0) & (targets < predictions.shape[1]) & np.isfinite(predictions).all(1)
     rows = predictions[valid]

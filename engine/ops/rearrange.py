@@ -67,8 +67,10 @@ def pad(value: Array, paddings: Array, filler: Array = None) -> Array:
     sizes = [before + size + after for size, (before, after) in zip(value.shape, pairs)]
     if filler is None:
         padded = zeros(sizes, value.dtype)
+    elif filler.ndim:
+        raise errors.invalid(f"constant_values must be a scalar. Found: {list(filler.shape)}")
     else:
-        padded = np.full(sizes, filler.reshape(()), value.dtype)
+        padded = np.full(sizes, filler, value.dtype)
     inner = [slice(before, before + size) for size, (before, _) in zip(value.shape, pairs)]
     padded[(*inner, ...)] = value
     return padded
@@ -146,7 +148,7 @@ def _reverse_shape(op: Operation) -> Shape:
 def reverse_v2(tensor: Array, axis: Array) -> Array:
     if not tensor.ndim:
         return tensor
-    return np.flip(tensor, _distinct_axes(axis.tolist(), tensor.ndim))
+    return np.flip(tensor, _distinct_axes(rules.numbers_in(axis, "axis"), tensor.ndim))
 
 
 @op("Reverse", "tensor:T dims:bool", "output:T", shape=rules.unchanged)

@@ -85,6 +85,13 @@ def number_in(value: Array, name: str) -> Any:
     return value.item()
 
 
+def numbers_in(value: Array, name: str) -> Any:
+    """For kernels: a vector as a list."""
+    if value.ndim != 1:
+        raise errors.invalid(f"{name} must be a vector, not shape {list(value.shape)}")
+    return value.tolist()
+
+
 _PASS_ON = frozenset({"Identity", "Enter", "Switch", "RefIdentity", "RefEnter", "RefSwitch"})
 
 

@@ -106,7 +106,7 @@ def _scattered(how: str, rows: Array, ids: Array, count: int) -> Array:
 
 def _unsorted(how: str) -> None:
     def kernel(data: Array, ids: Array, num_segments: Array) -> Array:
-        count, inner = num_segments.item(), data.shape[ids.ndim :]
+        count, inner = rules.number_in(num_segments, "num_segments"), data.shape[ids.ndim :]
         if data.shape[: ids.ndim] != ids.shape:
             raise ShapeError("The shape of data must start with the shape of segment_ids")
         rules.check_indices(
@@ -141,7 +141,7 @@ def _unsorted(how: str) -> None:
     shape=_unsorted_shape,
 )
 def segment_join(texts: Array, ids: Array, num_segments: Array, *, separator: str) -> Array:
-    count, inner = num_segments.item(), texts.shape[ids.ndim :]
+    count, inner = rules.number_in(num_segments, "num_segments"), texts.shape[ids.ndim :]
     rules.check_indices(ids, count, 1, name="segment_ids")
     width = math.prod(inner)
     places = np.reshape(ids, (-1, 1)) * width + np.arange(width)
@@ -160,11 +160,13 @@ def _sparse_shape(op: Operation) -> Shape:
 
 def _sparse(how: str) -> None:
     def kernel(data: Array, indices: Array, ids: Array, num_segments: Array = None) -> Array:
+        if indices.ndim != 1:
+            raise ShapeError("indices should be a vector")
         count = _sorted_count(ids, len(indices))
         if num_segments is not None:
             if num_segments < count:
                 raise errors.invalid("segment ids must be < num_segments")
-            count = num_segments.item()
+            count = rules.number_in(num_segments, "num_segments")
         rules.check_indices(indices, len(data), 1, 0)
         return _combined(how, data[indices], ids, count, 0)
 

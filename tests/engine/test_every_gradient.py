@@ -14,6 +14,7 @@ import engine as tf
 from engine.autodiff.registry import gradient_functions
 from engine.builders.base import add_op, apply
 from engine.core import nest, registry
+from engine.core.functions import Body, Function, FunctionRef
 
 RNG = np.random.RandomState(0)
 EXAMPLES = {}
@@ -299,6 +300,36 @@ def through_arrays(x):
     return tf.TensorArray(x.dtype, 1).write(0, pieces.read(1)).concat()
 
 
+def in_library(builder):
+    """Make a function of two float64 tensors, as a file would hold it."""
+    outer = tf.get_default_graph()
+    with tf.Graph().as_default() as graph:
+        graph.functions = outer.functions
+        inputs = tf.placeholder(tf.float64), tf.placeholder(tf.float64)
+        body = Body(graph, inputs, (builder(*inputs),), ())
+    outer.functions[builder.__name__] = Function(builder.__name__, lambda: body)
+    return FunctionRef(builder.__name__)
+
+
+def calling(op, chosen, *xs):
+    first, second = in_library(tf.pow), in_library(tf.atan2)
+    if op.endswith("If"):
+        return apply(op, bool(chosen), xs, Tout=[tf.float64], then_branch=first, else_branch=second)
+    if op.endswith("Case"):
+        return apply(op, chosen, xs, Tout=[tf.float64], branches=[first, second])
+    return apply(op, xs, Tout=[tf.float64], f=[first, second][chosen])
+
+
+for op in (
+    "PartitionedCall",
+    "StatefulPartitionedCall",
+    "If",
+    "StatelessIf",
+    "Case",
+    "StatelessCase",
+):
+    for chosen in (0, 1):
+        composed(op, functools.partial(calling, op, chosen), X, ROW)
 composed("Switch Merge Enter Exit NextIteration", looped, X)
 for verb in ("Read", "Write", "Gather", "Scatter", "Concat", "Split"):
     composed(f"TensorArray{verb}V3", through_arrays, X)
@@ -311,8 +342,6 @@ NOT_NUMERIC = {
     "they refuse": "PreventGradient StackPop StackPopV2 StackPush StackPushV2",
     "they take a ref, and share the function of the plain op": """RefIdentity RefSwitch RefMerge
         RefEnter RefExit RefNextIteration""",
-    "they call a file's functions": """PartitionedCall StatefulPartitionedCall If StatelessIf Case
-        StatelessCase""",
 }
 READS = {"ReadVariableOp": (), "ResourceGather": ([1, 1],), "ResourceGatherNd": ([[1, 2], [0, 0]],)}
 

@@ -20,8 +20,23 @@ def case_a_vector_of_one_is_no_scalar(tf):
         failure(tf, lambda x, axis: tf.split(x, 2, axis), x=x, axis=one),
         failure(tf, tf.range, limit=one),
         failure(tf, lambda stop: tf.linspace(0.0, stop, 3), stop=np.float32([1])),
-        failure(tf, tf.reshape, x=x, shape=np.int32([[1, 2], [2, 1]])),
+        failure(tf, lambda x, fill: tf.pad(x, [[1, 1]], constant_values=fill), x=one, fill=one),
+        failure(tf, lambda k: tf.nn.in_top_k(x, [0, 1], k), k=one),
     ]
+
+
+def case_operands_that_numpy_would_accept(tf):
+    x, matrix = numbers(2, 2), np.int32([[0, 1], [1, 0]])
+    return [
+        failure(tf, tf.reshape, x=x, shape=matrix + 1),
+        failure(tf, tf.transpose, x=x[0], perm=np.int32(0)),
+        failure(tf, lambda rows: tf.sparse_segment_sum(x, rows, [0, 1]), rows=matrix),
+        failure(tf, lambda x: tf.nn.lrn(x, depth_radius=-1), x=x[None, None]),
+    ]
+
+
+def case_a_singular_system_without_right_sides(tf):
+    return run(tf, tf.matrix_triangular_solve(np.zeros((2, 2)), np.zeros((2, 0))))
 
 
 def case_splitting_at_whitespace_a_few_times(tf):
