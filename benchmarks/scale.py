@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import engine as tf
+import numpy as np
 from tfrepl.commands.declare import all_commands
 from tfrepl.debugger.history import history
 
@@ -74,6 +75,7 @@ load {folder}/graph.pb
 help
 reset
 """
+LINES = SCRIPT.strip().splitlines()
 
 
 def _block(x: Any, scale: Any, index: int) -> Any:
@@ -94,7 +96,7 @@ def _wide(x: Any, scale: Any, blocks: int) -> tuple[Any, Any]:
     return values[blocks // 2], tf.add_n(values)
 
 
-def _times(build: Callable[..., Any], nodes: int, folder: Path) -> list[tuple[str, float]]:
+def _times(build: Callable[..., Any], nodes: int, folder: Path) -> list[float]:
     history.clear()
     shell = Shell()
     gc.collect()
@@ -104,8 +106,8 @@ def _times(build: Callable[..., Any], nodes: int, folder: Path) -> list[tuple[st
     loss = tf.reduce_mean(y, name="loss")
     shell.workspace.namespace.update(x=x, scale=scale, middle=middle, y=y, loss=loss)
     return [
-        (line, shell.seconds(line.lstrip("!").format(folder=folder), fails=line[0] == "!"))
-        for line in SCRIPT.strip().splitlines()
+        shell.seconds(line.lstrip("!").format(folder=folder), fails=line[0] == "!")
+        for line in LINES
     ]
 
 
@@ -113,9 +115,9 @@ def _growth(build: Callable[..., Any], folder: Path) -> Iterator[Figure]:
     left_out = {command.name for command in all_commands()} - set(SCRIPT.split())
     assert not left_out, f"SCRIPT does not run {left_out}."
     _times(build, SMALL // 20, folder)  # Whatever loads on first use must not flatter the growth.
-    for (line, small), (_, large) in zip(
-        _times(build, SMALL, folder), _times(build, LARGE, folder)
-    ):
+    # One pass of Python's collector can double a short time, so that is a mean of several.
+    smalls = np.mean([_times(build, SMALL, folder) for _ in range(3)], axis=0)
+    for line, small, large in zip(LINES, smalls, _times(build, LARGE, folder)):
         name = line.replace("{folder}/", "")
         note = f"{small:.2f} s, then {large:.2f} s"
         yield Figure(name, large / max(small, NOISE_SECONDS), GROWTH, "x", note)

@@ -10,6 +10,7 @@ from typing import Literal, get_args
 
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
+from engine.ops.heap import collector_paused
 from tfrepl.analysis.names import PythonNames, born_as
 from tfrepl.analysis.outputs import likely_outputs
 from tfrepl.analysis.roles import MACHINERY, Role, role
@@ -126,6 +127,7 @@ class TooLargeError(Exception):
         self.boxes = boxes
 
 
+@collector_paused()
 def make_view(graph: Graph, request: Request, limit: int) -> View:
     """Choose, fold and connect. Raises TooLargeError past `limit` boxes."""
     if request.is_whole and not request.fold and len(graph.operations) > limit:

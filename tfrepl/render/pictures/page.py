@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from importlib import resources
 from string import Template
 
+from engine.ops.heap import collector_paused
 from tfrepl.analysis.nodes import element_name, node_name
 from tfrepl.analysis.view.build import View
 from tfrepl.analysis.view.flatten import Node
@@ -26,6 +27,7 @@ _MOST_MEMBERS = 60
 _MOST_LISTED = 40
 
 
+@collector_paused()
 def page(view: View, heading: str) -> str:
     """The page. Its policy lets it load nothing, and run no script but its own."""
     folder = resources.files(__package__)
