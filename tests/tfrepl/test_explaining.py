@@ -269,3 +269,9 @@ def test_the_checks_take_imported_ops_of_any_rank():
     shell.workspace.namespace["stored"] = other.as_graph_def()
     shell("tf.import_graph_def(stored, name='')\nfeed a = [1]\nfeed b = [2]")
     assert "warning" not in shell("run Add")
+
+
+def test_a_summary_is_blamed_only_if_nothing_else_needs_the_placeholder():
+    shell = Transcript(MODEL + "tf.summary.histogram('x', x)\nmerged = tf.summary.merge_all()")
+    assert "needed by a summary" in shell.failure("run merged")
+    assert "needed by a summary" not in shell.failure("run merged y")

@@ -142,7 +142,7 @@ class Scene:
         """Such as "line 12", with the file if it is another one."""
         site = origins.own_site(origin)
         if site is None:
-            return "the loaded graph"
+            return "from the file"
         if (label := source.cell_label(site.file)).startswith("<"):
             return label
         is_here = site.file == (self.site.file if self.site else self._namespace.get("__file__"))
@@ -244,10 +244,13 @@ def _is_declared(variable: Operation) -> bool:
 
 def birth_name(op: Operation) -> str | None:
     """The name that a node was assigned to, unless it is only a by-product of that call."""
+    if not op.origin:
+        return None
     if op.type in VARIABLE_TYPES:
         return born_as(op) if _is_declared(op) else None
-    if op.type.startswith("Assign") and initializer_of(op.inputs[0].op) is op:
-        variable = birth_name(op.inputs[0].op)
+    target = op.inputs[0].op if op.type.startswith("Assign") else op
+    if target.type in VARIABLE_TYPES and initializer_of(target) is op:
+        variable = birth_name(target)
         return variable and f"{variable}.initializer"
     if op.outputs and op.outputs[0].dtype is not dtypes.resource and origins.is_by_product(op):
         return None

@@ -116,7 +116,8 @@ def _twins(graph: Graph, scene: Scene) -> Iterator[Diagnosis]:
 
 
 def _uncovered(graph: Graph, scene: Scene) -> Iterator[Diagnosis]:
-    variables = [op for op in graph.operations if op.type in VARIABLE_TYPES]
+    # Variables from a file get their values from its checkpoint.
+    variables = [op for op in graph.operations if op.type in VARIABLE_TYPES and op.origin]
     writers = {op: graph.consumers_of(op) for op in filter(None, map(initializer_of, variables))}
     groups = [op for readers in writers.values() for op in readers if op.type == "NoOp"]
     if not groups:
@@ -138,8 +139,18 @@ def _uncovered(graph: Graph, scene: Scene) -> Iterator[Diagnosis]:
 
 
 def _updates(graph: Graph) -> dict[Operation, Operation]:
+    """Each trained variable's update. In a file, a sparse one is only a scatter."""
     writes = ((written_variable(op), op) for op in graph.operations)
-    return {variable: op for variable, op in writes if variable and is_training(op)}
+    return {
+        variable: op
+        for variable, op in writes
+        if variable and (is_training(op) or (not op.origin and _is_sparse_step(op)))
+    }
+
+
+def _is_sparse_step(write: Operation) -> bool:
+    """Sparse Adam ends in a dense subtraction, and the other optimizers in a scatter."""
+    return "Scatter" in write.type or write.type.startswith("AssignSub")
 
 
 def _untrained(graph: Graph, scene: Scene) -> Iterator[Diagnosis]:

@@ -14,7 +14,7 @@ from engine.core.faults import MissingFeeds
 from engine.core.operation import Operation, Tensor
 from tfrepl.analysis.guesses import likely_shape
 from tfrepl.analysis.names import statement_of
-from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, VARIABLE_TYPES, needed_ops
+from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, VARIABLE_TYPES, needed_ops, reach
 from tfrepl.analysis.paths import shortest_path
 from tfrepl.analysis.roles import initializer_of
 from tfrepl.debugger.history import history
@@ -235,6 +235,8 @@ def unfed_placeholder(fault: MissingFeeds, scene: Scene) -> Diagnosis:
     missing = fault.placeholders
     paths = [scene.path_to_fetch(op) for op in missing[:3]]
     path, count = paths[0], len(missing)
+    plainly_needed = set(reach(scene.fetched, lambda op: _plain_needs(op, scene)))
+    detours = [each for each in paths if each and each[0] not in plainly_needed]
     specs = [
         f"{scene.ref(op)} ({dtype_name(op.outputs[0])} {shape_text(op.outputs[0].sizes)})"
         for op in missing[:40]
@@ -252,13 +254,13 @@ def unfed_placeholder(fault: MissingFeeds, scene: Scene) -> Diagnosis:
         ],
         explanation=[
             f"Not fed: {listing(specs, 40)}." * bool(specs),
-            *dict.fromkeys(_detour(each, scene) for each in paths),
+            *dict.fromkeys(_detour(each, scene) for each in detours),
             "A feed lasts for one run, so each `run` or `eval` needs its own." * nothing_fed,
             _not_the_dtype(missing[0]) * bool(scene.fed),
         ],
         fixes=[
             _feed_them(missing, scene, f"Feed {agree(count, 'it', 'them')}"),
-            _shorter_path(path),
+            *map(_shorter_path, detours[:1]),
             "Give it a default: `tf.placeholder_with_default(value, shape)`."
             * (is_setting and _is_own(missing[0])),
         ],
@@ -287,6 +289,14 @@ def _waiter(path: Sequence[Operation]) -> tuple[Operation, Operation] | None:
         if not reads_it and not is_routing and not origins.same_call(before, after):
             return before, after
     return None
+
+
+def _plain_needs(op: Operation, scene: Scene) -> list[Operation]:
+    """What an op needs in a way that would surprise nobody."""
+    inputs = [] if op.type == "MergeSummary" else op.inputs
+    inputs = op.inputs[1:] if op.type == "Switch" and _is_cond(op) else inputs
+    controls = [each for each in op.control_inputs if not _waiter([each, op])]
+    return [*(tensor.op for tensor in inputs if tensor not in scene.fed), *controls]
 
 
 def _detour(path: Sequence[Operation], scene: Scene) -> str:
@@ -343,7 +353,8 @@ def _feed_them(
         feeds[op.outputs[0]], how = _value_for(op.outputs[0], twin, scene)
         sources.append(how)
     if scene.site is None:
-        example = f"`feed {scene.name(missing[0])} = VALUE`, where VALUE may be a file or `random`"
+        example = f"`feed {scene.name(missing[0])} = VALUE`{' and so on' * (len(missing) > 1)}"
+        example += ", where VALUE may be a file or `random`"
     else:
         keys = [scene.names.name(op) or f'"{op.name}:0"' for op in missing[:4]]
         example = "`{" + ", ".join(f"{key}: ..." for key in keys) + "}`"
