@@ -16,14 +16,16 @@ PRINTED = {
         "(array([1., 2.], dtype=float32), 255)"
     ),
     "np.vstack(map(np.ones, [2, 2])).shape, np.sum(n for n in (1, 2))": "((2, 2), 3)",
+    "np.savez('a', w=[[1], []]), np.load('a.npz', allow_pickle=True)['w'].shape": "(None, (2,))",
     "np.array([1, 2], copy=False).ptp()": "1",
     "tf.Session().run(np.sum([tf.constant(1), tf.constant(2)]))": "3",
     "np.array([tf.constant(1), tf.Variable(2)]).shape": "(2,)",
     "array([[1], []]).shape, isinstance(table, np.ndarray)": "((2,), True)",
+    "random.sample({1: 2}.keys(), 1), issubclass(set, collections.MutableSet)": "([1], True)",
 }
 START = """
-import math, numpy as np, tensorflow as tf
-from numpy import *
+import collections, math, random, numpy as np, tensorflow as tf
+from numpy import array
 table = np.zeros((1, 2))
 """
 
@@ -52,3 +54,36 @@ for call in ("float(np.ones(2))", "np.array(tf.constant(1))", "np.array([[1], [2
         "NotImplementedError",
         "ValueError",
     ]
+
+
+IMAGES = """
+import scipy.misc
+from scipy.misc import imread, imresize
+picture = np.sin(np.arange(90.0)).reshape(5, 6, 3)
+scipy.misc.imsave("a.png", picture)
+for image in (
+    imread("a.png"),
+    imread("a.png", flatten=True),
+    imread("a.png", mode="L"),
+    imresize(picture, [2, 4, 3]),
+    imresize(picture[..., 0], 200, "nearest"),
+    imresize(picture[..., 0], 0.5, mode="F"),
+    np.array(scipy.misc.toimage(picture.transpose(2, 0, 1), cmin=0, cmax=1)),
+):
+    print(image.dtype, image.shape, "%.2f" % (image.ravel() @ np.cos(np.arange(image.size))))
+"""
+# With SciPy 1.2.3.
+IMAGES_PRINTED = """\
+uint8 (5, 6, 3) 256.50
+float32 (5, 6) -12.64
+uint8 (5, 6) -10.93
+uint8 (2, 4, 3) -130.97
+uint8 (10, 12) -0.86
+float32 (2, 3) -0.05
+uint8 (5, 6, 3) 117.07
+"""
+
+
+def test_the_image_functions_of_scipy_misc(tmp_path):
+    done = run(tmp_path, IMAGES)
+    assert done.stdout == IMAGES_PRINTED, done.stderr

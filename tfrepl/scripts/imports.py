@@ -1,4 +1,4 @@
-"""What imports give in the user's files: their own `engine`, and NumPy as it used to be."""
+"""What imports give in the user's files: their own `engine`, and NumPy and SciPy as they were."""
 
 from __future__ import annotations
 
@@ -36,6 +36,10 @@ def project_engine_first() -> Iterator[None]:
         level: int = 0,
     ) -> ModuleType:
         name = name if level else _redirected(name)
+        if name in ("scipy", "scipy.misc") and _is_projects(sys._getframe(1).f_code.co_filename):
+            from tfrepl.scripts import old_scipy
+
+            old_scipy.restore()
         module = plain_import(name, globals, locals, fromlist, level)
         if module is np and _is_projects(sys._getframe(1).f_code.co_filename):
             return old_numpy.stand_in()

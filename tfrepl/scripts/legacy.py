@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import collections
 import collections.abc
+import random
 import time
+from typing import Any
 
 from tfrepl.scripts import old_numpy
 
@@ -23,12 +25,22 @@ _PYTHON_2_NAMES = {
 }
 
 
+_SAMPLE = random.sample
+
+
+def _sample(population: Any, k: int, **options: Any) -> list[Any]:
+    """`random.sample`, which until Python 3.11 also took sets, and a dict's keys or items."""
+    is_set = isinstance(population, collections.abc.Set)
+    return _SAMPLE(tuple(population) if is_set else population, k, **options)
+
+
 def restore_removed_names() -> None:
     """Put the names back, in this process. Those that still exist stay as they are."""
     old_numpy.restore()
-    for name in ("Callable", "Iterable", "Iterator", "Mapping", "MutableMapping", "Sequence"):
+    for name in collections.abc.__all__:
         vars(collections).setdefault(name, getattr(collections.abc, name))
     vars(time).setdefault("clock", time.perf_counter)
+    vars(random)["sample"] = _sample
 
 
 def python_2_sign(error: BaseException) -> str | None:

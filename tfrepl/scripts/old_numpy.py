@@ -145,6 +145,14 @@ def _lenient(function: Callable[..., Any], position: int = 0) -> Callable[..., A
     return lenient
 
 
+def _lenient_archiver(save: Callable[..., None]) -> Callable[..., None]:
+    def lenient(file: Any, *unnamed: Any, **named: Any) -> None:
+        read = _lenient(np.asanyarray)
+        save(file, *map(read, unnamed), **{name: read(value) for name, value in named.items()})
+
+    return lenient
+
+
 class _OldNumpy(ModuleType):
     def __getattr__(self, name: str) -> Any:
         value = vars(self)[name] = getattr(np, name)
@@ -161,5 +169,7 @@ def stand_in() -> ModuleType:
     names = """array asarray asanyarray reshape shape squeeze transpose sum prod
         vstack hstack dstack stack column_stack"""
     vars(module).update({name: _lenient(getattr(np, name)) for name in names.split()})
+    for name in ("savez", "savez_compressed"):
+        vars(module)[name] = _lenient_archiver(getattr(np, name))
     vars(module).update(save=_lenient(np.save, 1), __spec__=np.__spec__, __package__=np.__package__)
     return module
