@@ -221,8 +221,13 @@ def matrix_solve_ls(
     return apply("MatrixSolveLs", matrix, rhs, l2_regularizer, name=name, fast=fast)
 
 
-def qr(input: Operand, full_matrices: bool = False, name: str | None = None) -> tuple[Tensor, ...]:
-    return add_op("Qr", input, name=name, full_matrices=full_matrices).values()
+class Qr(NamedTuple):
+    q: Tensor
+    r: Tensor
+
+
+def qr(input: Operand, full_matrices: bool = False, name: str | None = None) -> Qr:
+    return Qr(*add_op("Qr", input, name=name, full_matrices=full_matrices).outputs)
 
 
 def svd(

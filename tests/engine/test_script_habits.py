@@ -130,3 +130,9 @@ def test_a_users_tests_run_from_main():
     done = python(source)
     assert done.returncode == 1
     assert "failures=1" in done.stderr
+
+
+def test_the_factors_of_qr_have_names():
+    matrix = np.array([[1.0, 2], [3, 4]])
+    factors = tf.Session().run(tf.qr(matrix))
+    np.testing.assert_allclose(factors.q @ factors.r, matrix)
