@@ -22,6 +22,6 @@ gradient_not_supported(
     RaggedFillEmptyRows RaggedGather RaggedTensorFromVariant RaggedTensorToTensor
     RaggedTensorToVariant
     SparseSegmentSumGradV2 SparseSegmentMeanGradV2 SparseSegmentSqrtNGradV2 DeepCopy ParallelConcat
-    InplaceAdd InplaceSub InplaceUpdate BatchFunction
+    InplaceAdd InplaceSub InplaceUpdate BatchFunction TRTEngineOp
     """
 )

@@ -347,7 +347,7 @@ def _ragged_lists(examples: Sequence[Any], keys: Array, op: Operation) -> list[A
 
 def _sequence_shapes(op: Operation) -> list[Shape]:
     lead = _static_lead(op)
-    lengths: list[Shape] = [lead] * op.attrs["Nfeature_list_dense"] * ("Single" not in op.type)
+    lengths: list[Shape] = [] if "Single" in op.type else [lead] * op.attrs["Nfeature_list_dense"]
     return (
         _group_shapes(op, "context_", lead)
         + _ragged_shapes(op, "context_", 2)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,7 +14,10 @@ from engine.formats.importer import CONTROL, parse_input
 from engine.formats.protos import Message
 from engine.library import stored_variables as stored
 from engine.library.freezing import Freezer
+from engine.ops.state import State
 from engine.ops.variables import VARIABLES
+
+_PLAIN_TABLE = re.compile(r"(Mutable)?HashTable(OfTensors)?(V2)?")
 
 
 def extract_sub_graph(graph_def: Message, dest_nodes: Iterable[str]) -> Message:
@@ -89,6 +93,33 @@ def convert_variables_to_constants(
     Freezer(graph_def).convert(refs, handles)
     _drop_unused_functions(graph_def)
     return graph_def
+
+
+def add_table_contents(sess: Any, graph_def: Message) -> str | None:
+    """Add what fills the graph's lookup tables as they now are. Returns the node that does it."""
+    names = {node.name for node in graph_def.node}
+    fillers = []
+
+    def add(name: str, op_type: str, *inputs: str) -> Message:
+        while name in names:
+            name += "_1"
+        names.add(name)
+        return graph_def.node.add(name=name, op=op_type, input=inputs)
+
+    for node in [node for node in graph_def.node if _PLAIN_TABLE.fullmatch(node.op)]:
+        table = sess.state.resources.get(State.key_of(sess.graph.by_name[node.name]))
+        if table is None or not table.entries:
+            continue
+        suffix = "V2" if node.op.endswith("V2") else ""
+        filler = add(f"{node.name}/fill", f"LookupTableImport{suffix}", node.name)
+        parts = zip(("keys", "values"), ("Tin", "Tout"), (table.key_dtype, table.value_dtype))
+        for (part, attr, dtype), array in zip(parts, table.export()):
+            constant = add(f"{filler.name}/{part}", "Const")
+            tensors.write_tensor(constant.attr["value"].tensor, array, dtype)
+            constant.attr["dtype"].type = filler.attr[attr].type = int(dtype)
+            filler.input.append(constant.name)
+        fillers.append(f"^{filler.name}")
+    return str(add("init_all_tables", "NoOp", *fillers).name) if fillers else None
 
 
 def remove_training_nodes(

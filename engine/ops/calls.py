@@ -96,6 +96,25 @@ def symbolic_gradient(*arguments: Array, op: Operation) -> Call:
 
 
 @op(
+    "TRTEngineOp",
+    "in_tensor:[InT]",
+    "out_tensor:[OutT]",
+    attrs={"OutT": list},
+    shape=None,
+    effects=Effect.READ,
+    calls=True,
+)
+def tensorrt_engine(*arguments: Array, op: Operation) -> Call:
+    """Runs the nodes that the engine replaced, which the converter keeps as a function."""
+    kept = op.attrs.get("segment_func", FunctionRef("")).name or op.attrs.get(
+        "segment_funcdef_name"
+    )
+    if kept not in op.graph.functions:
+        raise errors.unsupported("A TensorRT engine that was saved without its original nodes")
+    return _call(op, FunctionRef(kept), arguments)
+
+
+@op(
     "BatchFunction",
     "in_tensors:[Tin] captured_tensors:[Tcaptured]",
     "out_tensors:[Tout]",

@@ -15,7 +15,7 @@ from engine.core.operation import Operation
 from engine.core.shapes import Shape
 from engine.core.values import Array, string_array
 from engine.ops import hashing, rules
-from engine.ops.declare import op
+from engine.ops.declare import K, op
 from engine.ops.ragged import columns_of, row_lengths, splits_of
 from engine.ops.sparse_layout import Sparse, check_form
 
@@ -102,7 +102,7 @@ def _sparse_shapes(op: Operation) -> list[Shape]:
     return [(None, 2), (None,), (2,)]
 
 
-def _cross_op(names: str, extra: str, out_type: str, /, **attrs: Any) -> Any:
+def _cross_op(names: str, extra: str, out_type: str, /, **attrs: Any) -> Callable[[K], K]:
     return op(
         names,
         f"indices:N*int64 values:[sparse_types] shapes:N*int64 dense_inputs:[dense_types] {extra}",
@@ -133,12 +133,12 @@ def hashed_cross(
 ) -> Sparse:
     if salt.shape != (2,):
         raise errors.invalid(f'Input "salt" must have length 2 but has length {salt.size}')
-    keyed = functools.partial(hashing.siphash24, *(part & _MASK for part in salt.tolist()))
+    first, second = (part & _MASK for part in salt.tolist())
 
     def of_bytes(value: bytes | int) -> int:
         # TensorFlow 2.22 hashes only the low four bytes of an integer.
         data = value if isinstance(value, bytes) else (value & _MASK).to_bytes(8, "little")[:4]
-        return keyed(data) if strong else hashing.fingerprint64(data)
+        return hashing.siphash24(first, second, data) if strong else hashing.fingerprint64(data)
 
     columns = _columns(indices, values, sizes, dense)
     hashes = _mapped(columns[: len(values)], of_bytes)

@@ -20,7 +20,7 @@ from engine.core.shapes import Shape
 from engine.core.values import Array
 from engine.ops import rules
 from engine.ops.declare import op
-from engine.ops.recurrent import sigmoid
+from engine.ops.elementwise import sigmoid
 
 _GATES = {"lstm": 4, "gru": 3, "rnn_tanh": 1, "rnn_relu": 1}
 _ATTRS = {

@@ -25,7 +25,7 @@ _CHANGES = Effect.READ | Effect.WRITE
 
 def _shared(op: Operation, state: State, kind: type[Resource]) -> Any:
     """Ops of several types find these resources by name, with no handle between them."""
-    key = kind, op.attrs["container"], op.attrs["shared_name"] or op.name
+    key = kind.__name__, op.attrs["container"], op.attrs["shared_name"] or op.name
     if key not in state.resources:
         state.resources[key] = kind(state, op)
     return state.resources[key]

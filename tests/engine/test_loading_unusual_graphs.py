@@ -56,20 +56,23 @@ def test_a_cycle_is_cut_for_viewing_and_comes_back_on_export(tmp_path):
         tf.import_graph_def(graph_def)
 
 
-def test_a_symbolic_gradient_differentiates_its_function(tmp_path):
+def test_old_ops_that_stand_for_a_function_run_it(tmp_path):
     path = tmp_path / "defun.pbtxt"
     path.write_text("""
         node { name: 'x' op: 'Placeholder' attr { key: 'dtype' value { type: DT_FLOAT } } }
         node { name: 'grad' op: 'SymbolicGradient' input: 'x' input: 'x'
                attr { key: 'f' value { func { name: 'Squared' } } }
                attr { key: 'Tout' value { list { type: DT_FLOAT } } } }
+        node { name: 'engine' op: 'TRTEngineOp' input: 'x'
+               attr { key: 'segment_funcdef_name' value { s: 'Squared' } }
+               attr { key: 'OutT' value { list { type: DT_FLOAT } } } }
         library { function {
             signature { name: 'Squared' input_arg { name: 'a' type: DT_FLOAT }
                         output_arg { name: 'b' type: DT_FLOAT } }
             node_def { name: 'product' op: 'Mul' input: 'a' input: 'a' }
             ret { key: 'b' value: 'product:z:0' } } }
     """)
-    assert open_model(path).session.run("grad:0", {"x:0": 3}) == 18
+    assert open_model(path).session.run(["grad:0", "engine:0"], {"x:0": 3}) == [18, 9]
 
 
 def test_partitioned_variables_are_restored_without_a_saver_in_the_graph(tmp_path):
@@ -82,3 +85,15 @@ def test_partitioned_variables_are_restored_without_a_saver_in_the_graph(tmp_pat
         tf.train.Saver().save(session, str(tmp_path / "model"), write_meta_graph=False)
         expected = session.run(whole)
     np.testing.assert_array_equal(open_model(tmp_path).session.run(whole.name), expected)
+
+
+def test_variables_are_restored_though_a_table_is_not_in_the_checkpoint(tmp_path):
+    weight = tf.Variable(3.0)
+    with tf.Session() as session:
+        session.run(weight.initializer)
+        tf.train.Saver().save(session, str(tmp_path / "model"), write_meta_graph=False)
+    tf.contrib.lookup.MutableHashTable(tf.string, tf.int64, -1)
+    tf.train.Saver().export_meta_graph(str(tmp_path / "model.meta"))
+    model = open_model(tmp_path)
+    assert "Only plain variables" in model.warnings[0]
+    assert model.session.run(weight.name) == 3

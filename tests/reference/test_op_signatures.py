@@ -12,12 +12,13 @@ from engine.core.dtypes import DType  # noqa: E402
 from engine.core.tensor_shape import TensorShape  # noqa: E402
 from engine.formats import attrs, protos  # noqa: E402
 
-# TensorFlow 2 dropped these with `contrib`, so its registry cannot vouch for them.
+# TensorFlow 2 dropped these with `contrib`, or has them only for GPUs.
 CONTRIB_OPS = {
     "ImageProjectiveTransform",
     "SparseFeatureCross",
     "SparseFeatureCrossV2",
     "GatherTree",
+    "TRTEngineOp",
     "MaxBytesInUse",
 }
 

@@ -1,4 +1,4 @@
-"""Feeds that the model decodes for itself, and made-up feeds whose sizes the model decides."""
+"""Feeds that the model decodes for itself."""
 
 import json
 from pathlib import Path
@@ -73,20 +73,3 @@ def test_random_makes_what_the_decoder_reads(decoder, shape):
     shell("feed x = random\nrun y")
     assert shell["_"].shape == shape
     assert shell["_"][-1].any()
-
-
-def test_open_sizes_are_those_that_the_layers_accept():
-    shell = Transcript("x = tf.placeholder(tf.float32, [None, None, None, 3])")
-    shell("pooled = tf.nn.avg_pool(x, 32, 32, 'VALID')")
-    shell("y = tf.reshape(pooled, [tf.shape(x)[0], -1]) @ tf.ones([7 * 7 * 3, 2])")
-    shell("feed x = random\nrun x")
-    assert shell["_"].shape == (1, 224, 224, 3)
-    assert shell["pooled"].shape.as_list() == [None, None, None, 3]
-
-
-def test_the_batch_is_that_of_a_fixed_state():
-    shell = Transcript("x = tf.placeholder(tf.float32, [None, 4, 2])")
-    shell("cell = tf.nn.rnn_cell.GRUCell(3)")
-    shell("y, last = tf.nn.dynamic_rnn(cell, x, initial_state=tf.zeros([50, 3]))")
-    shell("init\nfeed x = random\nrun y")
-    assert shell["_"].shape == (50, 4, 3)

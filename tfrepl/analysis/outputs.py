@@ -6,7 +6,7 @@ import re
 
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
-from engine.ops.flow import ENTER, NEXT_ITERATION, SWITCH
+from engine.ops.flow import ENTER, EXIT, NEXT_ITERATION, SWITCH
 from tfrepl.analysis.nodes import cached, reach
 from tfrepl.analysis.roles import MACHINERY, roles
 
@@ -43,12 +43,54 @@ def _likely_outputs(graph: Graph) -> list[Tensor]:
         set(reach((op for op in graph.operations if role[op] == kind), data_readers))
         for kind in ("input", "pipeline", "variable")
     )
+    # What follows from a switch such as `is_training` alone, as a decay rate may, is no result.
+    data = [op for op in graph.operations if role[op] == "input" and not _is_switch(op)]
+    fed = set(reach(data, data_readers)) or fed
     # Builders and queues leave dead ends behind, which count only if there is nothing better.
     for wanted in (fed | (piped & weighted), weighted, piped):
         if chosen := [op for op in ends if op in wanted]:
             ends = chosen
             break
-    return [op.outputs[0] for op in ends]
+    if weighted:  # A frozen graph has been pruned, so all that it still has was asked for.
+        used_loops = {
+            _loop_of(op) for op in graph.operations if op.type in EXIT and model_readers(op)
+        }
+        ends = [op for op in ends if not _is_by_product(op, used_loops, upkeep)] or ends
+    return list(dict.fromkeys(_before_training(op.outputs[0]) for op in ends))
+
+
+def _loop_of(exit: Operation) -> tuple[Tensor, ...]:
+    """The predicate that all of a loop's exits share."""
+    return exit.inputs[0].op.inputs[1:] if exit.inputs else ()
+
+
+def _is_by_product(
+    op: Operation, used_loops: set[tuple[Tensor, ...]], upkeep: set[Operation]
+) -> bool:
+    if op.type in EXIT:
+        return _loop_of(op) in used_loops
+    if op.type in ("Min", "Max"):  # An RNN works out its shortest sequence, and may not use it.
+        return op.outputs[0].dtype.is_integer and op.outputs[0].sizes == ()
+    # A metric's increment, or the range of an activation that is to be quantized.
+    updates = upkeep.intersection(op.graph.consumers_of(op))
+    is_range = op.type in ("Minimum", "Maximum")
+    return any(is_range or update.type.startswith("AssignAdd") for update in updates)
+
+
+def _is_switch(op: Operation) -> bool:
+    return bool(op.outputs) and op.outputs[0].dtype.is_bool and not op.outputs[0].sizes
+
+
+def _before_training(tensor: Tensor) -> Tensor:
+    """A loss itself, without the checks and updates that a training op has wrapped it in."""
+    if any(roles(tensor.graph)[reader] == "optimizer" for reader in tensor.consumers()):
+        op = tensor.op
+        while op.inputs and (
+            op.type == "CheckNumerics" or (op.type == "Identity" and op.control_inputs)
+        ):
+            tensor = op.inputs[0]
+            op = tensor.op
+    return tensor
 
 
 def _upkeep(graph: Graph) -> set[Operation]:

@@ -110,6 +110,7 @@ def _census(ops: Sequence[Operation]) -> collections.Counter[str]:
 
 def _ends_training(op: Operation) -> bool:
     is_group = op.type in ("NoOp", "AssignAdd", "AssignAddVariableOp")
+    is_group |= op.type == "Identity" and bool(op.control_inputs)
     return is_group and not op.graph.consumers_of(op)
 
 

@@ -168,7 +168,9 @@ def _carries_on(op: Operation, source: Operation, found: dict[Operation, Role]) 
         return False
     if op.type == "NoOp":
         return found[source] != "summary" or len(op.control_inputs) == 1
-    if found[source] == "saver" and source in op.control_inputs:
+    # Slim's training op is an Identity of the loss that waits for the updates.
+    is_training = found[source] == "optimizer" and op.type == "Identity"
+    if (found[source] == "saver" or is_training) and source in op.control_inputs:
         return True
     return all(
         found.get(each) in MACHINERY or each.type == "Const" or variable_behind(each)

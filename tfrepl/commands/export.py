@@ -38,12 +38,12 @@ def export(
     --outputs: Keep only what these need. With `--inputs` or `--freeze`, the default is the
       likely outputs.
     --inputs: Cut the graph here: each becomes a placeholder of the same name.
-    --freeze: Turn variables into constants with their present values.
+    --freeze: Turn variables into constants with their present values, and keep the tables' too.
     > export frozen.pb --outputs logits --freeze
     > export head.pb --inputs pool5 --outputs logits
     """
     from engine.formats.graph_file import write_message  # These load protobuf.
-    from engine.library.graph_util import convert_variables_to_constants, extract_sub_graph
+    from engine.library import graph_util
 
     if file.suffix.lower() not in (".pb", *_TEXT_SUFFIXES):
         raise CommandError(f"`{file}` must end in .pb, or in .pbtxt for text.")
@@ -62,9 +62,18 @@ def export(
         graph_def = workspace.graph.as_graph_def()
         _cut(workspace, graph_def, inputs)
         if freeze:
-            graph_def = convert_variables_to_constants(workspace.session, graph_def, names)
+            try:
+                graph_def = graph_util.convert_variables_to_constants(
+                    workspace.session, graph_def, names
+                )
+            except ValueError as error:
+                raise CommandError(str(error)) from None
+            if filler := graph_util.add_table_contents(workspace.session, graph_def):
+                workspace.output.warn(
+                    f"Under TensorFlow, run `{filler}` to fill its lookup tables."
+                )
         elif names:
-            graph_def = extract_sub_graph(graph_def, names)
+            graph_def = graph_util.extract_sub_graph(graph_def, names)
         try:
             write_message(file, graph_def, file.suffix.lower() in _TEXT_SUFFIXES)
         except errors.OpError as error:

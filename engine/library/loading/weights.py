@@ -142,8 +142,11 @@ class Restoration:
             assert self._restore_op is not None
             feed = {self._filename: checkpoint.prefix}
             if failure := run_confined(self._session, self._restore_op.name, feed):
-                self._report.warnings.append(f"The variables were not restored: {failure}")
-                return
+                if self._restore_op.definition.calls:
+                    self._report.warnings.append(f"The variables were not restored: {failure}")
+                    return
+                self._report.warnings.append(f"Only plain variables could be restored: {failure}")
+                self._assign_all(checkpoint)
         else:
             self._assign_all(checkpoint)
         restored = sum(self._session.state.variable(op).value is not None for op in self.variables)
