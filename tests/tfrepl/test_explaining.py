@@ -15,6 +15,7 @@ from transcripts import Transcript
 import engine as tf
 import tfrepl
 from engine.core.faults import MissingFeeds
+from tfrepl.commands.failure import Casebook
 from tfrepl.debugger.history import history
 from tfrepl.diagnose import rules
 from tfrepl.diagnose.silent import model
@@ -275,3 +276,10 @@ def test_a_summary_is_blamed_only_if_nothing_else_needs_the_placeholder():
     shell = Transcript(MODEL + "tf.summary.histogram('x', x)\nmerged = tf.summary.merge_all()")
     assert "needed by a summary" in shell.failure("run merged")
     assert "needed by a summary" not in shell.failure("run merged y")
+
+
+def test_the_path_to_a_training_op_goes_through_the_loss():
+    shell = Transcript(MODEL)
+    assert "x → y → train" in shell.failure("run train")
+    (diagnosis,) = shell.workspace.part(Casebook).latest
+    assert [op.name for op in diagnosis.path] == ["x", "y", "GradientDescent"]

@@ -79,7 +79,7 @@ class Diagnosis:
         self.explanation = [paragraph for paragraph in explanation if paragraph]
         self.fixes = [Fix(fix) if isinstance(fix, str) else fix for fix in fixes if fix]
         self.nodes = list(dict.fromkeys(nodes))
-        self.path = list(path)  # From the cause to where it showed.
+        self.path = list(path)  # From the cause to where it showed, gradients left out.
         self.route: list[str] = []  # The same, in the user's names.
         self.raised = ""  # The error's class and first line.
         self.run: Run | None = None  # What the remedies apply to.

@@ -20,7 +20,7 @@ from engine.core.faults import fault_of
 from tfrepl.diagnose import errors as families
 from tfrepl.diagnose.containment import contained
 from tfrepl.diagnose.diagnosis import Diagnosis, Location
-from tfrepl.diagnose.scene import Scene
+from tfrepl.diagnose.scene import Scene, through_the_loss
 from tfrepl.diagnose.source import location_of
 from tfrepl.diagnose.trials import try_fixes
 
@@ -70,6 +70,7 @@ def diagnose(error: BaseException, namespace: Mapping[str, Any] | None = None) -
     diagnosis.raised = textwrap.shorten(first_line, _LONGEST_MESSAGE, placeholder=" …")
     diagnosis.run = scene.run
     with contained("trial of the fixes"):
+        diagnosis.path = list(through_the_loss(diagnosis.path))
         diagnosis.route = diagnosis.route or scene.route(diagnosis.path)
         diagnosis.locations += _callers(diagnosis, scene)
         try_fixes(diagnosis)

@@ -184,7 +184,6 @@ class Scene:
 
     def route(self, path: Sequence[Operation]) -> list[str]:
         """A path as the user wrote it: one step for each of their calls."""
-        path = _through_the_loss(path)
         ends = (path[0], path[-1]) if path else ()
         ops = [op for op in path if op in ends or op.forward is None]
         if len(ops) > 200:
@@ -202,7 +201,7 @@ class Scene:
         return steps if len(steps) > 1 else []
 
 
-def _through_the_loss(path: Sequence[Operation]) -> Sequence[Operation]:
+def through_the_loss(path: Sequence[Operation]) -> Sequence[Operation]:
     """The shortest way to a training op cuts across the gradients, which the user never wrote."""
     if not any(op.forward for op in path):
         return path
