@@ -136,6 +136,7 @@ def shape_mismatch(fault: ShapeMismatch, scene: Scene) -> Diagnosis:
         for tensor, shape in zip(fault.inputs, fault.shapes)
         if shape != () or tensor.op.type != "Const"
     )
+    operands = operands or "only plain numbers"
     places = [scene.made(each.origin, _remark(each, known)) for each in sizes]
     if sizes and sizes[0].suspicion == _FED:
         places.insert(0, scene.here("the feeds disagree"))
