@@ -38,7 +38,7 @@ STORIES = {
 }
 PAUSED_RUN = [
     "x = tf.placeholder(tf.float32, [None, 64], name='x')",
-    "w = tf.Variable(tf.random_normal([64, 10], stddev=12.0, seed=1), name='w')",
+    "w = tf.Variable(tf.random_normal([64, 10], stddev=12.0, seed=1))",
     "p = tf.nn.softmax(tf.matmul(x, w))",
     "loss = -tf.reduce_mean(tf.log(p))",
     *("init", "feed x = random", "debug loss", "break --nan", "continue", "back"),
