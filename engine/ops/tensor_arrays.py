@@ -6,6 +6,7 @@ Each lives for one run. Its ops pass a meaningless scalar, the flow, that puts t
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -314,7 +315,7 @@ def _quick_write(op: Operation) -> Kernel | None:
     """A loop's usual write, to a free cell while nobody records, with nothing else to check."""
 
     def kernel(array: TensorArray, index: Array, value: Array, flow: Array) -> Array:
-        at = index.__index__()
+        at = operator.index(index)
         if (
             value.shape == array.element
             and 0 <= at < array.size
@@ -343,7 +344,7 @@ def write(array: TensorArray, index: Array, value: Array, flow: Array, *, op: Op
 
 def _quick_read(op: Operation) -> Kernel | None:
     def kernel(array: TensorArray, index: Array, flow: Array) -> Array:
-        at = index.__index__()
+        at = operator.index(index)
         value: Any = array.cells.get(at)
         if type(value) in _NO_VALUE or array.state.journal is not None:
             return read(array, index, flow, op=op)
