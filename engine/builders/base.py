@@ -16,7 +16,7 @@ from engine.core.graph import Graph, get_default_graph
 from engine.core.operation import Operation, Tensor, TensorLike
 from engine.core.registry import Arg, OpType
 from engine.core.tensor_shape import TensorShape, as_sizes
-from engine.core.values import freeze, to_array
+from engine.core.values import freeze, text_of, to_array
 
 # A tensor, a variable, or anything that can become a constant.
 Operand = Any
@@ -243,7 +243,7 @@ _ATTR_FORMS: dict[type, Callable[[Any], Any]] = {
     int: int,
     bool: bool,
     float: lambda value: float(np.float32(value)),  # A GraphDef holds 32 bits.
-    str: lambda value: value.decode("utf-8", "surrogateescape") if type(value) is bytes else value,
+    str: lambda value: text_of(value) if type(value) is bytes else value,
     DType: lambda value: as_dtype(value).base_dtype,
     TensorShape: TensorShape,
 }
