@@ -4,6 +4,9 @@ from engine.autodiff.registry import gradient_not_supported, no_gradient
 
 no_gradient(
     """
+    BoostedTreesPredict BoostedTreesSerializeEnsemble IsBoostedTreesEnsembleInitialized
+    BoostedTreesQuantileStreamResourceGetBucketBoundaries
+    IsBoostedTreesQuantileStreamResourceInitialized
     BoostedTreesBucketize DenseBincount Fingerprint RaggedBincount RaggedCross RaggedRange
     RngReadAndSkip RngSkip SparseBincount SparseCross SparseCrossHashed SparseCrossV2
     SparseFeatureCross SparseFeatureCrossV2 StatelessMultinomial StatelessRandomGetAlg

@@ -320,7 +320,24 @@ _CONFIG = Part(
     },
 )
 
+_SPLIT = "1 feature_id int32, 3 left_id int32, 4 right_id int32, 5 dimension_id int32"
+_TREES = Part(
+    needs=(),
+    enums={},
+    messages={
+        "TreeEnsemble": "1 trees [Tree], 2 tree_weights [float]",
+        "Tree": "1 nodes [Tree.Node]",
+        "Tree.Node": """oneof node: 1 leaf Tree.Leaf, 2 bucketized_split Tree.BucketizedSplit,
+            3 categorical_split Tree.CategoricalSplit""",
+        "Tree.Leaf": "3 scalar float, oneof leaf: 1 vector Tree.Vector, 2 sparse_vector bytes",
+        "Tree.Vector": "1 value [float]",
+        "Tree.BucketizedSplit": f"{_SPLIT}, 2 threshold int32",
+        "Tree.CategoricalSplit": f"{_SPLIT}, 2 value int32",
+    },
+)
+
 PARTS = {
+    "trees": _TREES,
     "graph": _GRAPH,
     "meta_graph": _META_GRAPH,
     "checkpoint": _CHECKPOINT,

@@ -122,7 +122,8 @@ class Restoration:
         }
         self._expected = {item.variable for item in own} or set(self.variables)
         self.runs_graph = self._restore_op is not None and any(
-            op.definition.calls or op.type.startswith(("LookupTableImport", "CudnnRNN"))
+            op.definition.calls
+            or op.type.startswith(("LookupTableImport", "CudnnRNN", "BoostedTrees"))
             for op in stored.ancestors(self._restore_op)
         )
 
