@@ -6,9 +6,11 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from typing import TypeVar
 
 from engine.core import errors
+from engine.core.dtypes import DType
 from engine.core.functions import Function, called_by
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
+from engine.core.shapes import Shape
 
 T = TypeVar("T")
 
@@ -33,6 +35,14 @@ def element_name(element: Tensor | Operation) -> str:
 def op_of(element: Tensor | Operation) -> Operation:
     """The node itself, or the one that makes the tensor."""
     return element if isinstance(element, Operation) else element.op
+
+
+def value_type(tensor: Tensor) -> tuple[DType, Shape]:
+    """A tensor's dtype and static shape. A resource variable has its value's, not its handle's."""
+    op = tensor.op
+    if op.type == "VarHandleOp":
+        return op.attrs["dtype"], op.attrs["shape"].sizes
+    return tensor.dtype.base_dtype, tensor.sizes
 
 
 def has_body(function: Function) -> bool:

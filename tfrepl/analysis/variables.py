@@ -14,7 +14,7 @@ from engine.core.keys import GraphKeys
 from engine.core.operation import Operation
 from engine.core.shapes import Shape
 from tfrepl.analysis.names import node_of
-from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, VARIABLE_TYPES, reach
+from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, VARIABLE_TYPES, reach, value_type
 from tfrepl.analysis.roles import initializer_of, roles, variable_behind, variable_survey
 
 Kind = Literal["trainable", "frozen", "optimizer"]
@@ -49,15 +49,11 @@ def variable_facts(graph: Graph) -> list[VariableFacts]:
         return []
     regularizers = _regularizers(graph)
     return [
-        VariableFacts(op, _kind(op), *_spec(op), _initializer(op), regularizers.get(op))
+        VariableFacts(
+            op, _kind(op), *value_type(op.outputs[0]), _initializer(op), regularizers.get(op)
+        )
         for op in variables
     ]
-
-
-def _spec(op: Operation) -> tuple[DType, Shape]:
-    if op.type == "VarHandleOp":
-        return op.attrs["dtype"], op.attrs["shape"].sizes
-    return op.outputs[0].dtype.base_dtype, op.outputs[0].sizes
 
 
 def _kind(variable: Operation) -> Kind:

@@ -11,7 +11,7 @@ import numpy as np
 from engine.core import shapes
 from engine.core.operation import Operation, Tensor
 from engine.core.shapes import Shape
-from tfrepl.analysis.nodes import VARIABLE_TYPES
+from tfrepl.analysis.nodes import value_type
 
 
 def listing(items: Iterable[str], limit: int = 6, last: str = "and") -> str:
@@ -36,10 +36,7 @@ def counted(count: int, one: str, many: str = "") -> str:
 
 def shape_of(op: Operation) -> Shape:
     """The static shape of a node's value, which for a resource variable is not its handle's."""
-    if op.type in VARIABLE_TYPES and op.type == "VarHandleOp":
-        sizes: Shape = op.attrs["shape"].sizes
-        return sizes
-    return op.outputs[0].sizes if op.outputs else None
+    return value_type(op.outputs[0])[1] if op.outputs else None
 
 
 def shape_text(shape: Shape) -> str:

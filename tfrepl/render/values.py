@@ -14,7 +14,7 @@ from engine.core import dtypes
 from engine.core.dtypes import DType
 from engine.core.operation import Operation, Tensor
 from engine.core.shapes import Shape, as_brackets
-from tfrepl.analysis.nodes import element_name
+from tfrepl.analysis.nodes import element_name, value_type
 from tfrepl.analysis.values import Array, histogram, real_numbers, statistics
 from tfrepl.render.text import Span, plural, shorten
 
@@ -40,10 +40,7 @@ def spec_text(dtype: DType, shape: Shape) -> str:
 
 def tensor_spec(tensor: Tensor) -> str:
     """A tensor's dtype and inferred shape. A resource variable shows those of its value."""
-    op = tensor.op
-    if op.type == "VarHandleOp":
-        return spec_text(op.attrs["dtype"], op.attrs["shape"].sizes)
-    return spec_text(tensor.dtype, tensor.sizes)
+    return spec_text(*value_type(tensor))
 
 
 def outputs_spec(op: Operation) -> str:
