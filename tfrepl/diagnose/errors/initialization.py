@@ -29,13 +29,11 @@ def _session(variable: Operation, scene: Scene) -> Session | None:
 def _without_value(first: Operation, session: Session | None, scene: Scene) -> list[Operation]:
     if session is None or scene.run is None:
         return [first]
-    needed = sorted((op for op in scene.run.plan.needs if op.type in VARIABLE_TYPES), key=_index)
+    needed = sorted(
+        (op for op in scene.run.plan.needs if op.type in VARIABLE_TYPES), key=lambda op: op.index
+    )
     empty = [op for op in needed if session.state.variable(op).value is None]
     return empty if first in empty else [first, *empty]
-
-
-def _index(op: Operation) -> int:
-    return op.index
 
 
 def _running(ops: Sequence[Operation | None]) -> Remedy | None:
@@ -55,14 +53,14 @@ def initializer_too_early(fault: UninitializedVariable, scene: Scene) -> Diagnos
         members = collected(session.graph, key)
         groups = [op for op in needed_ops(ran) if op.type == "NoOp"]
         early = [op for op in groups if _was_meant_for_all(op, members, key)]
-        initializer = max(early, key=_index, default=None)
+        initializer = max(early, key=lambda op: op.index, default=None)
         late = [
             op
             for op in set(members) & set(variables)
             if initializer and op.index > initializer.index
         ]
         if initializer and late:
-            return _too_early(initializer, sorted(late, key=_index), variables, scene)
+            return _too_early(initializer, sorted(late, key=lambda op: op.index), variables, scene)
     return None
 
 

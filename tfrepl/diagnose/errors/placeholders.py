@@ -38,7 +38,9 @@ def initializer_needs_feed(fault: MissingFeeds, scene: Scene) -> Diagnosis | Non
     missing = [op for op in fault.placeholders if op in upstream]
     if not missing:
         return None
-    paths = (shortest_path(missing[0], each) for each in sorted(initializers, key=_index))
+    paths = (
+        shortest_path(missing[0], each) for each in sorted(initializers, key=lambda op: op.index)
+    )
     path = next(filter(None, paths))
     variable = writes[path[-1]]
     name, needs = scene.ref(variable), scene.refs(missing)
@@ -76,7 +78,7 @@ def duplicate_graph(fault: MissingFeeds, scene: Scene) -> Diagnosis | None:
     if not copies:
         return None
     needed, given = next(iter(copies.items()))
-    first, second = sorted((needed, given), key=_index)
+    first, second = sorted((needed, given), key=lambda op: op.index)
     path = scene.path_to_fetch(needed)
     imported = origins.was_imported(first) or origins.was_imported(second)
     builds = origins.parting(origins.origin_of(first), origins.origin_of(second))
@@ -267,10 +269,6 @@ def unfed_placeholder(fault: MissingFeeds, scene: Scene) -> Diagnosis:
         nodes=missing,
         path=path,
     )
-
-
-def _index(op: Operation) -> int:
-    return op.index
 
 
 def _needer(path: Sequence[Operation], scene: Scene) -> str:
