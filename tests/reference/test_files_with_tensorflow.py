@@ -202,7 +202,8 @@ def test_event_files(tmp_path):
 
 def test_our_schema_is_part_of_tensorflows():
     theirs = real.GraphDef.DESCRIPTOR.file.pool
-    names = [name for part in schema.PARTS.values() for name in part.messages]
+    # TensorFlow 2 has dropped boosted trees.
+    names = [name for key, part in schema.PARTS.items() if key != "trees" for name in part.messages]
     importlib.import_module("tensorflow.core.util.saved_tensor_slice_pb2")
     importlib.import_module("tensorflow.core.protobuf.tensor_bundle_pb2")
     for name in set(names) - {"ProjectorConfig", "EmbeddingInfo", "SpriteMetadata"}:
