@@ -11,6 +11,7 @@ from PIL import Image
 from transcripts import Transcript
 
 import engine as tf
+import tfrepl
 from tfrepl.commands.declare import all_commands
 from tfrepl.debugger.history import history
 
@@ -77,7 +78,7 @@ def test_python_examples(page, tmp_path, monkeypatch):
     with tarfile.open("export.tar.gz", "w:gz") as archive:
         archive.add("export")
     for block in blocks(page, "python"):
-        exec(block, {"sess": session, "batch": [1.0]})
+        exec(block, {"tf": tf, "tfrepl": tfrepl, "sess": session, "loss": x, "batch": [1.0]})
 
 
 @pytest.mark.parametrize("command", all_commands(), ids=lambda command: command.name)
