@@ -14,7 +14,7 @@ from tfrepl.commands.control import Control, evaluate_on_values, names_in, tenso
 from tfrepl.commands.declare import command
 from tfrepl.commands.errors import CommandError, UsageError
 from tfrepl.commands.parsing import split_words
-from tfrepl.commands.resolve import resolve, resolve_one
+from tfrepl.commands.resolve import lookup, resolve, resolve_one
 from tfrepl.commands.workspace import Workspace
 from tfrepl.debugger import breakpoints
 from tfrepl.debugger.breakpoints import Breakpoint
@@ -52,7 +52,11 @@ def break_(
     name, condition = _split_condition(name)
     if bool(name) + (op is not None) + (line is not None) + nan != 1:
         raise UsageError("`break` needs one of NAME, `--op`, `--line` and `--nan`.", _USAGE)
-    if name:
+    if name.isdecimal() and not lookup(workspace, name):
+        raise UsageError("A line needs its file.", f"break --line FILE:{name}")
+    if re.fullmatch(r".+\.(py|ipynb):\d+", name):  # As in pdb.
+        made = _at_line(workspace, name)
+    elif name:
         found = [element for word in split_words(name) for element in resolve(workspace, word)]
         made = breakpoints.at_nodes(_that_can_run([op_of(element) for element in found]))
     elif op is not None:

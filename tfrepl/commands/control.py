@@ -4,30 +4,37 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import os
+import signal
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator
+from types import FrameType
 from typing import Any
 
 from engine.core import provenance
 from engine.core.operation import Operation, Tensor, TensorLike
 from engine.core.values import Array
+from engine.runtime.arguments import feed_array
 from engine.runtime.failures import place_of
 from engine.runtime.session import Run, interceptors, run_of
 from tfrepl.analysis.nodes import VARIABLE_TYPES, node_name
 from tfrepl.commands.errors import CommandError, RunAborted
 from tfrepl.commands.resolve import as_tensor, lookup, resolve_one
 from tfrepl.commands.running import named
-from tfrepl.commands.workspace import Workspace
+from tfrepl.commands.workspace import Feed, Workspace
 from tfrepl.debugger.breakpoints import Breakpoints
 from tfrepl.debugger.history import history
 from tfrepl.debugger.stepping import PausedRun, Stop
 from tfrepl.render.arrays import ValueList
+from tfrepl.render.sites import SourceLine
 from tfrepl.render.stops import Position, describe_non_finite, operands_of
 from tfrepl.render.text import plain
 from tfrepl.render.values import value_facts
 
 _CATCH_UP_SECONDS = 5.0
+_PAUSING_SOON = b"\nPausing at the next run. Ctrl-C again interrupts the script.\n"
 _LIMITS = {
     "start": "This is the start of the run. `rewind` goes back to earlier runs.",
     "history": "The steps before this one were dropped, to keep the history within its limit.",
@@ -42,6 +49,8 @@ class Control:
         self.breakpoints = Breakpoints()
         self.stop_at_run: int | None = None
         self.pauses_on_interrupt = False
+        self._is_interrupt_pending = False
+        self._has_introduced = False
         self.paused: PausedRun | None = None
         self.is_awaited = False  # Python code is waiting for the paused run's result.
         self._ended: tuple[PausedRun, int] | None = None  # With the count of runs at the time.
@@ -110,6 +119,11 @@ class Control:
         if self.paused is not None or not self._catching.acquire(blocking=False):
             return proceed()
         try:
+            if self._is_interrupt_pending:
+                self._is_interrupt_pending = False
+                paused = PausedRun(run, self.breakpoints)
+                paused.begin()
+                return self._wait(paused, Stop("interrupt"))
             if self.stop_at_run is not None and history.count >= self.stop_at_run:
                 self.stop_at_run = None
                 paused = PausedRun(run, self.breakpoints)
@@ -132,9 +146,12 @@ class Control:
     def _catch_up(self, run: Run, interrupt: KeyboardInterrupt) -> PausedRun | None:
         """A straight run cannot pause, so it is undone and made again op by op, up to its place."""
         record, place = history.record_of(run), place_of(interrupt)
-        if record is None or place is None or not history.can_rewind(record):
+        if record is None or not history.can_rewind(record):
             return None
         paused = PausedRun(history.rewind(record), self.breakpoints)
+        if place is None:  # It came before the first op or after the last.
+            paused.begin()
+            return paused
         with self.workspace.output.progress("Pausing"):
             if not paused.go_to(place, _CATCH_UP_SECONDS):
                 self.workspace.output.warn(
@@ -143,6 +160,30 @@ class Control:
                 )
         return paused
 
+    def on_interrupt(self, number: int, frame: FrameType | None) -> None:
+        """Handle SIGINT. A script with short runs is mostly between them, so wait for the next."""
+        codes = (each.f_code for each, _ in traceback.walk_stack(frame))
+        is_in_run = Control._intercept.__code__ in codes
+        if is_in_run or self._is_interrupt_pending or not history.count:
+            self._is_interrupt_pending = False
+            raise KeyboardInterrupt
+        self._is_interrupt_pending = True
+        os.write(2, _PAUSING_SOON)  # The signal may have come during a write to `sys.stderr`.
+
+    def _notes_on(self, run: Run) -> list[str]:
+        """Which run Python is waiting for and, the first time, what to do about it."""
+        record = history.record_of(run)
+        site = record and provenance.user_site(record.origin)
+        notes = []
+        if record and site and not site.file.startswith("<"):
+            notes.append(
+                f"This is run {record.number:,}, at {SourceLine(site.file, site.line).place}."
+            )
+        if notes and not self._has_introduced:
+            self._has_introduced = True
+            notes.append("`step` and `back` move, `continue` goes on, and `help` lists the rest.")
+        return notes
+
     def _wait(self, paused: PausedRun, stop: Stop) -> list[Array]:
         """Give the user the prompt until the run ends, then hand its result to the caller."""
         workspace = self.workspace
@@ -150,7 +191,9 @@ class Control:
             self.hold(paused)
             self.is_awaited = True
             try:
-                workspace.output.show(self.report(stop))
+                position = self.report(stop)
+                position.notes += self._notes_on(paused.run)
+                workspace.output.show(position)
                 workspace.interact(lambda: self.paused is not paused)
                 if self.paused is paused:  # The input has ended, so nobody is left to stop for.
                     self.breakpoints.delete(each.number for each in self.breakpoints)
@@ -185,9 +228,26 @@ def pause_on_interrupt(workspace: Workspace) -> None:
     workspace.part(Control).pauses_on_interrupt = True
 
 
+@contextlib.contextmanager
+def pausing_between_runs(workspace: Workspace) -> Iterator[None]:
+    """While a script runs, a Ctrl-C that comes between two runs pauses the second."""
+    outer = signal.signal(signal.SIGINT, workspace.part(Control).on_interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, outer)
+
+
 def stop_at_run(workspace: Workspace, number: int) -> None:
     """Pause the `number`-th call of `Session.run`, counted from 1, before its first op."""
     workspace.part(Control).stop_at_run = number
+
+
+def keep_feeds(workspace: Workspace, run: Run) -> None:
+    """Make a failed run's feeds stand, except any that does not fit its tensor."""
+    for tensor, value in getattr(run, "given", {}).items():
+        with contextlib.suppress(TypeError, ValueError):
+            workspace.feeds[tensor] = Feed(feed_array(tensor, value), "the failed run")
 
 
 def open_post_mortem(workspace: Workspace, error: BaseException) -> Position | None:

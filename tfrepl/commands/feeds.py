@@ -97,6 +97,8 @@ def feed(
         value = _checked_source(workspace, tensor, value.as_graph_element())
     else:
         value = _converted(workspace, tensor, value, notes)
+    if workspace.pause is not None:
+        notes.append(f"for later runs; `set {name} = ...` changes the paused one")
     workspace.feeds[tensor] = Feed(value, source)
     workspace.forget_values()
     return ValueList(

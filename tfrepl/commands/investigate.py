@@ -40,7 +40,8 @@ def why(workspace: Workspace, name: Value) -> Trace:
     with workspace.output.progress("Tracing"):
         value, link = _traced(workspace, name)
     if value is None:
-        raise CommandError(f"{label} has no value at this point of the run.")
+        advice = f"`until {element_name(name)}`, then `step`, computes it."
+        raise CommandError(f"{label} has no value at this point of the run.", advice)
     if is_non_finite(value):
         trouble = "holds NaN" if has_nan(value) else "holds Inf"
     elif is_all_zero(value):

@@ -166,6 +166,8 @@ def _unknown(workspace: Workspace, text: str) -> UnknownNameError:
         message = f"No node matches `{text}`."
     else:
         message = f"No node or Python name is called `{text}`."
+    if text in ("true", "false"):
+        return UnknownNameError(message, [], f"Python spells it `{text.title()}`.")
     bound = [name for name, value in workspace.namespace.items() if _graph_objects(value)]
     names = dict.fromkeys([*bound, *workspace.aliases, *map(node_name, nodes)])
     return UnknownNameError(message, closest(text.removesuffix(":0").strip("*'\""), names))

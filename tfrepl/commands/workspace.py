@@ -16,6 +16,7 @@ import engine
 from engine.core import provenance
 from engine.core.graph import Graph, get_default_graph, set_default_graph
 from engine.core.operation import Operation, Tensor
+from engine.core.registry import Effect
 from engine.runtime.session import Run, Session, interceptors
 from tfrepl.analysis.names import PythonNames
 from tfrepl.analysis.nodes import VARIABLE_TYPES, needed_ops, op_of
@@ -140,7 +141,8 @@ class Workspace:
             each for each in sessions if each not in self._known_sessions and not each.state.closed
         ]
         if new:
-            self.adopt(new[-1])
+            if new[-1] is not self.session:  # Adopting it again would drop the latest values.
+                self.adopt(new[-1])
         elif graph is not self._default_graph and graph is not self.graph:
             self._replace_session(graph)
         if self.session.state.closed:
@@ -231,6 +233,9 @@ class Workspace:
     def run(self, fetches: Sequence[Element]) -> list[Any]:
         """Run `fetches` with the standing feeds."""
         values: list[Any] = self.session.run(list(fetches), self.feed_dict(fetches))
+        ran = self.last_run.plan.needs if self.pause and self.last_run else ()
+        if any(Effect.WRITE in op.definition.effects for op in ran):
+            self.output.warn("That changed state which the paused run shares. `abort` undoes both.")
         return values
 
     # Looking at values

@@ -48,14 +48,15 @@ def _runs(result: RunList, screen: Screen) -> Iterator[Block]:
         Column("fetches", shrink=2),
         Column("feeds", shrink=3),
         Column("new nodes", right=True),
-        Column("failed", "error", shrink=1),
     ]
-    rows = []
+    rows, failures = [], []
     # The runs of a training loop differ only in their numbers.
     for same, group in itertools.groupby(result.runs, _cells):
         first, *others = group
-        rows.append((f"{first.number}-{others[-1].number}" if others else str(first.number), *same))
-    yield Table(columns, rows)
+        numbers = f"{first.number}-{others[-1].number}" if others else str(first.number)
+        rows.append((numbers, *same[:-1]))
+        failures.append(f"failed: {first.error}" if first.error else "")
+    yield Table(columns, rows, notes=failures)
     notes = []
     if earlier := result.runs[0].number - 1:
         notes.append(f"{plural(earlier, 'earlier run')} not shown.")

@@ -21,7 +21,7 @@ from tfrepl.commands.failure import Casebook, python_failure
 from tfrepl.commands.workspace import Workspace
 from tfrepl.debugger.history import history
 from tfrepl.diagnose.diagnosis import Diagnosis
-from tfrepl.render.messages import Refusal
+from tfrepl.render.messages import Message, Refusal
 from tfrepl.scripts.legacy import python_2_sign
 from tfrepl.scripts.program import Program, exit_status, traceback_text
 
@@ -58,7 +58,8 @@ def run_script(
 
     casebook = workspace.part(Casebook)
     casebook.watcher.checks = checks
-    status, failure = _outcome(workspace, program)
+    with control.pausing_between_runs(workspace) if at_terminal else contextlib.nullcontext():
+        status, failure = _outcome(workspace, program)
     if failure is not None:
         _show_failure(workspace, failure)
     if report is not None:
@@ -137,7 +138,10 @@ def _visible_names(workspace: Workspace, error: BaseException) -> dict[str, Any]
     """The names that the code which raised could see."""
     names = {"tf": engine, "np": np, **workspace.namespace}
     for frame, _ in traceback.walk_tb(error.__traceback__):
-        if provenance.is_users_file(frame.f_code.co_filename):
+        # An installed library's `self` or `x` must not hide the user's.
+        file = frame.f_code.co_filename
+        is_installed = "-packages" in file and frame.f_globals is not workspace.namespace
+        if provenance.is_users_file(file) and not is_installed:
             names.update(frame.f_locals)
     return names
 
@@ -146,10 +150,14 @@ def _post_mortem(workspace: Workspace, error: Exception) -> None:
     """Leave the user in the shell, with the names that the failing code could see."""
     workspace.namespace = _visible_names(workspace, error)
     position = control.open_post_mortem(workspace, error)
-    if position is None and (run := run_of(error)):
+    workspace.follow_python()
+    kept = "names"
+    if run := run_of(error):
         run.session.state.closed = False  # A `with` block has closed it on the error's way out.
         workspace.adopt(run.session)
-    elif position is None:
-        workspace.follow_python()
+        control.keep_feeds(workspace, run)
+        kept = "names and feeds" if workspace.feeds else kept
     workspace.output.show(position)
+    advice = f"The script has ended, and its {kept} are here. Try `help`; Ctrl-D leaves."
+    workspace.output.show(Message(advice))
     workspace.interact(lambda: False)

@@ -18,6 +18,22 @@ from tfrepl.commands.workspace import Workspace
 from tfrepl.shell.dispatch import Reading, read_line
 
 _EXIT_WORDS = ("exit", "quit")
+# What people type from habit of pdb, gdb or tfdbg, and the word for it here.
+_HABITS = {
+    "b": "break",
+    "bt": "where",
+    "c": "continue",
+    "h": "help",
+    "ls": "nodes",
+    "lt": "nodes",
+    "n": "next",
+    "ni": "node",
+    "p": "show",
+    "pt": "show",
+    "q": "quit",
+    "r": "run",
+    "s": "step",
+}
 
 
 class Interpreter:
@@ -133,6 +149,8 @@ class Interpreter:
 def _similar_commands(word: str) -> list[str]:
     from rapidfuzz.distance import OSA
 
+    if word in _HABITS:
+        return [_HABITS[word]]
     guesses = closest(word, command_modules(), limit=8)
     near = [guess for guess in guesses if OSA.distance(word.lower(), guess) <= len(guess) // 3]
     return near or [name for name in command_modules() if len(word) > 2 and name.startswith(word)]
