@@ -60,11 +60,6 @@ class PythonNames:
         """The Python name if there is one, else the graph name."""
         return self.name(op) or op.name
 
-    def is_rebound(self, op: Operation) -> bool:
-        """Whether the name that the node was born as now holds something else."""
-        born = born_as(op)
-        return born in self.holders and node_of(self.holders[born]) is not op
-
     def successor(self, op: Operation) -> Operation | None:
         """The other node that now holds the name that this one was born as."""
         holder = node_of(self.holders.get(born_as(op) or ""))
