@@ -7,6 +7,7 @@ import re
 from engine.core import registry
 from engine.core.operation import Operation
 from tfrepl.analysis.nodes import all_nodes, node_name, op_of
+from tfrepl.analysis.phrases import plural
 from tfrepl.analysis.roles import variable_behind
 from tfrepl.analysis.spelling import closest
 from tfrepl.commands.arguments import OpName, Text
@@ -21,7 +22,6 @@ from tfrepl.debugger.breakpoints import Breakpoint
 from tfrepl.debugger.stepping import Executed, PausedRun
 from tfrepl.render.messages import Message
 from tfrepl.render.stops import BreakpointList
-from tfrepl.render.text import plural
 
 _USAGE = "break (NAME... | --op TYPE | --line FILE:LINE | --nan) [if EXPR]"
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Annotated
 
 from engine.runtime.arguments import feed_array
+from tfrepl.analysis.phrases import plural
 from tfrepl.analysis.spelling import closest
 from tfrepl.commands.arguments import Kind, verbatim
 from tfrepl.commands.control import Control
@@ -20,7 +21,6 @@ from tfrepl.diagnose.static import findings
 from tfrepl.diagnose.trials import amended
 from tfrepl.render.arrays import ValueList
 from tfrepl.render.diagnoses import CodeList, Findings, codes_section
-from tfrepl.render.text import plural
 
 Topic = Annotated[str, Kind(verbatim, complete=(*CODES, "codes"))]
 

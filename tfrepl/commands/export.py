@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 from engine.core import dtypes, errors
 from engine.core.operation import Tensor
 from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, VARIABLE_TYPES, needed_ops, op_of
+from tfrepl.analysis.phrases import plural, some
 from tfrepl.commands.arguments import Fetch, Value
 from tfrepl.commands.declare import command
 from tfrepl.commands.errors import CommandError
 from tfrepl.commands.workspace import Workspace
 from tfrepl.render.messages import Message
-from tfrepl.render.text import byte_size, plural, some
+from tfrepl.render.text import byte_size
 
 if TYPE_CHECKING:
     from engine.formats.protos import Message as Proto

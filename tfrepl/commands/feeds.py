@@ -17,6 +17,7 @@ from engine.runtime.arguments import feed_array
 from tfrepl.analysis.encodings import Feature, encoding_of
 from tfrepl.analysis.guesses import likely_shape
 from tfrepl.analysis.nodes import element_name
+from tfrepl.analysis.phrases import some
 from tfrepl.analysis.values import Array
 from tfrepl.commands.arguments import Kind, read_path, unquote, verbatim
 from tfrepl.commands.data import encoding, fitting, reading
@@ -27,7 +28,6 @@ from tfrepl.commands.running import named
 from tfrepl.commands.workspace import Feed, Workspace
 from tfrepl.render.arrays import ValueList
 from tfrepl.render.messages import Message
-from tfrepl.render.text import some
 from tfrepl.render.values import number_text, tensor_spec
 
 _MADE_UP = re.compile(r"(random|zeros|ones)\b(.*)")

@@ -14,11 +14,11 @@ from engine.core.operation import Operation
 from engine.core.registry import Effect
 from engine.runtime.session import Session
 from tfrepl.analysis.names import node_of
+from tfrepl.analysis.phrases import plural
 from tfrepl.commands.declare import command, find_command
 from tfrepl.commands.errors import CommandError
 from tfrepl.commands.workspace import Workspace
 from tfrepl.render.messages import Message
-from tfrepl.render.text import plural
 
 if TYPE_CHECKING:
     from engine.library.loading import Model

@@ -16,9 +16,9 @@ from engine.core import nest
 from engine.core.composite import Composite
 from engine.core.operation import Operation, Tensor, TensorLike
 from tfrepl.analysis.nodes import all_nodes, element_name, find_node, node_name
+from tfrepl.analysis.phrases import plural, some
 from tfrepl.analysis.spelling import closest
 from tfrepl.commands.errors import CommandError, UnknownNameError
-from tfrepl.render.text import plural, some
 
 if TYPE_CHECKING:
     from tfrepl.commands.workspace import Workspace

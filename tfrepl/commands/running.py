@@ -14,6 +14,7 @@ from engine.core.keys import GraphKeys
 from engine.core.operation import Operation, Tensor, TensorLike
 from tfrepl.analysis.names import PythonNames
 from tfrepl.analysis.nodes import VARIABLE_TYPES, element_name, needed_ops, op_of
+from tfrepl.analysis.phrases import plural, some
 from tfrepl.analysis.pixels import as_picture
 from tfrepl.analysis.roles import initializer_of, variable_behind
 from tfrepl.commands.arguments import Fetch, Kind, Node, Text, verbatim
@@ -24,7 +25,6 @@ from tfrepl.commands.resolve import Element, as_tensor, lookup, resolve
 from tfrepl.commands.workspace import Workspace
 from tfrepl.render.arrays import Named, ValueList, ValueView
 from tfrepl.render.messages import Message
-from tfrepl.render.text import plural, some
 from tfrepl.render.values import as_array, value_spec
 
 Subject = Annotated[str, Kind(verbatim, complete="node", expression=True)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from engine.core import provenance
 from tfrepl.analysis.nodes import element_name, op_of
+from tfrepl.analysis.phrases import some
 from tfrepl.commands.arguments import Value
 from tfrepl.commands.declare import command
 from tfrepl.commands.errors import CommandError, UsageError
@@ -12,7 +13,6 @@ from tfrepl.debugger.history import HistoryError, RunRecord, history
 from tfrepl.render.messages import Message
 from tfrepl.render.runs import Plot, RunList, RunRow
 from tfrepl.render.sites import SourceLine
-from tfrepl.render.text import some
 
 
 @command("Run", paged=True)

@@ -10,6 +10,7 @@ from engine.core.operation import Operation, TensorLike
 from engine.core.values import Array
 from engine.runtime.session import Run, interceptors
 from tfrepl.analysis.nodes import element_name, node_name, op_of, with_function_nodes
+from tfrepl.analysis.phrases import plural
 from tfrepl.commands.arguments import Kind, Node, Text, verbatim
 from tfrepl.commands.control import Control, evaluate_on_values
 from tfrepl.commands.declare import command
@@ -21,7 +22,7 @@ from tfrepl.debugger.history import HistoryError, history
 from tfrepl.debugger.stepping import PausedRun, Stop
 from tfrepl.render.messages import Message
 from tfrepl.render.stops import Position
-from tfrepl.render.text import plain, plural
+from tfrepl.render.text import plain
 from tfrepl.render.values import value_line
 
 CountOrName = Annotated[str, Kind(verbatim, complete="node", spaces=True)]

@@ -18,6 +18,7 @@ from tfrepl.analysis.nodes import (
     with_function_nodes,
 )
 from tfrepl.analysis.outputs import likely_outputs
+from tfrepl.analysis.phrases import plural
 from tfrepl.analysis.placeholders import placeholder_states
 from tfrepl.analysis.roles import initializer_of, roles, variable_behind
 from tfrepl.diagnose import origins, source
@@ -26,7 +27,7 @@ from tfrepl.diagnose.diagnosis import Diagnosis
 from tfrepl.diagnose.ledger import collected, is_training, written_variable
 from tfrepl.diagnose.scene import Scene, at
 from tfrepl.diagnose.silent.model import double_softmaxes, static_broadcasts
-from tfrepl.diagnose.wording import agree, counted, quoted
+from tfrepl.diagnose.wording import agree, quoted
 
 _MOST_OF_A_KIND = 5
 _ORDER = ("error", "warning", "note")
@@ -49,7 +50,7 @@ def _cannot_run(graph: Graph, scene: Scene) -> Iterator[Diagnosis]:
     blocking = [op for op in ops if op in needed]
     yield Diagnosis(
         "cannot-run",
-        f"{counted(len(ops), 'node')} cannot run here: {quoted(op.type for op in ops)}",
+        f"{plural(len(ops), 'node')} cannot run here: {quoted(op.type for op in ops)}",
         locations=[scene.made(ops[0])],
         explanation=[
             f"The likely outputs need {quoted(map(node_name, blocking), 4)}."

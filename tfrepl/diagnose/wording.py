@@ -30,10 +30,6 @@ def agree(count: int, one: str, many: str) -> str:
     return one if count == 1 else many
 
 
-def counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {agree(count, one, many or one + 's')}"
-
-
 def shape_of(op: Operation) -> Shape:
     """The static shape of a node's value, which for a resource variable is not its handle's."""
     return value_type(op.outputs[0])[1] if op.outputs else None

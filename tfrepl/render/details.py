@@ -17,10 +17,11 @@ from engine.core.shapes import as_brackets
 from engine.core.tensor_shape import TensorShape
 from tfrepl.analysis.names import PythonNames
 from tfrepl.analysis.nodes import element_name, has_body, node_name
+from tfrepl.analysis.phrases import plural
 from tfrepl.render.nodes import node_json, node_table
 from tfrepl.render.registry import Screen, json_form, renderer
 from tfrepl.render.sites import SourceLine, call_stack
-from tfrepl.render.text import Block, Column, Paragraph, Span, Table, plain, plural, with_code
+from tfrepl.render.text import Block, Column, Paragraph, Span, Table, plain, with_code
 from tfrepl.render.values import number_text, outputs_spec, tensor_spec, value_json, value_line
 
 _MAX_LISTED = 12  # Of consumers, inputs and the items of an attr, at a terminal.

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 from tfrepl.analysis.diff import TOLERANCE, Change, Gap, GraphDiff, Parting, WeightChange
 from tfrepl.analysis.nodes import element_name, node_name
+from tfrepl.analysis.phrases import plural
 from tfrepl.render.details import attr_json, attr_text
 from tfrepl.render.registry import Screen, json_form, renderer
-from tfrepl.render.text import Block, Column, Paragraph, Span, Table, plain, plural
+from tfrepl.render.text import Block, Column, Paragraph, Span, Table, plain
 from tfrepl.render.values import (
     FEW,
     number_text,

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from engine.core.operation import Operation
+from tfrepl.analysis.phrases import plural
 from tfrepl.debugger.measuring import Cost, Probe
 from tfrepl.render.registry import Screen, json_form, renderer
 from tfrepl.render.stops import Operand, op_heading, operand_lines
-from tfrepl.render.text import Block, Column, Paragraph, Span, Table, byte_size, plural, with_code
+from tfrepl.render.text import Block, Column, Paragraph, Span, Table, byte_size, with_code
 from tfrepl.render.values import number_text
 
 _MAX_PATH = 9

@@ -10,9 +10,10 @@ from engine.core.operation import Operation, Tensor
 from tfrepl.analysis.names import PythonNames
 from tfrepl.analysis.nodes import element_name, node_name, op_of
 from tfrepl.analysis.paths import Branch
+from tfrepl.analysis.phrases import plural
 from tfrepl.render.registry import Screen, json_form, renderer
 from tfrepl.render.sites import made_at
-from tfrepl.render.text import Block, Column, Paragraph, Span, Table, plural, with_code
+from tfrepl.render.text import Block, Column, Paragraph, Span, Table, with_code
 from tfrepl.render.values import outputs_spec, tensor_spec
 
 NAME = Column("name", "name", shrink=1, least=24)

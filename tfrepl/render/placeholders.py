@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tfrepl.analysis.names import PythonNames
+from tfrepl.analysis.phrases import some
 from tfrepl.analysis.placeholders import PlaceholderState
 from tfrepl.render.nodes import NAME, PLACE, PYTHON
 from tfrepl.render.registry import Screen, json_form, renderer
 from tfrepl.render.sites import made_at
-from tfrepl.render.text import Block, Column, Paragraph, Span, Table, some, table_width
+from tfrepl.render.text import Block, Column, Paragraph, Span, Table, table_width
 from tfrepl.render.values import outputs_spec
 
 _STATUS_STYLES = {"fed": "good", "waiting": "warning", "default": "", "orphaned": "error"}

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tfrepl.analysis.phrases import plural, some
 from tfrepl.render.registry import Screen, json_form, renderer
 from tfrepl.render.sites import SourceLine
-from tfrepl.render.text import Block, Column, Paragraph, Span, Table, plural, some, with_code
+from tfrepl.render.text import Block, Column, Paragraph, Span, Table, with_code
 from tfrepl.render.values import number_text
 
 _PLOT_ROWS = 10

@@ -12,19 +12,9 @@ from engine.core.operation import Tensor
 from engine.core.shapes import element_count
 from tfrepl.analysis.nodes import all_nodes, element_name
 from tfrepl.analysis.overview import Overview
+from tfrepl.analysis.phrases import plural, some
 from tfrepl.render.registry import Screen, json_form, renderer
-from tfrepl.render.text import (
-    Block,
-    Column,
-    Line,
-    Paragraph,
-    Span,
-    Table,
-    byte_size,
-    plural,
-    some,
-    with_code,
-)
+from tfrepl.render.text import Block, Column, Line, Paragraph, Span, Table, byte_size, with_code
 from tfrepl.render.values import spec_text, tensor_spec
 from tfrepl.render.variables import census
 

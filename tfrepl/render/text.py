@@ -113,18 +113,6 @@ def shorten(text: str, width: int | None) -> str:
         kept -= 1
 
 
-def plural(count: int, noun: str, many: str | None = None) -> str:
-    """Return "1 node" or "2,048 nodes"."""
-    return f"{count:,} {noun if count == 1 else many or noun + 's'}"
-
-
-def some(names: Sequence[str], limit: int = 4) -> str:
-    """Return "a, b, c and 12 more"."""
-    if len(names) <= limit:
-        return ", ".join(names)
-    return f"{', '.join(names[:limit])} and {len(names) - limit:,} more"
-
-
 def byte_size(count: float) -> str:
     """Return "512 B" or "3.4 MB"."""
     for unit in ("B", "kB", "MB", "GB"):

@@ -15,8 +15,9 @@ from engine.core.dtypes import DType
 from engine.core.operation import Operation, Tensor
 from engine.core.shapes import Shape, as_brackets
 from tfrepl.analysis.nodes import element_name, value_type
+from tfrepl.analysis.phrases import plural
 from tfrepl.analysis.values import Array, histogram, real_numbers, statistics
-from tfrepl.render.text import Span, plural, shorten
+from tfrepl.render.text import Span, shorten
 
 _BARS = "▁▂▃▄▅▆▇█"
 _SPARKLINE_BINS = 8

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from engine.core.operation import Operation
 from engine.core.shapes import element_count
 from tfrepl.analysis.names import PythonNames
+from tfrepl.analysis.phrases import plural
 from tfrepl.analysis.variables import VariableFacts
 from tfrepl.render.nodes import NAME, PYTHON
 from tfrepl.render.registry import Screen, json_form, renderer
-from tfrepl.render.text import Block, Column, Paragraph, Span, Table, plural
+from tfrepl.render.text import Block, Column, Paragraph, Span, Table
 from tfrepl.render.values import spec_text
 
 _COLUMNS = [

@@ -7,8 +7,9 @@ from pathlib import Path
 from engine.core.graph import Graph
 from engine.core.operation import Tensor
 from tfrepl.analysis.nodes import cached
+from tfrepl.analysis.phrases import plural, some
 from tfrepl.commands.workspace import Workspace
-from tfrepl.render.text import escape, plural, shorten, some
+from tfrepl.render.text import escape, shorten
 
 _NAME_WIDTH = 20
 

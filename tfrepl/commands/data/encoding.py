@@ -14,10 +14,10 @@ from engine.core.dtypes import string
 from engine.core.shapes import as_brackets, element_count
 from engine.core.values import as_bytes, string_array
 from tfrepl.analysis.encodings import Encoding, Feature
+from tfrepl.analysis.phrases import plural, some
 from tfrepl.analysis.values import Array
 from tfrepl.commands.data.reading import check_size
 from tfrepl.commands.errors import DataError
-from tfrepl.render.text import plural, some
 
 Record = Mapping[str, Any]
 

@@ -14,9 +14,10 @@ import numpy as np
 
 from engine.core.dtypes import DType
 from tfrepl.analysis.encodings import Feature
+from tfrepl.analysis.phrases import some
 from tfrepl.commands.data.tables import read_rows, read_table
 from tfrepl.commands.errors import DataError
-from tfrepl.render.text import byte_size, some
+from tfrepl.render.text import byte_size
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 ARRAY_SUFFIXES = (".npy", ".npz")

@@ -13,9 +13,9 @@ import numpy as np
 
 from engine.core.dtypes import DType, string
 from engine.core.values import string_array
+from tfrepl.analysis.phrases import plural, some
 from tfrepl.analysis.values import Array
 from tfrepl.commands.errors import DataError
-from tfrepl.render.text import plural, some
 
 Row = tuple[int, list[str]]  # A line number, and the cells of that line.
 

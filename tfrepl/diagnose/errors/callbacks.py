@@ -10,11 +10,12 @@ from engine.core import nest, shapes
 from engine.core.faults import CallbackOutputMismatch, LoopShapeInvariant, TensorAsPythonValue
 from engine.core.operation import Operation, Tensor, TensorLike
 from tfrepl.analysis.nodes import reach
+from tfrepl.analysis.phrases import plural
 from tfrepl.diagnose import origins, source
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix
 from tfrepl.diagnose.rules import rule
 from tfrepl.diagnose.scene import Scene, at, call_of
-from tfrepl.diagnose.wording import counted, dtype_name, shape_text
+from tfrepl.diagnose.wording import dtype_name, shape_text
 
 _COMPARISONS = frozenset({"Less", "LessEqual", "Greater", "GreaterEqual"})
 _USES = {
@@ -121,7 +122,7 @@ def _dtype_of(value: Any) -> str:
 def _values_text(names: list[str]) -> str:
     if len(names) < 2:
         return names[0] if names else "nothing"
-    return f"{counted(len(names), 'value')} ({', '.join(names)})"
+    return f"{plural(len(names), 'value')} ({', '.join(names)})"
 
 
 @rule(LoopShapeInvariant)

@@ -9,13 +9,14 @@ from engine.core.graph import Graph, get_default_graph
 from engine.core.operation import Operation
 from engine.runtime.session import Session
 from tfrepl.analysis.names import node_of
+from tfrepl.analysis.phrases import plural
 from tfrepl.analysis.spelling import closest
 from tfrepl.diagnose import origins, source
 from tfrepl.diagnose.diagnosis import Diagnosis, Edit, Fix, Location, Remedy
 from tfrepl.diagnose.ledger import Ledger
 from tfrepl.diagnose.rules import rule
 from tfrepl.diagnose.scene import Scene, at
-from tfrepl.diagnose.wording import counted, quoted
+from tfrepl.diagnose.wording import quoted
 
 
 @rule(WrongGraph)
@@ -211,9 +212,7 @@ def _why_unknown(name: str, graph: Graph, meant: Operation | None) -> str:
     if not graph.operations:
         return "This graph is empty. The model was built in, or imported into, another one."
     if name in graph.by_name:
-        return (
-            f"`{name}` has {counted(len(graph.by_name[name].outputs), 'output')}, counted from 0."
-        )
+        return f"`{name}` has {plural(len(graph.by_name[name].outputs), 'output')}, plural from 0."
     if meant is None:
         return ""
     if not meant.name.endswith(f"/{name}"):

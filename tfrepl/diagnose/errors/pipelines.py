@@ -10,12 +10,12 @@ from engine.core.operation import Operation
 from engine.core.provenance import Site
 from engine.runtime.session import Session
 from tfrepl.analysis.nodes import needed_ops, op_of
+from tfrepl.analysis.phrases import plural
 from tfrepl.debugger.history import RunRecord, history
 from tfrepl.diagnose import origins, source
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix, Remedy
 from tfrepl.diagnose.rules import apply_rules, rule
 from tfrepl.diagnose.scene import Scene, at
-from tfrepl.diagnose.wording import counted
 
 
 @rule(QueueStarved)
@@ -75,7 +75,7 @@ def closed_by_failure(fault: InputExhausted, scene: Scene) -> Diagnosis | None:
 
 @rule(InputExhausted)
 def input_exhausted(fault: InputExhausted, scene: Scene) -> Diagnosis:
-    op, batches = fault.source, counted(fault.delivered, "batch", "batches")
+    op, batches = fault.source, plural(fault.delivered, "batch", "batches")
     is_iterator = "Iterator" in op.type
     kind = "iterator" if is_iterator else "queue"
     takers = _takers(op, fault.delivered)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from engine.core.graph import Graph
 from engine.core.operation import Operation
+from tfrepl.analysis.phrases import plural
 from tfrepl.diagnose import origins
 from tfrepl.diagnose.diagnosis import Diagnosis
 from tfrepl.diagnose.scene import Scene, at
-from tfrepl.diagnose.wording import counted
 
 _GAPS = 10
 
@@ -63,7 +63,7 @@ class Growth:
         is_assignment = any(line.latest.type.startswith("Assign") for line in lines)
         return Diagnosis(
             "graph-growth",
-            f"`{origins.maker(op)}` adds {counted(each, 'node')} to the graph in every pass",
+            f"`{origins.maker(op)}` adds {plural(each, 'node')} to the graph in every pass",
             locations=[
                 *(
                     at(
@@ -76,7 +76,7 @@ class Growth:
             ],
             explanation=[
                 f"It has done so between {lines[0].gaps} pairs of runs, which makes "
-                f"{counted(sum(line.nodes for line in lines), 'node')} in all so far. Nodes are "
+                f"{plural(sum(line.nodes for line in lines), 'node')} in all so far. Nodes are "
                 "never removed, so each run takes longer and memory keeps growing."
             ],
             fixes=[

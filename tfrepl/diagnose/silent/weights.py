@@ -9,6 +9,7 @@ from engine.ops.constants import constant_value
 from engine.runtime.session import Run
 from tfrepl.analysis.names import node_of, twins
 from tfrepl.analysis.nodes import needed_ops, op_of, reach
+from tfrepl.analysis.phrases import plural
 from tfrepl.analysis.roles import initializer_of
 from tfrepl.diagnose import origins, source
 from tfrepl.diagnose.diagnosis import Diagnosis
@@ -22,7 +23,7 @@ from tfrepl.diagnose.ledger import (
     written_variable,
 )
 from tfrepl.diagnose.scene import Scene, at
-from tfrepl.diagnose.wording import counted, quoted, shape_of
+from tfrepl.diagnose.wording import quoted, shape_of
 
 # The training steps after which updates are overdue: in a whole program, and at the prompt.
 _STEPS_AT_END = 2
@@ -49,7 +50,7 @@ def reinitialized(
         f"this initializer overwrites the restored values of {scene.refs(lost, 4)}",
         locations=[
             scene.here("puts back the initial values"),
-            at(part.unread[lost[0]], f"restored {counted(len(lost), 'variable')}"),
+            at(part.unread[lost[0]], f"restored {plural(len(lost), 'variable')}"),
         ],
         explanation=[
             "A restore gives variables their values, so they need no initializer. No run had "
@@ -146,7 +147,7 @@ def update_ops_not_run(graph: Graph, scene: Scene, *, is_final: bool) -> Diagnos
     step = next(iter(effects.trained.values()))
     return Diagnosis(
         "update-ops-not-run",
-        f"{counted(steps, 'training step')} went through batch normalization, but its UPDATE_OPS "
+        f"{plural(steps, 'training step')} went through batch normalization, but its UPDATE_OPS "
         "never ran",
         locations=[
             at(update.origin, "puts its updates in UPDATE_OPS"),

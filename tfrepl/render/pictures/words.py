@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from typing import Literal
 
+from tfrepl.analysis.phrases import plural
 from tfrepl.analysis.view.build import Box, Edge, Frame, Mark, View
 from tfrepl.analysis.view.kinds import Weight, weight_of
 from tfrepl.analysis.view.parts import Part
 from tfrepl.render.sites import made_at
-from tfrepl.render.text import plural
 from tfrepl.render.values import tensor_spec
 
 Look = Literal["input", "outside", "weights", "training", "main", "junction", "plain"]
