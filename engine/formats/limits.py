@@ -21,11 +21,11 @@ class LimitError(ValueError):
 
 def size_text(count: float) -> str:
     """A number of bytes, as people read it."""
-    for unit in ("bytes", "kB", "MB", "GB"):
-        if count < 1000:
+    for unit in ("B", "kB", "MB", "GB"):
+        if count < 999.5:  # Three digits would round more up to 1e+03.
             return f"{count:.3g} {unit}"
         count /= 1000
-    return f"{count:,.3g} TB"
+    return f"{count:,.1f} TB"
 
 
 def check_size(what: str, size: int, limit: int) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from engine.core import dtypes, errors
 from engine.core.operation import Tensor
+from engine.formats.limits import size_text
 from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, VARIABLE_TYPES, needed_ops, op_of
 from tfrepl.analysis.phrases import plural, some
 from tfrepl.commands.arguments import Fetch, Value
@@ -15,7 +16,6 @@ from tfrepl.commands.declare import command
 from tfrepl.commands.errors import CommandError
 from tfrepl.commands.workspace import Workspace
 from tfrepl.render.messages import Message
-from tfrepl.render.text import byte_size
 
 if TYPE_CHECKING:
     from engine.formats.protos import Message as Proto
@@ -115,7 +115,7 @@ def _report(workspace: Workspace, file: Path, graph_def: Proto, outputs: list[st
     if variables := sum(node.op in VARIABLE_TYPES for node in graph_def.node):
         holds = f"holds {plural(variables, 'variable')} but no values"
         workspace.output.warn(f"{file} {holds}. `--freeze` writes them in as constants.")
-    size = byte_size(file.stat().st_size)
+    size = size_text(file.stat().st_size)
     lines = [f"Wrote {plural(len(graph_def.node), 'node')} to {file} ({size})."]
     lines += [
         f"{title}: {some(names, 8)}"

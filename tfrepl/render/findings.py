@@ -6,11 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from engine.core.operation import Operation
+from engine.formats.limits import size_text
 from tfrepl.analysis.phrases import plural
 from tfrepl.debugger.measuring import Cost, Probe
 from tfrepl.render.registry import Screen, json_form, renderer
 from tfrepl.render.stops import Operand, op_heading, operand_lines
-from tfrepl.render.text import Block, Column, Paragraph, Span, Table, byte_size, with_code
+from tfrepl.render.text import Block, Column, Paragraph, Span, Table, with_code
 from tfrepl.render.values import number_text
 
 _MAX_PATH = 9
@@ -125,7 +126,7 @@ def _profile(result: Profile, screen: Screen) -> Iterator[Block]:
                 _duration(cost.seconds),
                 f"{cost.seconds / result.seconds:.0%}",
                 f"{cost.calls:,}",
-                byte_size(cost.bytes),
+                size_text(cost.bytes),
             )
             for key, cost in list(costs.items())[:_MAX_ROWS]
         ]

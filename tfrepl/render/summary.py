@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 from engine.core.graph import Graph
 from engine.core.operation import Tensor
 from engine.core.shapes import element_count
+from engine.formats.limits import size_text
 from tfrepl.analysis.nodes import all_nodes, element_name
 from tfrepl.analysis.overview import Overview
 from tfrepl.analysis.phrases import plural, some
 from tfrepl.render.registry import Screen, json_form, renderer
-from tfrepl.render.text import Block, Column, Line, Paragraph, Span, Table, byte_size, with_code
+from tfrepl.render.text import Block, Column, Line, Paragraph, Span, Table, with_code
 from tfrepl.render.values import spec_text, tensor_spec
 from tfrepl.render.variables import census
 
@@ -129,7 +130,7 @@ def _parameters(result: Summary) -> str:
         parts.append(f"{count} value")
     if facts.weights:
         arrays = [op.attrs["value"] for op in facts.weights]
-        size = byte_size(sum(array.nbytes for array in arrays))
+        size = size_text(sum(array.nbytes for array in arrays))
         count = f"{sum(array.size for array in arrays):,}"
         parts.append(f"{count} in {plural(len(arrays), 'constant')} ({size})")
     return "; ".join(parts)

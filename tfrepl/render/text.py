@@ -113,15 +113,6 @@ def shorten(text: str, width: int | None) -> str:
         kept -= 1
 
 
-def byte_size(count: float) -> str:
-    """Return "512 B" or "3.4 MB"."""
-    for unit in ("B", "kB", "MB", "GB"):
-        if count < 999.5:
-            return f"{count:.3g} {unit}"
-        count /= 1000
-    return f"{count:,.1f} TB"
-
-
 def with_code(text: str, style: str = "") -> list[Span]:
     """Style the `quoted` parts of a sentence. The quotes stay, for screens without colour."""
     parts = re.split(r"(`[^`]+`)", text)

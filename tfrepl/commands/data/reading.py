@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from engine.core.dtypes import DType
+from engine.formats.limits import size_text
 from tfrepl.analysis.encodings import Feature
 from tfrepl.analysis.phrases import some
 from tfrepl.commands.data.tables import read_rows, read_table
 from tfrepl.commands.errors import DataError
-from tfrepl.render.text import byte_size
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 ARRAY_SUFFIXES = (".npy", ".npz")
@@ -71,7 +71,7 @@ def read_records(path: Path, key: str, features: Sequence[Feature], notes: list[
 def check_size(size: int, limit: int = MAX_ARRAY_BYTES) -> None:
     """Refuse data past a limit, before any of it is read or made."""
     if size > limit:
-        raise DataError(f"it takes {byte_size(size)}, and the limit is {byte_size(limit)}.")
+        raise DataError(f"it takes {size_text(size)}, and the limit is {size_text(limit)}.")
 
 
 def _read_text(path: Path) -> str:
