@@ -1,7 +1,7 @@
 """What someone meets who has not read the manual: a failed script, Ctrl-C, and old habits."""
 
 import pytest
-from terminal import CTRL_C, Terminal
+from terminal import CTRL_C, CTRL_D, Terminal
 from transcripts import Transcript
 
 CLASS = """
@@ -112,6 +112,23 @@ def test_commands_say_what_they_do_to_a_paused_run(shell):
     assert "warning" not in shell("run train")
 
 
+def test_a_paused_runs_feeds_serve_other_commands(shell):
+    shell("unfeed\ndebug sess.run(train, {x: 3})")
+    assert "f32[]  9" in shell("run loss")
+    shell("feed x = 4")
+    assert "f32[]  16" in shell("run loss")
+
+
+def test_ctrl_d_says_that_the_script_carries_on(tmp_path):
+    (tmp_path / "go").touch()
+    (tmp_path / "train.py").write_text(WAITS_BETWEEN_RUNS)
+    with Terminal(tmp_path, "run", "--stop-at-run", "1", "train.py") as terminal:
+        terminal.wait_for_prompt()
+        terminal.send(CTRL_D)
+        terminal.wait_for("got 42")
+        assert "carries on, with no breakpoints" in terminal.text
+
+
 def test_why_says_how_to_reach_a_value_that_is_not_there_yet(shell):
     shell("debug loss")
     assert "`until loss`" in shell.failure("why loss")
@@ -141,3 +158,7 @@ def test_a_failure_takes_no_room_from_the_names_in_runs(shell):
     listing = shell("runs")
     assert "failed: InvalidArgumentError" in listing
     assert "the_result_of_both  the_second_input" in listing
+
+
+def test_help_says_how_to_leave(shell):
+    assert "`quit`" in shell("help")

@@ -196,6 +196,8 @@ class Control:
                 workspace.output.show(position)
                 workspace.interact(lambda: self.paused is not paused)
                 if self.paused is paused:  # The input has ended, so nobody is left to stop for.
+                    if self.pauses_on_interrupt:
+                        workspace.output.warn("The code carries on, with no breakpoints.", "note")
                     self.breakpoints.delete(each.number for each in self.breakpoints)
                     paused.finish()
             finally:

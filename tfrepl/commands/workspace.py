@@ -186,10 +186,12 @@ class Workspace:
     ) -> dict[Tensor, Any]:
         """The standing feeds, for a run of `fetches`, overridden by `known` values.
 
-        Feeds that are tensors are computed here.
+        Feeds that are tensors are computed here. A paused run's feeds fill in for the rest.
         """
         arrays = {key: value for key, (value, _) in self.feeds.items() if type(value) is not Tensor}
         arrays |= known or {}
+        if (pause := self.pause) is not None:
+            arrays = {key: pause.value(key) for key in pause.fed if key not in self.feeds} | arrays
         sources = {key: value for key, (value, _) in self.feeds.items() if key not in arrays}
         pending = {key: set[Tensor]() for key in self._sources_read_by(fetches, sources)}
         queue = list(pending)

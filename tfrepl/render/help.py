@@ -12,7 +12,7 @@ from tfrepl.render.text import Block, Paragraph, Span, with_code
 _NAMES = (
     "A NAME is a Python name that holds a graph object, else a node or tensor name, else a glob or "
     "a Python expression. Any other line is Python. If a Python name hides a command, put `%` "
-    "before the command."
+    "before the command. `quit` or Ctrl-D leaves."
 )
 
 
