@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from engine.core.faults import UnknownName
+from engine.core.graph import get_default_graph
 from engine.core.tensor_shape import TensorShape
 from engine.core.values import as_str
 from engine.formats import protos, tensors
@@ -30,7 +32,8 @@ def extract_sub_graph(graph_def: Message, dest_nodes: Iterable[str]) -> Message:
     for name in stack:
         if name not in nodes:
             hint = " (give a node's name, without `:0`)" if parse_input(name)[0] in nodes else ""
-            raise AssertionError(f"{name} is not in graph{hint}")
+            fault = UnknownName(get_default_graph(), name, nodes.keys())
+            raise fault.attach(AssertionError(f"{name} is not in graph{hint}"))
     kept = set()
     while stack:
         name = stack.pop()

@@ -128,7 +128,8 @@ _declare(
 
     suspicious-broadcast (warning)
     An element-wise op turns shapes `(n,)` and `(n, 1)` into `(n, n)`, and the axis was not added
-    on purpose with `expand_dims`, `[:, None]` or the reshape of a vector.
+    on purpose with `expand_dims` or `[:, None]`. A reshaped vector counts as on purpose, unless it
+    sets a model's output against data.
     Fix: Squeeze one side, or expand the other.
 
     double-softmax (warning)
@@ -200,7 +201,7 @@ _declare(
 
     reinitialized-variables (warning)
     An initializer overwrites restored values that no run has used. Initializing a chosen part of
-    them is not reported.
+    the weights, with no new ones, is not reported.
     Fix: Initialize before restoring, or only the new variables.
 
     unshared-weights (warning)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import weakref
 from collections import deque
 
@@ -20,8 +21,9 @@ from tfrepl.diagnose.diagnosis import Diagnosis
 
 ASSIGN_TYPES = frozenset({"Assign", "AssignVariableOp"})
 _RESTORE_TYPES = frozenset({"Restore", "RestoreV2", "RestoreSlice"})
+_SAVE_TYPES = frozenset({"SaveV2", "SaveSlices"})
 # A run with one of these touches variables without using their values for anything.
-_BOOKKEEPING = frozenset({"IsVariableInitialized", "VarIsInitializedOp", "SaveV2", "SaveSlices"})
+_BOOKKEEPING = _SAVE_TYPES | {"IsVariableInitialized", "VarIsInitializedOp"}
 _REMEMBERED = 16
 
 
@@ -62,6 +64,12 @@ def _is_initializer(op: Operation) -> bool:
     return any(site.function == "variables_initializer" for site in provenance.sites(op.origin))
 
 
+def _checkpoint_paths(run: Run) -> list[bytes]:
+    """A Saver feeds the path to its ops."""
+    texts = (value.item() for value in run.feeds if value.dtype == object and value.size == 1)
+    return [os.path.abspath(text) for text in texts if isinstance(text, bytes)]
+
+
 class Effects:
     """What one plan does to variables. Each dict maps a variable to the op that writes it."""
 
@@ -71,7 +79,8 @@ class Effects:
         self.trained: dict[Operation, Operation] = {}
         self.assigned: dict[Operation, Operation] = {}
         self.runs = 0
-        self.flags_raised: set[Tensor] = set()  # Boolean feeds that were true in some run.
+        self.trained_before = 0  # How many variables had been trained by its latest run.
+        self.flags_raised: set[Tensor] = set()  # Boolean tensors that were true in some run.
         self.fed = plan.fed
         self.ops = plan.needs
         variables = [op for op in plan.needs if op.type in VARIABLE_TYPES]
@@ -83,6 +92,7 @@ class Effects:
         self.sets_up = self.initializes or bool(self.restored)
         is_use = not self.sets_up and all(op.type not in _BOOKKEEPING for op in plan.needs)
         self.read = variables if is_use else []
+        self.saves = not is_use and any(op.type in _SAVE_TYPES for op in plan.needs)
 
     def _kind_of(self, write: Operation, variable: Operation) -> dict[Operation, Operation]:
         if is_restore(write):
@@ -116,7 +126,8 @@ class Ledger:
         self.fed: set[Tensor] = set()
         self.trained: set[Operation] = set()
         self.assigned: set[Operation] = set()  # By anything but an initializer or a restore.
-        self.restored: set[Operation] = set()
+        self.restored: set[Operation] = set()  # From a checkpoint that this graph did not save.
+        self.saved_to: deque[bytes] = deque(maxlen=_REMEMBERED)
         self.training: deque[Effects] = deque(maxlen=_REMEMBERED)
         # Variables that were used, untrained, after others had been trained: where and for what.
         self.used_untrained: dict[Operation, tuple[Origin, list[Operation]]] = {}
@@ -143,14 +154,17 @@ class Ledger:
         elif part.unread:
             for variable in effects.read:
                 part.unread.pop(variable, None)
+        if effects.saves:
+            self.saved_to.extend(_checkpoint_paths(run))
         if effects.runs == 1:
             self.fed.update(effects.fed)
             self.trained.update(effects.trained)
             self.assigned.update(effects.assigned)
             if effects.trained:
                 self.training.append(effects)
-        # Training may begin between two runs of a plan, so look again now and then.
-        if self.trained and effects.runs.bit_count() == 1:
+        # Training may begin between two runs of a plan, so look again when it has.
+        if effects.trained_before != len(self.trained):
+            effects.trained_before = len(self.trained)
             use = provenance.capture(), [op_of(each) for each in run.wanted]
             printed = set(map(variable_behind, use[1]))
             for variable in effects.read:
@@ -170,4 +184,5 @@ class Ledger:
         if effects.restored:
             part.restore = origin
             part.unread.update(dict.fromkeys(effects.restored, origin))
-            self.restored.update(effects.restored)
+            if not any(path in self.saved_to for path in _checkpoint_paths(run)):
+                self.restored.update(effects.restored)

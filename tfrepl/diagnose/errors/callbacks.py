@@ -22,7 +22,8 @@ _USES = {
     "bool": (
         "whether {} is true",
         "Choose in the graph: `tf.cond(test, f, g)`, `tf.where(test, a, b)` for each element, or "
-        "`tf.while_loop` for a loop. To test for a missing argument, write `is not None`.",
+        "`tf.while_loop` for a loop; `tf.logical_and`, `tf.logical_or` and `tf.logical_not` join "
+        "tests. To test for a missing argument, write `is not None`.",
     ),
     "number": (
         "for {} as a number",

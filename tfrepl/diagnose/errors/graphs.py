@@ -9,11 +9,12 @@ from engine.core.graph import Graph, get_default_graph
 from engine.core.operation import Operation
 from engine.runtime.session import Session
 from tfrepl.analysis.names import node_of
+from tfrepl.analysis.nodes import VARIABLE_TYPES
 from tfrepl.analysis.phrases import plural
 from tfrepl.analysis.spelling import closest
 from tfrepl.diagnose import origins, source
 from tfrepl.diagnose.diagnosis import Diagnosis, Edit, Fix, Location, Remedy
-from tfrepl.diagnose.ledger import Ledger
+from tfrepl.diagnose.ledger import Ledger, written_variable
 from tfrepl.diagnose.rules import rule
 from tfrepl.diagnose.scene import Scene, at
 from tfrepl.diagnose.wording import quoted
@@ -152,9 +153,12 @@ def unknown_name_in_file(fault: UnknownName, scene: Scene) -> Diagnosis | None:
         return None
     name, colon, index = fault.name.partition(":")
     near = [each + colon + index for each in closest(name, sorted(fault.names))]
+    if name in fault.names:
+        # If even its first output is refused, then a node's name was asked for.
+        near = [name if index == "0" else f"{name}:0"]
     return Diagnosis(
         "unknown-name",
-        f"the graph that is being imported has no `{fault.name}`",
+        f"the GraphDef has no `{fault.name}`",
         locations=[scene.here("looked up here")],
         explanation=[f"Closest names: {quoted(near)}." * bool(near)],
         fixes=[
@@ -172,7 +176,7 @@ def unknown_name(fault: UnknownName, scene: Scene) -> Diagnosis:
     suffix = colon and (f":{index}" if index.isdecimal() else ":0")
     scoped = [op for op in graph.operations if op.name.endswith(f"/{name}")]
     held = filter(None, [node_of(scene.names.holders.get(name))])
-    likely = scoped or [op for op in held if op.graph is graph]
+    likely = scoped or _result_of_scope(name, graph) or [op for op in held if op.graph is graph]
     near = likely[:3] or [graph.by_name[each] for each in closest(name, graph.by_name)]
     if name in graph.by_name:
         near, suffix = [graph.by_name[name]], ":0"
@@ -203,6 +207,22 @@ def unknown_name(fault: UnknownName, scene: Scene) -> Diagnosis:
     )
 
 
+def _result_of_scope(name: str, graph: Graph) -> list[Operation]:
+    """A layer's `name=` names a scope. What is meant is the last thing computed in it."""
+    inside = [op for op in graph.operations if op.name.startswith(f"{name}/") and not op.forward]
+    of_variables = tuple(f"{op.name}/" for op in inside if op.type in VARIABLE_TYPES)
+    computed = {op for op in inside if not f"{op.name}/".startswith(of_variables)}
+    results = [
+        op
+        for op in inside
+        if op in computed
+        and op.outputs
+        and not written_variable(op)
+        and computed.isdisjoint(graph.consumers_of(op))
+    ]
+    return results[-1:]
+
+
 def _import_call(op: Operation) -> source.Piece | None:
     call = source.piece_at(origins.own_site(origins.origin_of(op)))
     return call if call and call.callee == "import_graph_def" else None
@@ -215,6 +235,8 @@ def _why_unknown(name: str, graph: Graph, meant: Operation | None) -> str:
         return f"`{name}` has {plural(len(graph.by_name[name].outputs), 'output')}, plural from 0."
     if meant is None:
         return ""
+    if meant.name.startswith(f"{name}/"):
+        return f"`{name}` is a scope, such as a layer's `name=` makes, and not a node."
     if not meant.name.endswith(f"/{name}"):
         return f"`{name}` is a Python name. The graph knows only the names given with `name=`."
     prefix = meant.name.removesuffix(name)

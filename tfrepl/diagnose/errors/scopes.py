@@ -72,6 +72,8 @@ def variable_not_found(fault: VariableNotFound, scene: Scene) -> Diagnosis:
         )
     else:
         why = "With reuse on, `get_variable` only finds variables, and never makes one."
+        if origins.library_call(fault.reuse_origin) == "reuse_variables":
+            why += " `reuse_variables()` lasts to the end of its scope; at the top, for ever."
         advice = "Turn reuse on only for the second use, or pass `reuse=tf.AUTO_REUSE`."
     return Diagnosis(
         "variable-not-found",

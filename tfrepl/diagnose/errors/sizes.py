@@ -131,6 +131,9 @@ def shape_mismatch(fault: ShapeMismatch, scene: Scene) -> Diagnosis:
     sizes = [known.follow(fault.inputs[position], axis) for position, axis in _clash(fault)]
     sizes.sort(key=lambda each: each.suspicion)
     sizes.reverse()  # Of equals, the later operand is the likelier mistake.
+    if "entropy" in fault.op_type.lower() and sizes and sizes[0].axis is None:
+        # The model decides the rank of the logits, and the labels have to follow it.
+        sizes.sort(key=lambda each: each.chain[0] is not fault.inputs[1])
     operands = listing(
         f"{scene.ref(tensor)} {shape_text(shape)}"
         for tensor, shape in zip(fault.inputs, fault.shapes)

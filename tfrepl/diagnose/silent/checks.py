@@ -66,6 +66,8 @@ class Checks:
         if not effects.runs:
             self._tell(model.double_softmaxes(run.plan.needs, self._scene(run)))
             feeds.note_bypasses(run, self._scene(run))
+            if effects.trained:
+                weights.note_computed_flags(run, effects)
         if graph.version != watch.growth.version and watch.growth.take_in(graph):
             self._tell([watch.growth.explain(self._scene(run))])
         if watch.whole_feeds and (lossy := feeds.first_lossy(run, watch.whole_feeds, effects)):

@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from engine.core import shapes
+from engine.core.graph import Graph
+from engine.core.keys import GraphKeys
 from engine.core.operation import Operation, Tensor
 from engine.core.shapes import Shape
 from engine.runtime.plan import Plan
 from engine.runtime.session import Run
-from tfrepl.analysis.nodes import reach
+from tfrepl.analysis.nodes import cached, reach
 from tfrepl.analysis.roles import variable_behind
 from tfrepl.diagnose import origins
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix
+from tfrepl.diagnose.ledger import collected
 from tfrepl.diagnose.replay import real_shapes
 from tfrepl.diagnose.scene import Scene, at, call_of
 from tfrepl.diagnose.wording import shape_text
@@ -22,7 +25,11 @@ _ELEMENTWISE = frozenset(
     | {"Minimum", "Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual"}
 )
 _REDUCTIONS = frozenset({"Sum", "Mean", "Max", "Min", "Prod", "L2Loss"})
-_REARRANGING = frozenset({"Reshape", "Identity", "Squeeze", "ExpandDims", "Transpose", "Cast"})
+_NARROWING = _REDUCTIONS | {"StridedSlice"}
+_ERRORS = frozenset({"Sub", "SquaredDifference", "Equal", "NotEqual"})
+_REARRANGING = frozenset(
+    {"Reshape", "Identity", "Squeeze", "ExpandDims", "Transpose", "Cast", "StridedSlice", "Slice"}
+)
 _FUSED_LOSSES = frozenset({"SoftmaxCrossEntropyWithLogits", "SparseSoftmaxCrossEntropyWithLogits"})
 _SIGMOID_LOSSES = {"sigmoid_cross_entropy_with_logits", "weighted_cross_entropy_with_logits"}
 _MAX_LOOKS = 3
@@ -100,7 +107,7 @@ class Broadcasts:
             _decided(op).add(op)
             if len(flat) == 1 and column == (flat[0], 1) and (flat[0] or 0) > 1:
                 first = len(real.get(op.inputs[0], op.inputs[0].sizes) or ()) == 2
-                if not _is_meant(op.inputs[not first], op.inputs[first]):
+                if not _is_meant(op, op.inputs[not first], op.inputs[first]):
                     yield _suspicious(op, int(not first), flat[0], scene)
 
 
@@ -131,26 +138,46 @@ def _column_of(op: Operation) -> int | None:
                 continue
             # Files leave most shapes unknown, and a replay for that would slow every first run.
             is_worth_a_look = op.origin or (flat.sizes and column.sizes and column.sizes[1])
-            if is_worth_a_look and not _is_meant(column, flat):
+            if is_worth_a_look and not _is_meant(op, column, flat):
                 return position
     return None
 
 
-def _is_meant(column: Tensor, flat: Tensor) -> bool:
+def _is_meant(combined: Operation, column: Tensor, flat: Tensor) -> bool:
     """Whether the column's axis was added on purpose, or the other operand is no batch at all."""
-    op = _made_by(column)
-    if op.type == "ExpandDims" or (op.type == "StridedSlice" and op.attrs.get("new_axis_mask")):
+    op, other = _made_by(column), _made_by(flat)
+    if _adds_axis(op) or other.type in ("Range", "LinSpace"):
         return True
-    other = _made_by(flat)
-    if op.type == "Reshape" and _made_by(op.inputs[0]) is other:
+    if _rearranged(op) is _rearranged(other):
         return True
-    if op.type == "Reshape" and op.inputs[0].rank == 1:
-        return True
-    # A constant whose length is fixed, beside a batch whose size is not, is a grid.
-    if other.type == "Const" and column.sizes and column.sizes[0] is None:
-        return True
-    is_pairwise = op.type in _REDUCTIONS and op.type == other.type
-    return is_pairwise or other.type in ("Range", "LinSpace") or bool(variable_behind(other))
+    # These are the usual ways to pair all with all, or a batch with a grid of fixed values.
+    is_pairing = op.type == "Reshape" and op.inputs[0].rank == 1
+    is_pairing |= op.type == other.type and op.type in _NARROWING and "Div" not in combined.type
+    is_grid = other.type == "Const" and (column.sizes or ())[:1] == (None,)
+    is_grid |= variable_behind(other) is not None
+    if not is_pairing and not is_grid:
+        return False
+    # But a prediction is set against its own target, not against every example's.
+    learned = cached(op.graph, _learned)
+    if is_grid:
+        return not (combined.type in _ERRORS and op in learned and other not in learned)
+    return (op in learned) == (other in learned)
+
+
+def _adds_axis(op: Operation) -> bool:
+    if op.type == "Transpose":
+        op = op.inputs[0].op
+    return op.type in ("ExpandDims", "Pack") or bool(op.attrs.get("new_axis_mask"))
+
+
+def _rearranged(op: Operation) -> Operation:
+    """The op whose values `op` only lays out in another shape."""
+    return _made_by(op.inputs[0]) if op.type in ("Reshape", "Squeeze") else op
+
+
+def _learned(graph: Graph) -> set[Operation]:
+    """The trainable variables, and all that is computed from them."""
+    return set(reach(collected(graph, GraphKeys.TRAINABLE_VARIABLES), graph.consumers_of))
 
 
 def _made_by(tensor: Tensor) -> Operation:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from engine.core.graph import Graph
 from engine.core.keys import GraphKeys
-from engine.core.operation import Operation
+from engine.core.operation import Operation, Tensor
 from engine.ops.constants import constant_value
 from engine.runtime.session import Run
 from tfrepl.analysis.names import node_of, twins
 from tfrepl.analysis.nodes import needed_ops, op_of, reach
 from tfrepl.analysis.phrases import plural
 from tfrepl.analysis.roles import initializer_of
+from tfrepl.debugger.stepping import Executed
 from tfrepl.diagnose import origins, source
 from tfrepl.diagnose.diagnosis import Diagnosis
 from tfrepl.diagnose.ledger import (
@@ -22,12 +23,14 @@ from tfrepl.diagnose.ledger import (
     is_training,
     written_variable,
 )
+from tfrepl.diagnose.replay import replay
 from tfrepl.diagnose.scene import Scene, at
 from tfrepl.diagnose.wording import quoted, shape_of
 
 # The training steps after which updates are overdue: in a whole program, and at the prompt.
 _STEPS_AT_END = 2
 _STEPS_MIDWAY = 10
+_PASSING = frozenset({"Identity", "Cast", "PlaceholderWithDefault"})
 
 
 def reinitialized(
@@ -38,12 +41,16 @@ def reinitialized(
     is_global = any(
         "global_variables_initializer" in origins.library_functions(op.origin) for op in fetched
     )
-    # Picking out some of the restored variables, such as a last layer, is done on purpose.
-    if not lost or not (is_global or len(lost) == len(part.unread)):
-        return None
     # A model that was restored and evaluated leaves only its optimizer's state unread.
     trainable = set(collected(run.session.graph, GraphKeys.TRAINABLE_VARIABLES))
-    if trainable and trainable.isdisjoint(lost):
+    if not lost or (trainable and trainable.isdisjoint(lost)):
+        return None
+    # Picking out some of the restored variables, such as a last layer, is done on purpose. Taking
+    # all the weights is not, nor is taking some along with a new layer's.
+    weights = trainable & part.given_values
+    takes_all = len(lost) == len(part.unread) or (bool(weights) and weights <= set(lost))
+    takes_new = not (trainable - weights).isdisjoint(effects.initialized)
+    if not (is_global or takes_all or takes_new):
         return None
     return Diagnosis(
         "reinitialized-variables",
@@ -183,14 +190,40 @@ def _trains_through(layer: list[Operation], effects: Effects) -> bool:
     statistics = [op for op in layer if op.type == "Mean" or op.type.startswith("FusedBatchNorm")]
     if not any(op in effects.ops for op in statistics):
         return False
+    flag = _training_flag(layer, effects)
+    if flag is None:
+        return True
+    return flag in effects.flags_raised or (flag not in effects.fed and bool(constant_value(flag)))
+
+
+def _training_flag(layer: list[Operation], effects: Effects) -> Tensor | None:
+    """What chooses the layer's mode in a plan, unless that was fixed when it was built."""
     switch = next((op for op in layer if op.type == "Switch"), None)
     if switch is None:
-        return True
+        return None
     flag = switch.inputs[1]
-    while flag not in effects.fed and flag.op.type in (
-        "Identity",
-        "Cast",
-        "PlaceholderWithDefault",
-    ):
+    while flag not in effects.fed and flag.op.type in _PASSING:
         flag = flag.op.inputs[0]
-    return flag in effects.flags_raised if flag in effects.fed else bool(constant_value(flag))
+    return flag
+
+
+def note_computed_flags(run: Run, effects: Effects) -> None:
+    """Find the mode of layers that take it from a variable or a comparison, by a replay."""
+    updates = map(node_of, run.session.graph.get_collection(GraphKeys.UPDATE_OPS))
+    layers = (_layer_of(op) for op in updates if op and op not in effects.ops)
+    flags = {
+        flag
+        for layer in layers
+        if (flag := _training_flag(layer, effects)) is not None
+        and flag not in effects.fed
+        and flag.op in effects.ops
+        and constant_value(flag) is None
+    }
+
+    def see(executed: Executed) -> None:
+        flag = _training_flag([executed.op], effects)
+        if flag is not None and flag in flags and executed.operands[1]:
+            effects.flags_raised.add(flag)
+
+    if flags:
+        replay(run, see)
