@@ -138,6 +138,10 @@ def _location(file: str, line: int, span: Sequence[int | None], label: str) -> L
 
 
 def location_of(site: Site | None, label: str = "") -> Location | None:
+    piece = piece_at(site)
+    # Python 3.11 gives the span of a whole `with` statement, and 3.13 that of its context.
+    if piece and isinstance(piece.node, ast.With) and len(piece.node.items) == 1:
+        return Piece(piece.file, piece.node.items[0].context_expr).location(label)
     return site and _location(site.file, site.line, site.span, label)
 
 
