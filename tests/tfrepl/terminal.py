@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import sys
 import time
 
@@ -34,6 +35,8 @@ class Terminal:
             env=inherited | own | environment,
             dimensions=(lines, columns),
             encoding="utf-8",
+            # A test run in the background ignores Ctrl-C, and its children would inherit that.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         self.process.delaybeforesend = None
         self.screen = _Screen(columns, lines)
