@@ -283,3 +283,10 @@ def test_the_path_to_a_training_op_goes_through_the_loss():
     assert "x → y → train" in shell.failure("run train")
     (diagnosis,) = shell.workspace.part(Casebook).latest
     assert [op.name for op in diagnosis.path] == ["x", "y", "GradientDescent"]
+
+
+@pytest.mark.parametrize(("otherwise", "is_blamed"), [("x", False), ("tf.zeros([])", True)])
+def test_a_branch_is_blamed_only_if_the_other_does_not_need_the_feed(otherwise, is_blamed):
+    shell = Transcript("x = tf.placeholder(tf.float32, [])")
+    shell(f"y = tf.cond(tf.constant(False), lambda: x * 2, lambda: {otherwise} + 1)")
+    assert ("in a branch" in shell.failure("run y")) == is_blamed

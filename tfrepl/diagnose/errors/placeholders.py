@@ -292,7 +292,7 @@ def _waiter(path: Sequence[Operation]) -> tuple[Operation, Operation] | None:
 def _plain_needs(op: Operation, scene: Scene) -> list[Operation]:
     """What an op needs in a way that would surprise nobody."""
     inputs = [] if op.type == "MergeSummary" else op.inputs
-    inputs = op.inputs[1:] if op.type == "Switch" and _is_cond(op) else inputs
+    inputs = op.inputs[1:] if op.type == "Switch" and _feeds_one_branch(op) else inputs
     controls = [each for each in op.control_inputs if not _waiter([each, op])]
     return [*(tensor.op for tensor in inputs if tensor not in scene.fed), *controls]
 
@@ -310,7 +310,7 @@ def _detour(path: Sequence[Operation], scene: Scene) -> str:
             f"`{step[0].name}` ({scene.line(step[0].origin)}), which is computed from it."
         )
     for before, after in itertools.pairwise(path):
-        if after.type == "Switch" and after.inputs[0].op is before and _is_cond(after):
+        if after.type == "Switch" and after.inputs[0].op is before and _feeds_one_branch(after):
             return (
                 f"It is read in a branch of a `cond` ({scene.line(after.origin)}). What is made "
                 "outside a branch is computed whether or not that branch is taken."
@@ -318,9 +318,14 @@ def _detour(path: Sequence[Operation], scene: Scene) -> str:
     return ""
 
 
-def _is_cond(switch: Operation) -> bool:
-    predicate = switch.inputs[1].op
-    return predicate.type != "LoopCond" and switch.inputs[0].op not in predicate.dependencies()
+def _feeds_one_branch(switch: Operation) -> bool:
+    """Whether it takes a value into a cond whose other branch does not read that value too."""
+    data, predicate = switch.inputs[0], switch.inputs[1].op
+    if predicate.type == "LoopCond" or data.op in predicate.dependencies():
+        return False
+    switches = [op for op in data.consumers() if op.type == "Switch" and op.inputs[0] is data]
+    sides = {side.value_index for op in switches for side in op.outputs if side.consumers()}
+    return len(sides) < 2
 
 
 def _shorter_path(path: Sequence[Operation]) -> str:
