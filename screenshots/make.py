@@ -2,7 +2,8 @@
 
     python screenshots/make.py MODEL
 
-MODEL is any model file, for `model.png`. It needs the `test` extra and the DejaVu fonts.
+MODEL is any model file, for `model.png`. The one here draws `mtcnn.pb` of blaueck/tf-mtcnn (MIT).
+This script needs the `test` extra and the DejaVu fonts.
 """
 
 import subprocess
