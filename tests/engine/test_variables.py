@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from helpers import started
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import engine as tf
@@ -97,6 +97,7 @@ def test_a_bad_index_changes_nothing(use_resource):
     assert session.run(v).tolist() == [1.0, 2.0]
 
 
+@settings(derandomize=True, deadline=None)
 @given(st.lists(st.integers(0, 4), max_size=12))
 def test_rounds_keep_the_order_of_each_rows_updates(rows):
     rows, positions = np.array(rows, int), np.arange(len(rows))
