@@ -21,7 +21,7 @@ from engine.runtime.failures import place_of
 from engine.runtime.session import Run, interceptors, run_of
 from tfrepl.analysis.nodes import VARIABLE_TYPES, node_name
 from tfrepl.commands.errors import CommandError, RunAborted
-from tfrepl.commands.resolve import as_tensor, lookup, resolve_one
+from tfrepl.commands.resolve import as_tensor, lookup, operand_names, resolve_one
 from tfrepl.commands.running import named
 from tfrepl.commands.workspace import Feed, Workspace
 from tfrepl.debugger.breakpoints import Breakpoints
@@ -277,8 +277,7 @@ def names_in(expression: str) -> set[str]:
         tree = ast.parse(expression, mode="eval")
     except SyntaxError as error:
         raise CommandError(f"`{expression}` is not a Python expression: {error.msg}.") from None
-    called = {node.func for node in ast.walk(tree) if isinstance(node, ast.Call)}
-    return {n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and n not in called}
+    return operand_names(tree)
 
 
 def tensor_called(workspace: Workspace, name: str) -> Tensor | None:

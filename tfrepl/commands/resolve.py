@@ -65,6 +65,12 @@ def lookup(workspace: Workspace, text: str) -> list[Element]:
     return _by_graph_name(workspace, text) or bound
 
 
+def operand_names(expression: ast.AST) -> set[str]:
+    """The names in an expression that may stand for nodes: all but those that it calls."""
+    called = {node.func for node in ast.walk(expression) if isinstance(node, ast.Call)}
+    return {n.id for n in ast.walk(expression) if isinstance(n, ast.Name) and n not in called}
+
+
 def matching_nodes(workspace: Workspace, glob: str) -> list[Operation]:
     """The nodes whose graph name fits a glob, in creation order."""
     graph = workspace.graph

@@ -22,7 +22,7 @@ from tfrepl.analysis.names import PythonNames
 from tfrepl.analysis.nodes import VARIABLE_TYPES, needed_ops, op_of
 from tfrepl.analysis.outputs import likely_outputs
 from tfrepl.commands.errors import CommandError
-from tfrepl.commands.resolve import Element, lookup
+from tfrepl.commands.resolve import Element, lookup, operand_names
 from tfrepl.debugger.history import history
 from tfrepl.render.output import Output
 
@@ -172,8 +172,7 @@ class Workspace:
         """Evaluate Python, in which a node's simple name stands for it unless it is bound."""
         file = self.register_source(expression)
         tree = ast.parse(expression, file, mode="eval")
-        called = {node.func for node in ast.walk(tree) if isinstance(node, ast.Call)}
-        names = {n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and n not in called}
+        names = operand_names(tree)
         nodes = {name: lookup(self, name) for name in names - self.namespace.keys()}
         extra = {name: found[0] for name, found in nodes.items() if len(found) == 1} | more_names
         namespace = self.namespace | extra if extra else self.namespace
