@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import pexpect
 from engine.core.graph import reset_default_graph
-from tfrepl.commands.workspace import Workspace
 from tfrepl.render.output import Output
 from tfrepl.shell.interpreter import Interpreter
+from tfrepl.workspace.state import Workspace
 
 TFREPL = str(Path(sys.executable).with_name("tfrepl"))
 PATIENCE_SECONDS = 600

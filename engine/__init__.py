@@ -14,9 +14,9 @@ __version__ = VERSION = "1.15.5"  # The release whose API this is. Scripts branc
 
 _registry.families = _ops.families
 _upward.PROVIDERS.update(
-    operators="engine.builders.operators",
-    export="engine.formats.export",
-    function_gradients="engine.autodiff.calls",
+    operators="engine.builders.basic.operators",
+    export="engine.formats.graphs.export_graph",
+    function_gradients="engine.autodiff.gradients.flow.calls",
 )
 _modules.serve(__name__)
 

@@ -8,7 +8,7 @@ __version__ = "0.1.0"
 # Each public name loads on first use, so that `tfrepl --help` imports nothing heavy.
 _HOMES = {
     "attach": "tfrepl.shell.attach",
-    "explain": "tfrepl.diagnose.rules",
+    "explain": "tfrepl.diagnose.registry",
     "load_ipython_extension": "tfrepl.shell.notebook",
     "unload_ipython_extension": "tfrepl.shell.notebook",
     "debug": "tfrepl.debugger.stepping",

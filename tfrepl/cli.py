@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from tfrepl import __version__
 
 if TYPE_CHECKING:
-    from tfrepl.commands.workspace import Workspace
+    from tfrepl.workspace.state import Workspace
 
 _FAILURE = 1
 
@@ -127,9 +127,9 @@ def _add_allow_io(parser: argparse.ArgumentParser) -> None:
 @contextlib.contextmanager
 def _workspace(arguments: argparse.Namespace) -> Iterator[Workspace]:
     from engine.core import provenance
-    from tfrepl.commands.workspace import Workspace
     from tfrepl.render.output import Output
     from tfrepl.shell.start import connect
+    from tfrepl.workspace.state import Workspace
 
     # The installed `tfrepl` script is at the bottom of every stack, and is not the user's code.
     if launcher := getattr(sys.modules["__main__"], "__file__", None):
@@ -149,7 +149,7 @@ def _shell(workspace: Workspace, arguments: argparse.Namespace) -> int:
 
 def _load(workspace: Workspace, arguments: argparse.Namespace) -> int:
     """Open a model file in the shell."""
-    from tfrepl.commands.models import open_into
+    from tfrepl.commands.load import open_into
     from tfrepl.shell.interpreter import Interpreter
     from tfrepl.shell.start import run_shell
 
@@ -177,8 +177,8 @@ def _run(workspace: Workspace, arguments: argparse.Namespace) -> int:
 
 def _check(workspace: Workspace, arguments: argparse.Namespace) -> int:
     """List the faults that show without a run; exit with 1 on an error."""
-    from tfrepl.commands.explaining import check
-    from tfrepl.commands.models import open_into
+    from tfrepl.commands.diagnoses import check
+    from tfrepl.commands.load import open_into
     from tfrepl.scripts.runner import build_only
     from tfrepl.shell.interpreter import Interpreter
 
@@ -197,9 +197,9 @@ def _check(workspace: Workspace, arguments: argparse.Namespace) -> int:
 
 def _diff(workspace: Workspace, arguments: argparse.Namespace) -> int:
     """Compare two models; exit with 1 if they differ."""
-    from tfrepl.commands.compare import diff
     from tfrepl.commands.declare import find_command
-    from tfrepl.commands.models import open_into
+    from tfrepl.commands.diff import diff
+    from tfrepl.commands.load import open_into
     from tfrepl.commands.parsing import call
     from tfrepl.shell.interpreter import Interpreter
 

@@ -10,23 +10,23 @@ from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
-from engine.autodiff import partials
-from engine.autodiff.mirror import Mirror
-from engine.autodiff.partials import Partial
-from engine.autodiff.places import Place, common, is_constant_enter, is_loop_merge
-from engine.autodiff.reach import tensors_between
+from engine.autodiff import accumulation
+from engine.autodiff.accumulation import Partial
+from engine.autodiff.backward_flow import Mirror
+from engine.autodiff.flow_positions import FlowPosition, common, is_constant_enter, is_loop_merge
+from engine.autodiff.reachability import tensors_between
 from engine.autodiff.registry import function_for
 from engine.builders.base import apply, convert_to_tensor, name_scope
-from engine.builders.control_flow import gated
-from engine.builders.flow_contexts import Branch, Loop, LoopVariable, add_unrouted, inside
-from engine.builders.indexed_slices import IndexedSlices
+from engine.builders.flow.cond import gated
+from engine.builders.flow.contexts import Branch, Loop, LoopVariable, add_unrouted, inside
+from engine.builders.sparse.indexed_slices import IndexedSlices
 from engine.core import dtypes, nest, shapes
 from engine.core.graph import Graph
+from engine.core.op_types import ENTER, EXIT, MERGE, NEXT_ITERATION, SWITCH
 from engine.core.operation import Operation, Tensor
-from engine.ops.flow import ENTER, EXIT, MERGE, NEXT_ITERATION, SWITCH
 
 # A node of a sweep: an op, or a whole loop.
-_Node = Operation | Place
+_Node = Operation | FlowPosition
 _ROUTING = ENTER | EXIT | SWITCH | MERGE
 # The gradient functions of these ops are given IndexedSlices as they are.
 _KEEP_SPARSE = frozenset(
@@ -52,7 +52,9 @@ class Backprop:
         self._stops = frozenset(stops)
         self._between = tensors_between(ys, xs, self._is_leaf)
         self._has_flow = any(tensor.op.type in _ROUTING for tensor in self._between)
-        self._members: dict[Place, list[Operation]] = {}  # Each loop's Enters, Merges and Exits.
+        self._members: dict[
+            FlowPosition, list[Operation]
+        ] = {}  # Each loop's Enters, Merges and Exits.
         for op in dict.fromkeys(tensor.op for tensor in self._between):
             if op.type in ENTER or op.type in EXIT or is_loop_merge(op):
                 inner = op.inputs[0].op if op.type in EXIT else op
@@ -70,7 +72,7 @@ class Backprop:
         # Within a loop's body, what the earlier iterations made counts as given.
         return is_loop_merge(tensor.op) and not self.mirror.holds(tensor.op)
 
-    def _place(self, tensor: Tensor) -> Place:
+    def _place(self, tensor: Tensor) -> FlowPosition:
         return self.mirror.places.of(tensor) if self._has_flow else self.mirror.base
 
     def at(self, tensor: Tensor) -> contextlib.AbstractContextManager[None]:
@@ -85,7 +87,7 @@ class Backprop:
         parts = self._parts.get(tensor)
         if parts and len(parts) > 1:
             with self.at(tensor), self.graph.scoped(forward=self.graph.forward or tensor.op):
-                parts[:] = [partials.total(parts)]
+                parts[:] = [accumulation.total(parts)]
         return parts[0] if parts else None
 
     def sweep(self, starts: Iterable[Tensor]) -> None:
@@ -102,7 +104,7 @@ class Backprop:
         ready = deque(node for node in first if not pending[node])
         while ready:
             node = ready.popleft()
-            if isinstance(node, Place):
+            if isinstance(node, FlowPosition):
                 self._through_loop(node)
             else:
                 self._through_op(node)
@@ -128,7 +130,7 @@ class Backprop:
             return node.inputs
         return [op.inputs[0] for op in self._members[node] if op.type in ENTER]
 
-    def _send(self, tensor: Tensor, grad: Partial, source: Place) -> None:
+    def _send(self, tensor: Tensor, grad: Partial, source: FlowPosition) -> None:
         """Add to a tensor's gradient a part that was computed for something at `source`."""
         if tensor not in self._between:
             return
@@ -140,7 +142,7 @@ class Backprop:
                     break
                 branch = self.mirror.backward(around)
                 assert isinstance(branch, Branch)
-                grad = partials.out_of_branch(grad, branch, tensor)
+                grad = accumulation.out_of_branch(grad, branch, tensor)
         self._parts.setdefault(tensor, []).append(grad)
 
     def _onward(self, tensor: Tensor) -> Partial | None:
@@ -182,7 +184,7 @@ class Backprop:
         function = function_for(op)
         assert function is not None  # Or the op would be a leaf.
         grads = [
-            partials.zeros_for(tensor) if grad is None and _is_inexact(tensor) else grad
+            accumulation.zeros_for(tensor) if grad is None and _is_inexact(tensor) else grad
             for tensor, grad in zip(op.outputs, given)
         ]
         with name_scope(f"{op.name}_grad"):
@@ -201,7 +203,7 @@ class Backprop:
                 _fit_shape(op, tensor, grad)
         return results
 
-    def _through_loop(self, place: Place) -> None:
+    def _through_loop(self, place: FlowPosition) -> None:
         members = self._members[place]
         exits = [op for op in members if op.type in EXIT]
         if all(self._onward(op.outputs[0]) is None for op in exits):
@@ -223,14 +225,14 @@ class Backprop:
             with self.graph.scoped(forward=merge), inside(self.graph, loop):
                 zeros = grad is None
                 variable.close(
-                    partials.zeros_for(merge.outputs[0]) if zeros else convert_to_tensor(grad)
+                    accumulation.zeros_for(merge.outputs[0]) if zeros else convert_to_tensor(grad)
                 )
                 self._send(_input_from(merge, ENTER).op.inputs[0], variable.final, place.parent)
         for enter in filter(is_constant_enter, members):
             grad = self._onward(enter.outputs[0])
             if grad is not None:
                 with self.graph.scoped(forward=enter), name_scope(f"{enter.name}_grad"):
-                    summed = partials.summed_over(loop, grad, enter.inputs[0])
+                    summed = accumulation.summed_over(loop, grad, enter.inputs[0])
                     self._send(enter.inputs[0], summed, place.parent)
 
     def _carry_back(self, merge: Operation, exits: list[Operation], loop: Loop) -> LoopVariable:
@@ -240,19 +242,19 @@ class Backprop:
         grads = [grad for grad in map(self._onward, own) if grad is not None]
         with self.graph.scoped(forward=merge, flow=loop.outer), name_scope(f"{merge.name}_grad"):
             if grads:
-                last = convert_to_tensor(partials.total(grads))
+                last = convert_to_tensor(accumulation.total(grads))
             else:
                 last = self._zeros_after_loop(value, exits[0])
-            return LoopVariable(loop, last, partials.gradient_type(value)[1]).open()
+            return LoopVariable(loop, last, accumulation.gradient_type(value)[1]).open()
 
     def _zeros_after_loop(self, value: Tensor, exit: Operation) -> Tensor:
         if shapes.is_known(value.sizes):
-            return partials.zeros_for(value)
+            return accumulation.zeros_for(value)
         # The shape is that of the final value, whose Exit may have been pruned from a file.
         switch = add_unrouted(None, "Switch", value, exit.inputs[0].op.inputs[1])
         final = add_unrouted(exit.flow, "Exit", switch.outputs[0])
         self.mirror.adopt(final)
-        return partials.zeros_for(final.outputs[0])
+        return accumulation.zeros_for(final.outputs[0])
 
 
 def _input_from(merge: Operation, op_types: Collection[str]) -> Tensor:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from engine.builders.arrays import shape
+from engine.builders.arrays.shapes import shape
 from engine.builders.base import add_op, apply
-from engine.builders.reductions import reduce_sum
+from engine.builders.math.reductions import reduce_sum
 from engine.core.operation import Operation, Tensor
 from engine.core.shapes import Shape
 

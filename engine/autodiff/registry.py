@@ -11,11 +11,11 @@ from __future__ import annotations
 
 import functools
 import importlib
-import os
 from collections.abc import Callable, Container, Mapping
 from typing import Any, TypeVar
 
 from engine.core.operation import Operation
+from engine.core.packages import modules_under
 
 Gradients = Any
 GradientFunction = Callable[..., Gradients]
@@ -24,7 +24,15 @@ F = TypeVar("F", bound=GradientFunction)
 # None for an op through which no gradient flows.
 _FUNCTIONS: dict[str, GradientFunction | None] = {}
 # Most graphs need only these modules, so trying them first spares most processes the others.
-_COMMON = ("elementwise", "reductions", "matmul", "arrays", "variables", "nn")
+_COMMON = (
+    "math.elementwise",
+    "math.reductions",
+    "linalg.matmul",
+    "arrays",
+    "variables",
+    "nn.layers",
+)
+_PACKAGE = "engine.autodiff.gradients"
 
 
 def _register(op_types: str, function: GradientFunction | None) -> None:
@@ -67,10 +75,9 @@ def to_first_input(op: Operation, grad: Any) -> Gradients:
 
 @functools.cache
 def gradient_functions() -> Mapping[str, GradientFunction | None]:
-    """The whole table, once every module of this package has added to it."""
-    for file in sorted(os.listdir(os.path.dirname(__file__))):
-        if file.endswith(".py") and not file.startswith("_"):
-            importlib.import_module(f"{__package__}.{file.removesuffix('.py')}")
+    """The whole table, once every module of `gradients` has added to it."""
+    for module in modules_under(_PACKAGE):
+        importlib.import_module(module)
     return _FUNCTIONS
 
 
@@ -78,7 +85,7 @@ def _look_up(name: str) -> GradientFunction | None:
     for family in _COMMON:
         if name in _FUNCTIONS:
             return _FUNCTIONS[name]
-        importlib.import_module(f"{__package__}.{family}")
+        importlib.import_module(f"{_PACKAGE}.{family}")
     return gradient_functions().get(name, _undefined)
 
 

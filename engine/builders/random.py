@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from engine.builders import math
 from engine.builders.base import Operand, apply, convert_to_tensor, name_scope
+from engine.builders.math import elementwise as math
 from engine.core import dtypes
 from engine.core.dtypes import as_dtype
 from engine.core.graph import get_default_graph

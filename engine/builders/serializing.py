@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from engine.builders.base import Operand, add_op, apply
-from engine.builders.sparse_tensor import SparseTensor
+from engine.builders.sparse.sparse_tensor import SparseTensor
 from engine.core import dtypes
 from engine.core.operation import Tensor
 

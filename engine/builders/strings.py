@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from engine.builders import arrays
-from engine.builders.arrays import renamed
+from engine.builders.arrays import shapes as arrays
+from engine.builders.arrays.shapes import renamed
 from engine.builders.base import Operand, add_op, apply, convert_to_tensor, name_scope
-from engine.builders.sparse_tensor import SparseTensor
+from engine.builders.sparse.sparse_tensor import SparseTensor
 from engine.core import dtypes
 from engine.core.operation import Tensor, TensorLike
 

@@ -88,7 +88,7 @@ class Graph:
         try:
             op.infer_shapes()
         except ShapeError as error:
-            raise _misfit(op, error) from None
+            raise _shape_error(op, error) from None
         op.origin = provenance.capture(3)
         if controls:
             op.control_inputs = list(controls)
@@ -361,7 +361,7 @@ class _Scoped:
         self._scopes.update(self._outer)
 
 
-def _misfit(op: Operation, error: ShapeError) -> ValueError:
+def _shape_error(op: Operation, error: ShapeError) -> ValueError:
     sizes = tuple(tensor.sizes for tensor in op.inputs)
     message = (
         f"{error} for {op.name!r} (op: {op.type!r}) with input shapes: "

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 Origin = tuple[Any, ...]
 
 _MAX_FRAMES = 48
-_ENGINE_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
+ENGINE_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 # A host adds its own folder, so that its frames do not pass for the user's.
-hidden_folders = [_ENGINE_FOLDER]
+hidden_folders = [ENGINE_FOLDER]
 # Set by the host to tell apart two executions of the same code, such as a notebook cell.
 epoch: object = None
 
@@ -51,7 +51,7 @@ class Site(NamedTuple):
 
     @property
     def in_engine(self) -> bool:
-        return self.file.startswith(_ENGINE_FOLDER)
+        return self.file.startswith(ENGINE_FOLDER)
 
     @property
     def is_users(self) -> bool:

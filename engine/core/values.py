@@ -134,8 +134,8 @@ def _python_array(value: Any, dtype: DType | None) -> Array:
         )
     if dtype is None:
         return string_array(value) if kind in "SU" else _narrowed(array)
-    accepted = "b" if dtype.is_bool else "biu" + "f" * (not dtype.is_integer)
-    if array.size and kind not in accepted + "c" * dtype.is_complex:
+    accepted = "b" if dtype.is_bool else "biu" + ("f" if not dtype.is_integer else "")
+    if array.size and kind not in accepted + ("c" if dtype.is_complex else ""):
         first = array.flat[0].item()
         raise TypeError(
             f"Expected {dtype.base_dtype.name}, got {first!r} of type "

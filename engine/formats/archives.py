@@ -14,7 +14,7 @@ from collections.abc import Callable
 from typing import IO, Any
 
 from engine.formats import limits
-from engine.formats.refusal import COPY_AGAIN, TOO_LARGE, ModelError
+from engine.formats.errors import COPY_AGAIN, TOO_LARGE, ModelError
 
 _CHUNK = 1 << 20
 _COMPRESSIONS: dict[bytes, Callable[..., Any]] = {

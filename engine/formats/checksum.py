@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import google_crc32c
 
-from engine.formats.wire import Buffer
+from engine.formats.protobuf.wire import Buffer
 
 _CHUNK = 1 << 18
 

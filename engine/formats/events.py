@@ -7,9 +7,10 @@ import platform
 import time
 from collections.abc import Iterator
 
-from engine.formats import protos, records
+from engine.formats import records
 from engine.formats.disk import PathLike
-from engine.formats.protos import Message
+from engine.formats.protobuf import protos
+from engine.formats.protobuf.protos import Message
 
 
 def summary_iterator(path: PathLike) -> Iterator[Message]:

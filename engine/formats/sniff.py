@@ -8,13 +8,15 @@ import os
 import re
 import stat
 
-from engine.formats import records, sorted_table, wire
-from engine.formats.refusal import COPY_AGAIN, WHAT_OPENS, ModelError
+from engine.formats import records
+from engine.formats.checkpoints import sorted_table
+from engine.formats.errors import COPY_AGAIN, WHAT_OPENS, ModelError
+from engine.formats.protobuf import wire
 
 _HEAD_BYTES = 1 << 20  # A meta graph's list of ops, which comes before its nodes, fits in this.
 
 
-class Kind(enum.Enum):
+class FileKind(enum.Enum):
     GRAPH = "GraphDef"
     META_GRAPH = "MetaGraph"
     SAVED_MODEL = "SavedModel"
@@ -31,21 +33,21 @@ class Kind(enum.Enum):
         return self.name.startswith("TEXT_")
 
     @property
-    def binary(self) -> Kind:
-        return Kind[self.name.removeprefix("TEXT_")]
+    def binary(self) -> FileKind:
+        return FileKind[self.name.removeprefix("TEXT_")]
 
 
 _FIRST_TEXT_FIELDS = {
-    **dict.fromkeys((b"node", b"library", b"versions", b"version"), Kind.TEXT_GRAPH),
-    **dict.fromkeys((b"meta_info_def", b"graph_def", b"saver_def"), Kind.TEXT_META_GRAPH),
-    **dict.fromkeys((b"saved_model_schema_version", b"meta_graphs"), Kind.TEXT_SAVED_MODEL),
-    **dict.fromkeys((b"model_checkpoint_path", b"all_model_checkpoint_paths"), Kind.STATE),
+    **dict.fromkeys((b"node", b"library", b"versions", b"version"), FileKind.TEXT_GRAPH),
+    **dict.fromkeys((b"meta_info_def", b"graph_def", b"saver_def"), FileKind.TEXT_META_GRAPH),
+    **dict.fromkeys((b"saved_model_schema_version", b"meta_graphs"), FileKind.TEXT_SAVED_MODEL),
+    **dict.fromkeys((b"model_checkpoint_path", b"all_model_checkpoint_paths"), FileKind.STATE),
 }
 _TEXT_START = rb"(?:\xef\xbb\xbf)?(?:\s|#[^\n]*+)*+"
 _FIRST_TEXT_FIELD = _TEXT_START + rb"(\w+)\s*[:{<]"
 _ARCHIVE = rb"(?s)\x1f\x8b|PK\x03\x04|BZh[1-9]1AY|\xfd7zXZ\x00|.{257}ustar[\x00 ]"
 # The fields that lead from the top of a file to its first node.
-_FIRST_NODE = {Kind.GRAPH: (1,), Kind.META_GRAPH: (2, 1), Kind.SAVED_MODEL: (2, 2, 1)}
+_FIRST_NODE = {FileKind.GRAPH: (1,), FileKind.META_GRAPH: (2, 1), FileKind.SAVED_MODEL: (2, 2, 1)}
 
 _NETRON = "Netron can draw it; to debug it here, open the TensorFlow model that it was made from."
 _KERAS = "Load it in Keras, export it as a SavedModel, and open that folder."
@@ -95,22 +97,22 @@ _FOREIGN = {
 }
 
 
-def identify(path: str) -> Kind:
+def identify(path: str) -> FileKind:
     """Raises ModelError for a file that holds no model."""
     head, tail = _ends(path)
     if not head:
         raise ModelError(path, "the file is empty (0 bytes)", "Export, download or copy it again.")
     if tail == sorted_table.MAGIC and not re.match(_ARCHIVE, head):
-        return Kind.TABLE
+        return FileKind.TABLE
     if records.is_header(head):
-        return Kind.EVENTS
+        return FileKind.EVENTS
     kind = binary_kind(head)
     if kind is None and (first := re.match(_FIRST_TEXT_FIELD, head)):
         kind = _FIRST_TEXT_FIELDS.get(first[1])
     if kind is not None:
         return kind
     if re.match(_ARCHIVE, head):
-        return Kind.ARCHIVE
+        return FileKind.ARCHIVE
     raise ModelError(path, *_explain(head))
 
 
@@ -134,7 +136,7 @@ def _ends(path: str) -> tuple[bytes, bytes]:
         raise ModelError(path, cause, "Check the path and its permissions.") from None
 
 
-def binary_kind(data: wire.Buffer) -> Kind | None:
+def binary_kind(data: wire.Buffer) -> FileKind | None:
     """Which message these bytes start, told by how deep its first node lies."""
     for kind, fields in _FIRST_NODE.items():
         with contextlib.suppress(ValueError):

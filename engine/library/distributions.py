@@ -7,12 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from engine.builders import checks, math, nn, nn_losses, random
-from engine.builders.arrays import concat, ones_like, reshape, shape, transpose, zeros_like
+from engine.builders import random
+from engine.builders.arrays.shapes import (
+    concat,
+    ones_like,
+    reshape,
+    shape,
+    transpose,
+    zeros,
+    zeros_like,
+)
 from engine.builders.base import Operand, apply, convert_to_tensor, name_scope
-from engine.builders.basic import with_dependencies
-from engine.builders.math import cast, log, square
-from engine.builders.reductions import argmax, reduce_prod, reduce_sum
+from engine.builders.basic import assertions
+from engine.builders.basic.values import with_dependencies
+from engine.builders.math import elementwise as math
+from engine.builders.math.elementwise import cast, log, square
+from engine.builders.math.reductions import argmax, reduce_prod, reduce_sum
+from engine.builders.nn import activations as nn
+from engine.builders.nn import losses
 from engine.core import dtypes
 from engine.core.dtypes import as_dtype
 from engine.core.operation import Tensor, TensorLike
@@ -118,13 +130,17 @@ def kl_divergence(
     result = distribution_a.kl_divergence(distribution_b, name or "KullbackLeibler")
     if allow_nan_stats:
         return result
-    check = checks.assert_equal(math.is_nan(result), False, message="KL calculation returned NaN")
+    check = assertions.assert_equal(
+        math.is_nan(result), False, message="KL calculation returned NaN"
+    )
     return with_dependencies([check], result)
 
 
 def positive(parameter: Tensor, validate: bool) -> Tensor:
     return (
-        with_dependencies([checks.assert_positive(parameter)], parameter) if validate else parameter
+        with_dependencies([assertions.assert_positive(parameter)], parameter)
+        if validate
+        else parameter
     )
 
 
@@ -311,8 +327,8 @@ def _logits_and_probs(
     probs = convert_to_tensor(probs, name="probs")
     if validate:
         limits = [
-            checks.assert_non_negative(probs),
-            checks.assert_less_equal(probs, ones_like(probs)),
+            assertions.assert_non_negative(probs),
+            assertions.assert_less_equal(probs, ones_like(probs)),
         ]
         probs = with_dependencies(limits, probs)
     return to_logits(probs), probs
@@ -341,7 +357,7 @@ class Bernoulli(Distribution):
     def _log_prob(self, x: Tensor) -> Any:
         events = cast(x, self.logits.dtype) + self._zeros
         logits = self.logits + zeros_like(events)
-        return -nn_losses.sigmoid_cross_entropy_with_logits(labels=events, logits=logits)
+        return -losses.sigmoid_cross_entropy_with_logits(labels=events, logits=logits)
 
     def _entropy(self) -> Any:
         return self.logits * (1 - self.probs) + nn.softplus(-self.logits)
@@ -387,7 +403,7 @@ class Categorical(Distribution):
     def _log_prob(self, x: Tensor) -> Any:
         events = cast(x, dtypes.int32) + cast(self._zeros, dtypes.int32)
         logits = self.logits + apply("ExpandDims", zeros_like(events, self.logits.dtype), -1)
-        return -nn_losses.sparse_softmax_cross_entropy_with_logits(labels=events, logits=logits)
+        return -losses.sparse_softmax_cross_entropy_with_logits(labels=events, logits=logits)
 
     def _entropy(self) -> Any:
         return -reduce_sum(nn.log_softmax(self.logits) * self.probs, -1)
@@ -398,3 +414,90 @@ class Categorical(Distribution):
     def _kl_divergence(self, other: Categorical) -> Any:
         gaps = nn.log_softmax(self.logits) - nn.log_softmax(other.logits)
         return reduce_sum(nn.softmax(self.logits) * gaps, -1)
+
+
+class Laplace(Distribution):
+    def __init__(
+        self,
+        loc: Operand,
+        scale: Operand,
+        validate_args: bool = False,
+        allow_nan_stats: bool = True,
+        name: str = "Laplace",
+    ) -> None:
+        with name_scope(name, values=[loc, scale]) as scope:
+            self.loc, scale = parameters(loc=loc, scale=scale)
+            self.scale = positive(scale, validate_args)
+            template = self.loc + scale
+            super().__init__(template, template.dtype, validate_args, allow_nan_stats, scope)
+
+    def _sample(self, sizes: Tensor, seed: int | None) -> Any:
+        signed = random.random_uniform(sizes, -1 + 1e-7, 1, self.dtype, seed)
+        return self.loc - self.scale * math.sign(signed) * math.log1p(-abs(signed))
+
+    def _log_prob(self, x: Tensor) -> Any:
+        return -abs((x - self.loc) / self.scale) - math.log(2 * self.scale)
+
+    def _cdf(self, x: Tensor) -> Any:
+        z = (x - self.loc) / self.scale
+        return 0.5 - 0.5 * math.sign(z) * math.expm1(-abs(z))
+
+    def _entropy(self) -> Any:
+        return 1 + math.log(2 * self.scale) + self._zeros
+
+    def _mean(self) -> Any:
+        return self.loc + self._zeros
+
+    _mode = _mean
+
+    def _variance(self) -> Any:
+        return 2 * math.square(self.scale) + self._zeros
+
+
+class Gamma(Distribution):
+    def __init__(
+        self,
+        concentration: Operand,
+        rate: Operand,
+        validate_args: bool = False,
+        allow_nan_stats: bool = True,
+        name: str = "Gamma",
+    ) -> None:
+        with name_scope(name, values=[concentration, rate]) as scope:
+            given = parameters(concentration=concentration, rate=rate)
+            self.concentration, self.rate = (positive(each, validate_args) for each in given)
+            template = self.concentration + self.rate
+            super().__init__(template, template.dtype, validate_args, allow_nan_stats, scope)
+
+    def _sample(self, sizes: Tensor, seed: int | None) -> Any:
+        concentration = self.concentration + zeros(sizes, self.dtype)
+        return random.random_gamma([], concentration, self.rate, self.dtype, seed)
+
+    def _log_prob(self, x: Tensor) -> Any:
+        shape, rate = self.concentration, self.rate
+        return math.xlogy(shape - 1, x) - rate * x + shape * math.log(rate) - math.lgamma(shape)
+
+    def _cdf(self, x: Tensor) -> Any:
+        return math.igamma(self.concentration, self.rate * x)
+
+    def _entropy(self) -> Any:
+        shape = self.concentration
+        return shape - math.log(self.rate) + math.lgamma(shape) + (1 - shape) * math.digamma(shape)
+
+    def _mean(self) -> Any:
+        return self.concentration / self.rate
+
+    def _variance(self) -> Any:
+        return self.concentration / math.square(self.rate)
+
+
+class Exponential(Gamma):
+    def __init__(
+        self,
+        rate: Operand,
+        validate_args: bool = False,
+        allow_nan_stats: bool = True,
+        name: str = "Exponential",
+    ) -> None:
+        (rate,) = parameters(rate=rate)
+        super().__init__(ones_like(rate), rate, validate_args, allow_nan_stats, name)

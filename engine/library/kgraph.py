@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from engine.builders.variables import Variable
+from engine.builders.variables.variable import Variable
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
 from engine.library.variable_survey import survey
-from engine.ops.variables import VARIABLES
+from engine.ops.variables.storage import VARIABLES
 
 
 class KGraph:
@@ -19,8 +19,8 @@ class KGraph:
     """
 
     def __init__(self, graph_def: Any, prefix: str = "") -> None:
-        from engine.formats import protos
-        from engine.library.importing import import_graph_def
+        from engine.formats.protobuf import protos
+        from engine.library.import_graph_def import import_graph_def
 
         if isinstance(graph_def, (bytes, bytearray, memoryview)):
             graph_def = protos.GraphDef.FromString(bytes(graph_def))

@@ -6,8 +6,8 @@ import os
 from typing import Any, NamedTuple
 
 from engine.builders.base import Operand, add_op, apply, constant, convert_to_tensor, name_scope
-from engine.builders.basic import group
-from engine.builders.sparse_tensor import SparseTensor
+from engine.builders.basic.values import group
+from engine.builders.sparse.sparse_tensor import SparseTensor
 from engine.core import dtypes
 from engine.core.dtypes import DType, as_dtype, int64, string
 from engine.core.graph import get_default_graph

@@ -79,7 +79,7 @@ def tensor_summary(
     family: str | None = None,
     display_name: str | None = None,
 ) -> Tensor:
-    from engine.formats import protos
+    from engine.formats.protobuf import protos
 
     metadata = protos.SummaryMetadata(
         summary_description=summary_description, display_name=display_name
@@ -93,7 +93,7 @@ def tensor_summary(
 
 
 def text(name: str, tensor: Operand, collections: Collections = None) -> Tensor:
-    from engine.formats import protos
+    from engine.formats.protobuf import protos
 
     tensor = convert_to_tensor(tensor)
     if tensor.dtype.base_dtype is not dtypes.string:
@@ -232,13 +232,13 @@ class FileWriter:
             self._events.Flush()
 
     def _add(self, step: Any, **content: Any) -> None:
-        from engine.formats import protos
+        from engine.formats.protobuf import protos
 
         step = None if step is None else int(step)
         self.add_event(protos.Event(wall_time=time.time(), step=step, **content))
 
     def add_summary(self, summary: Any, global_step: Any = None) -> None:
-        from engine.formats import protos
+        from engine.formats.protobuf import protos
 
         if isinstance(summary, bytes):
             summary = protos.Summary.FromString(summary)
@@ -249,7 +249,7 @@ class FileWriter:
         self._add(global_step, summary=protos.adopt(summary, protos.Summary))
 
     def add_graph(self, graph: Any, global_step: Any = None, graph_def: Any = None) -> None:
-        from engine.formats import protos
+        from engine.formats.protobuf import protos
 
         if graph is not None and graph_def is not None:
             raise ValueError("Please pass only graph, or graph_def (deprecated), but not both.")

@@ -10,8 +10,8 @@ from engine.core import registry
 from engine.core.graph import Graph
 from engine.core.keys import GraphKeys
 from engine.core.operation import Operation, Tensor
-from engine.ops.rules import source_of
-from engine.ops.variables import VARIABLES
+from engine.ops.support.shape_rules import source_of
+from engine.ops.variables.storage import VARIABLES
 
 _UPDATE = re.compile(r"(Resource)?(Sparse)?Apply[A-Z]")
 _ASSIGNS = ("Assign", "AssignVariableOp")

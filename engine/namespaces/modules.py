@@ -12,17 +12,15 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from engine.core.packages import modules_under
 from engine.namespaces.table import ALIASES, MEMBERS, WHOLE_MODULES
-
-_MACHINERY = ("__init__.py", "table.py", "modules.py", "missing.py")
 
 
 @functools.cache
 def _namespaces() -> frozenset[str]:
     """Read every table, and return the paths of all namespaces."""
-    for file in sorted(os.listdir(os.path.dirname(__file__))):
-        if file.endswith(".py") and file not in _MACHINERY:
-            importlib.import_module(f"{__package__}.{file.removesuffix('.py')}")
+    for table in modules_under("engine.namespaces.tables"):
+        importlib.import_module(table)
     paths = set()
     for path in (*MEMBERS, *WHOLE_MODULES, *ALIASES):
         while path and path not in paths:

@@ -25,7 +25,10 @@ def export(module: str, names: str, *namespaces: str) -> None:
         public, _, own = entry.partition("=")
         entries[public] = (source, own or public)
     for namespace in namespaces or (TOP,):
-        MEMBERS[namespace].update(entries)
+        members = MEMBERS[namespace]  # Even with no names, the namespace can then be imported.
+        for public, target in entries.items():
+            if members.setdefault(public, target) != target:
+                raise ValueError(f"{public!r} is exported twice in {namespace!r}.")
 
 
 def export_module(module: str, *namespaces: str) -> None:

@@ -35,8 +35,8 @@ from engine.core.dtypes import DType
 from engine.core.faults import CannotRun
 from engine.core.operation import Operation
 from engine.core.registry import Effect, Kernel, OpType, ShapeRule
+from engine.core.state import State
 from engine.core.values import Array, boxed
-from engine.ops.state import State
 
 K = TypeVar("K", bound=Kernel)
 # By number, since hashing a DType calls Python. A ref to a string is a VariableCell, not a box.
@@ -68,7 +68,7 @@ def op(
     specialize: picks a quicker kernel for one node when a plan is made, or returns None.
         It may rely on dtypes and attrs, and not on static shapes or constant inputs, which a
         feed can override. What it returns takes the inputs alone.
-    with_constants: picks a quicker kernel for a plan that is run straight, or returns None. It is
+    with_constants: picks a quicker kernel for a plan that is compiled, or returns None. It is
         given the node, then each input's value if nothing can change it, or else None. What it
         returns takes all the inputs, flat, and must give the same bits as the usual kernel.
     fresh: the kernel's outputs are new arrays, and it keeps no reference to its inputs.

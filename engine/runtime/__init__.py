@@ -1,1 +1,1 @@
-"""Running a graph: prune it to a plan, then go through the plan straight or op by op."""
+"""Run a graph: prune it to a plan, then compile the plan or interpret it op by op."""

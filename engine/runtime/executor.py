@@ -1,4 +1,4 @@
-"""One session's plans, and the choice of the way through each."""
+"""Cache one session's plans, and choose whether to compile or interpret each."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ import numpy as np
 from engine.core import errors
 from engine.core.functions import Body
 from engine.core.graph import Graph
+from engine.core.heap import collector_paused, reuse_freed_arrays
 from engine.core.operation import Operation, Tensor
+from engine.core.state import State
 from engine.core.values import Array
-from engine.ops.flow import Call
-from engine.ops.heap import collector_paused, reuse_freed_arrays
-from engine.ops.state import State
-from engine.runtime.plan import Kind, Plan
-from engine.runtime.stepper import Stepper, walk
+from engine.ops.flow.primitives import Call
+from engine.runtime.plan import Plan, StepKind
+from engine.runtime.stepper import Stepper, interpret
 
 _MAX_PLANS = 128
 _Key = tuple[tuple[Tensor | Operation, ...], tuple[Tensor, ...]]
@@ -52,14 +52,14 @@ class Executor:
 
     @np.errstate(all="ignore")
     def run(self, plan: Plan, feeds: Sequence[Array]) -> list[Array]:
-        """Go straight through a plan."""
+        """Run a plan to its end, with no pause."""
         with self.state.lock:
             return self._run(plan, feeds)
 
     def run_within(self, plan: Plan, feeds: Sequence[Array], seconds: float) -> list[Array]:
         """As `run`, but a loop or a wait on a queue gives up when the time is over."""
         with self.state.lock, self.state.time_limit(seconds) as deadline:
-            if not plan.loops and not any(step.kind is Kind.CALL for step in plan.steps):
+            if not plan.loops and not any(step.kind is StepKind.CALL for step in plan.steps):
                 return self.run(plan, feeds)
             stepper = self.stepper(plan, feeds)
             while not stepper.finished:
@@ -87,8 +87,8 @@ class Executor:
             plan.check_feeds()
             plan.runs += 1
             if not _is_worth_compiling(plan):
-                return walk(plan, feeds, self)
-            from engine.runtime.straight import compile_plan  # Many processes run nothing twice.
+                return interpret(plan, feeds, self)
+            from engine.runtime.compiler import compile_plan  # Many processes run nothing twice.
 
             reuse_freed_arrays()
             with collector_paused():
@@ -100,11 +100,11 @@ _MAX_LOOP_DEPTH = 16  # Python refuses more than 20 nested blocks.
 
 
 def _is_worth_compiling(plan: Plan) -> bool:
-    """Compiling costs about ten walks, so it waits for a loop or for a plan that is run again."""
+    """Compiling costs about ten interpreted runs, so only loops and repeated plans get it."""
     if not plan.loops:
         return plan.runs >= min(2 + len(plan.steps) // 2000, 10)
     depth = deepest = 0
     for step in plan.steps:
-        depth += (step.kind is Kind.LOOP_START) - (step.kind is Kind.LOOP_END)
+        depth += (step.kind is StepKind.LOOP_START) - (step.kind is StepKind.LOOP_END)
         deepest = max(depth, deepest)
     return deepest <= _MAX_LOOP_DEPTH

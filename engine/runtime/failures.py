@@ -11,11 +11,11 @@ from engine.core import errors, shapes
 from engine.core.faults import ShapeMismatch
 from engine.core.operation import Operation, Tensor
 from engine.core.shapes import ShapeError
-from engine.ops.state import VariableCell
+from engine.core.state import VariableCell
 
 
 class Place(NamedTuple):
-    """Where a straight run was when an exception, or Ctrl-C, ended it."""
+    """Where a compiled run was when an exception, or Ctrl-C, ended it."""
 
     op: Operation
     iteration: list[int]  # Of each loop around the op, outermost first.
@@ -46,7 +46,7 @@ def _converted(error: Exception, op: Operation, values: tuple[Any, ...]) -> erro
     if isinstance(error, (MemoryError, RecursionError)) or "array is too big" in str(error):
         failure = errors.ResourceExhaustedError(message=f"OOM when running {op.name}: {error}")
     elif isinstance(error, (ValueError, IndexError, TypeError, ArithmeticError)):
-        misfit = _misfit(op, values) or error
+        misfit = _shape_error(op, values) or error
         failure = errors.invalid(f"{op.type}: {error}")
         if isinstance(misfit, ShapeError):
             sizes = tuple(np.shape(value) for value in values)
@@ -60,7 +60,7 @@ def _converted(error: Exception, op: Operation, values: tuple[Any, ...]) -> erro
     return failure
 
 
-def _misfit(op: Operation, values: tuple[Any, ...]) -> ShapeError | None:
+def _shape_error(op: Operation, values: tuple[Any, ...]) -> ShapeError | None:
     """What the op's shape rule says of the real operands, if it objects to them."""
     stand_ins = []
     for tensor, value in zip(op.inputs, values):

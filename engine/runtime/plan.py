@@ -1,6 +1,6 @@
 """A plan: the scheduled ops as a flat list of steps over numbered slots, with kernels bound.
 
-Both ways through a run, `stepper` and `straight`, read this and nothing else.
+Both ways to run it, `stepper` and `compiler`, read this and nothing else.
 """
 
 from __future__ import annotations
@@ -10,13 +10,13 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any, cast
 
 from engine.core import errors, registry
+from engine.core.op_types import ENTER, EXIT, MERGE, NEXT_ITERATION, SWITCH, SWITCH_N
 from engine.core.operation import Operation, Tensor
 from engine.core.registry import Kernel
+from engine.core.state import State, VariableCell
 from engine.core.values import Array
-from engine.ops.basic import PLACEHOLDERS, missing_feeds
+from engine.ops.basic.values import PLACEHOLDERS, missing_feeds
 from engine.ops.declare import bind, refusal
-from engine.ops.flow import ENTER, EXIT, MERGE, NEXT_ITERATION, SWITCH, SWITCH_N
-from engine.ops.state import State, VariableCell
 from engine.runtime import schedule
 from engine.runtime.schedule import Frame
 
@@ -29,7 +29,7 @@ class _Dead:
 DEAD = _Dead()  # The value of a tensor on a branch that was not taken.
 
 
-class Kind(enum.Enum):
+class StepKind(enum.Enum):
     COMPUTE = enum.auto()  # The kernel returns what goes in the one output slot.
     COMPUTE_MANY = enum.auto()
     CALL = enum.auto()  # The kernel may return a Call.
@@ -41,14 +41,16 @@ class Kind(enum.Enum):
     LOOP_END = enum.auto()
 
 
-COMPUTE = Kind.COMPUTE  # Reaching into an enum is slow, and nearly every step is of this kind.
+COMPUTE = StepKind.COMPUTE  # Reaching into an enum is slow, and nearly every step is of this kind.
 
 _SWITCHES = SWITCH | {SWITCH_N}
 _ROUTING = {
-    **dict.fromkeys((*ENTER, *NEXT_ITERATION, "Identity", "RefIdentity", "LoopCond"), Kind.PASS),
-    **dict.fromkeys(_SWITCHES, Kind.SWITCH),
-    **dict.fromkeys(MERGE, Kind.MERGE),
-    **dict.fromkeys(EXIT, Kind.EXIT),
+    **dict.fromkeys(
+        (*ENTER, *NEXT_ITERATION, "Identity", "RefIdentity", "LoopCond"), StepKind.PASS
+    ),
+    **dict.fromkeys(_SWITCHES, StepKind.SWITCH),
+    **dict.fromkeys(MERGE, StepKind.MERGE),
+    **dict.fromkeys(EXIT, StepKind.EXIT),
 }
 
 
@@ -77,7 +79,9 @@ class Step:
     kernel: Kernel
     loop: Loop
 
-    def __init__(self, kind: Kind, inputs: Sequence[int] = (), outputs: Sequence[int] = ()) -> None:
+    def __init__(
+        self, kind: StepKind, inputs: Sequence[int] = (), outputs: Sequence[int] = ()
+    ) -> None:
         self.kind = kind
         self.inputs = inputs
         self.outputs = outputs
@@ -181,18 +185,18 @@ class Plan:
                 if loop and (item.type not in EXIT or len(open_loops) > 1):
                     inside.add(item)
             elif item is None:
-                self._add_marker(Kind.LOOP_END, open_loops.pop())
+                self._add_marker(StepKind.LOOP_END, open_loops.pop())
             else:
                 open_loops.append(waiting[loop, item.name])
                 open_loops[-1].start = len(self.steps)
                 self.loops.append(open_loops[-1])
-                self._add_marker(Kind.LOOP_START, open_loops[-1])
+                self._add_marker(StepKind.LOOP_START, open_loops[-1])
         for tensor in self.fetches:
             if tensor.op in inside and tensor not in self._fed_slots:
                 message = f"{tensor.name} lies inside a loop, so it has no one value to fetch."
                 raise errors.InvalidArgumentError(None, tensor.op, message)
 
-    def _add_marker(self, kind: Kind, loop: Loop) -> None:
+    def _add_marker(self, kind: StepKind, loop: Loop) -> None:
         step = Step(kind)
         step.loop = loop
         self.steps.append(step)
@@ -211,9 +215,9 @@ class Plan:
         if kind is None:
             step.kernel = bind(op, self.state)
             if definition.calls:
-                step.kind = Kind.CALL
+                step.kind = StepKind.CALL
             elif op.outputs and not definition.single_output:
-                step.kind = Kind.COMPUTE_MANY
+                step.kind = StepKind.COMPUTE_MANY
         if self._may_be_dead or kind is not None:
             self._track_deadness(step)
         if kind is not None and loop is not None:
@@ -227,7 +231,7 @@ class Plan:
     def _track_deadness(self, step: Step) -> None:
         op = step.op
         dead = self._may_be_dead
-        if step.kind is Kind.MERGE:
+        if step.kind is StepKind.MERGE:
             dead.update(step.outputs)
             return
         if op.type != "ControlTrigger":  # It fires on dead inputs too.
@@ -259,17 +263,18 @@ class Plan:
         refs = self.may_be_ref
         held = [position for position, slot in enumerate(step.inputs) if slot in refs]
         if op.type in _ROUTING and op.type != "LoopCond":
-            if step.kind is Kind.SWITCH and 1 in held:
+            if step.kind is StepKind.SWITCH and 1 in held:
                 step.reads = (held.pop(),)
-            if held or (step.kind is Kind.MERGE and self._brings_ref_back(op)):
-                refs.update(step.outputs[: -1 if step.kind is Kind.SWITCH else 1])
+            if held or (step.kind is StepKind.MERGE and self._brings_ref_back(op)):
+                refs.update(step.outputs[: -1 if step.kind is StepKind.SWITCH else 1])
             return
         if op.definition.kernel and op.definition.has_refs:
             for arg, span in registry.spans(op.definition.inputs, op.attrs):
-                for position in span if arg.is_ref else ():
-                    if position not in held:
-                        raise _not_a_ref(op, position)
-                    held.remove(position)
+                if arg.is_ref:
+                    for position in span:
+                        if position not in held:
+                            raise _not_a_ref(op, position)
+                        held.remove(position)
         step.reads = held
         refs.update(slot for slot, tensor in zip(step.outputs, op.outputs) if tensor.dtype.is_ref)
 

@@ -55,14 +55,14 @@ class Run:
             raise
         return self
 
-    def straight(self) -> list[Array]:
+    def execute(self) -> list[Array]:
         """Run it, and return the values of `plan.fetches`."""
         if self.timeout_ms > 0:
             return self.session.executor.run_within(self.plan, self.feeds, self.timeout_ms / 1000)
         return self.session.executor.run(self.plan, self.feeds)
 
     def traced(self, run_metadata: Any) -> list[Array]:
-        """As `straight`, but op by op, with each op's time noted in a RunMetadata."""
+        """As `execute`, but op by op, with each op's time noted in a RunMetadata."""
         from engine.runtime.profiling import timed
 
         return timed(self.stepper(), Device().name, run_metadata)
@@ -134,7 +134,7 @@ class Session:
         run = Run(self, fetches, feed_dict, options)
         try:
             self._check_open()
-            proceed = run.prepare().straight
+            proceed = run.prepare().execute
             if run_metadata is not None and getattr(options, "trace_level", 0) > 0:
                 proceed = functools.partial(run.traced, run_metadata)
             for interceptor in reversed(interceptors):
@@ -148,7 +148,7 @@ class Session:
         """As `run`, for work that is not the user's own call: a queue runner's, or a debugger's."""
         self._check_open()
         run = Run(self, fetches, feed_dict, options).prepare()
-        return run.results(run.straight())
+        return run.results(run.execute())
 
     def _check_open(self) -> None:
         if self.state.closed:

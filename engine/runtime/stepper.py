@@ -1,4 +1,4 @@
-"""The way through a plan that goes op by op, and that can go back."""
+"""Interpret a plan one op at a time, with undo."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ import numpy as np
 
 from engine.core.functions import Body
 from engine.core.operation import Operation, Tensor
+from engine.core.state import byte_size
 from engine.core.values import Array
-from engine.ops.flow import Call
-from engine.ops.state import byte_size
+from engine.ops.flow.primitives import Call
 from engine.runtime.failures import Place, as_op_error, mark_place
-from engine.runtime.plan import COMPUTE, DEAD, Kind, Loop, Plan, Step, read, taken_output
+from engine.runtime.plan import COMPUTE, DEAD, Loop, Plan, Step, StepKind, read, taken_output
 
 _STEP_BYTES = 1024  # About what the record of one step costs, besides the arrays in it.
 
@@ -47,14 +47,14 @@ class Position(NamedTuple):
         return self.activation.plan.steps[self.index]
 
 
-def walk(plan: Plan, feeds: Sequence[Array], planner: Planner) -> list[Array]:
+def interpret(plan: Plan, feeds: Sequence[Array], planner: Planner) -> list[Array]:
     """Go through a plan once, keeping nothing. For a first run this beats compiling it."""
     values = [*feeds, *plan.blank[len(feeds) :]]
     steps, index, complete = plan.steps, 0, planner.complete
     while index < len(steps):
         step = steps[index]
         if not step.outputs:  # Only the two ends of a loop have none.
-            if step.kind is Kind.LOOP_START:
+            if step.kind is StepKind.LOOP_START:
                 _start_loop(step.loop, values)
             elif _repeat_loop(step.loop, values):
                 index = step.loop.start
@@ -76,11 +76,11 @@ def _is_dead(step: Step, values: list[Any]) -> bool:
     for slot in step.guards:
         if values[slot] is DEAD:
             return True
-    return step.kind is Kind.MERGE and all(values[slot] is DEAD for slot in step.inputs)
+    return step.kind is StepKind.MERGE and all(values[slot] is DEAD for slot in step.inputs)
 
 
 def _kill(step: Step, values: list[Any]) -> None:
-    if step.kind is not Kind.EXIT:  # An Exit keeps what an earlier iteration gave it.
+    if step.kind is not StepKind.EXIT:  # An Exit keeps what an earlier iteration gave it.
         for slot in step.outputs:
             values[slot] = DEAD
 
@@ -97,17 +97,17 @@ def _execute(step: Step, values: list[Any], complete: Callable[[Any], Any]) -> C
         if kind is COMPUTE:
             values[step.outputs[0]] = step.kernel(*operands)
             return None
-        if kind is Kind.COMPUTE_MANY:
+        if kind is StepKind.COMPUTE_MANY:
             outputs = step.kernel(*operands)
-        elif kind is Kind.CALL:
+        elif kind is StepKind.CALL:
             outputs = complete(step.kernel(*operands))
             if isinstance(outputs, Call):
                 return outputs
             outputs = outputs or (None,)
-        elif kind is Kind.SWITCH:
+        elif kind is StepKind.SWITCH:
             outputs = [DEAD] * len(step.op.outputs) + [None]
             outputs[taken_output(operands[1], len(step.op.outputs))] = operands[0]
-        elif kind is Kind.MERGE:
+        elif kind is StepKind.MERGE:
             live = ((v, np.int32(at)) for at, v in enumerate(operands) if v is not DEAD)
             outputs = next(live, (DEAD, DEAD))
         else:
@@ -319,7 +319,7 @@ class Stepper:
                 if not _is_dead(step, values):
                     return
                 _kill(step, values)
-            elif step.kind is Kind.LOOP_START:
+            elif step.kind is StepKind.LOOP_START:
                 _start_loop(step.loop, values)
                 iterations = (*iterations, 0)
             else:

@@ -9,8 +9,9 @@ tensorflow = pytest.importorskip("tensorflow")
 
 import engine  # noqa: E402
 from engine.core import registry  # noqa: E402
-from engine.formats import protos, records, schema  # noqa: E402
+from engine.formats import records  # noqa: E402
 from engine.formats.events import EventsWriter  # noqa: E402
+from engine.formats.protobuf import protos, schema  # noqa: E402
 from engine.library.loading import open_model  # noqa: E402
 
 real = tensorflow.compat.v1

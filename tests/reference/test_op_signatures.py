@@ -10,7 +10,7 @@ from tensorflow.python.framework import op_def_registry  # noqa: E402
 from engine.core import registry  # noqa: E402
 from engine.core.dtypes import DType  # noqa: E402
 from engine.core.tensor_shape import TensorShape  # noqa: E402
-from engine.formats import attrs, protos  # noqa: E402
+from engine.formats.protobuf import attrs, protos  # noqa: E402
 
 # TensorFlow 2 dropped these with `contrib`, or has them only for GPUs.
 CONTRIB_OPS = {

@@ -6,7 +6,7 @@ import pytest
 import engine
 from engine.builders.base import add_op
 from engine.core import registry
-from engine.ops.training import TRAINING_OPS
+from engine.ops.variables.optimizers import TRAINING_OPS
 
 tensorflow = pytest.importorskip("tensorflow").compat.v1
 

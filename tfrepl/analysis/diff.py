@@ -13,10 +13,10 @@ import numpy as np
 
 from engine.core.functions import FunctionRef
 from engine.core.graph import Graph
+from engine.core.heap import collector_paused
 from engine.core.operation import Operation, Tensor
 from engine.core.registry import Effect
 from engine.core.tensor_shape import TensorShape
-from engine.ops.heap import collector_paused
 from engine.runtime.stepper import Stepper
 from tfrepl.analysis.nodes import VARIABLE_TYPES, all_nodes, cached, called_functions
 from tfrepl.analysis.roles import role

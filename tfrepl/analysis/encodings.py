@@ -13,7 +13,7 @@ from engine.core.functions import called_by
 from engine.core.operation import Operation, Tensor
 from engine.core.shapes import Shape
 from engine.core.values import as_str
-from engine.ops.constants import constant_value
+from engine.ops.support.constants import constant_value
 from tfrepl.analysis.nodes import has_body
 
 _PASSES_ON = re.compile(

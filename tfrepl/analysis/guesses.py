@@ -8,7 +8,7 @@ import re
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
 from engine.core.shapes import Shape
-from engine.ops.constants import constant_value
+from engine.ops.support.constants import constant_value
 from tfrepl.analysis.nodes import VARIABLE_TYPES, reach
 from tfrepl.analysis.outputs import SHAPE_READERS
 from tfrepl.analysis.roles import roles

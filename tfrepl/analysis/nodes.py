@@ -59,10 +59,11 @@ def called_functions(ops: Iterable[Operation]) -> list[Function]:
     groups = [ops]
     for group in groups:
         for op in group:
-            for function in called_by(op) if op.graph.functions else ():
-                if function not in found and has_body(function):
-                    found[function] = None
-                    groups.append(function.body.graph.operations)
+            if op.graph.functions:
+                for function in called_by(op):
+                    if function not in found and has_body(function):
+                        found[function] = None
+                        groups.append(function.body.graph.operations)
     return list(found)
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from engine.core.graph import Graph
+from engine.core.op_types import ENTER, EXIT, NEXT_ITERATION, SWITCH
 from engine.core.operation import Operation, Tensor
-from engine.ops.flow import ENTER, EXIT, NEXT_ITERATION, SWITCH
 from tfrepl.analysis.nodes import cached, reach
 from tfrepl.analysis.roles import MACHINERY, roles
 
@@ -21,20 +21,20 @@ def likely_outputs(graph: Graph) -> list[Tensor]:
 
 
 def _likely_outputs(graph: Graph) -> list[Tensor]:
-    role, upkeep = roles(graph), _upkeep(graph)
+    role, updates = roles(graph), _variable_updates(graph)
 
     def model_readers(op: Operation) -> list[Operation]:
         readers = graph.consumers_of(op)
-        return [each for each in readers if role[each] not in MACHINERY and each not in upkeep]
+        return [each for each in readers if role[each] not in MACHINERY and each not in updates]
 
     def data_readers(op: Operation) -> list[Operation]:
         return [reader for reader in model_readers(op) if reader.type not in SHAPE_READERS]
 
     def is_end(op: Operation) -> bool:
-        if role[op] != "compute" or op in upkeep or not _gives_result(op) or model_readers(op):
+        if role[op] != "compute" or op in updates or not _gives_result(op) or model_readers(op):
             return False
         # A loss may be averaged over time, but a batch's statistics are there for nothing else.
-        return op.outputs[0].sizes == () or upkeep.isdisjoint(graph.consumers_of(op))
+        return op.outputs[0].sizes == () or updates.isdisjoint(graph.consumers_of(op))
 
     if returned := [op.inputs[0] for op in graph.operations if op.type == "_Retval" and op.inputs]:
         return list(dict.fromkeys(returned))  # A function that was dumped as a graph names them.
@@ -55,7 +55,7 @@ def _likely_outputs(graph: Graph) -> list[Tensor]:
         used_loops = {
             _loop_of(op) for op in graph.operations if op.type in EXIT and model_readers(op)
         }
-        ends = [op for op in ends if not _is_by_product(op, used_loops, upkeep)] or ends
+        ends = [op for op in ends if not _is_by_product(op, used_loops, updates)] or ends
     return list(dict.fromkeys(_before_training(op.outputs[0]) for op in ends))
 
 
@@ -65,14 +65,14 @@ def _loop_of(exit: Operation) -> tuple[Tensor, ...]:
 
 
 def _is_by_product(
-    op: Operation, used_loops: set[tuple[Tensor, ...]], upkeep: set[Operation]
+    op: Operation, used_loops: set[tuple[Tensor, ...]], updates: set[Operation]
 ) -> bool:
     if op.type in EXIT:
         return _loop_of(op) in used_loops
     if op.type in ("Min", "Max"):  # An RNN works out its shortest sequence, and may not use it.
         return op.outputs[0].dtype.is_integer and op.outputs[0].sizes == ()
     # A metric's increment, or the range of an activation that is to be quantized.
-    updates = upkeep.intersection(op.graph.consumers_of(op))
+    updates = updates.intersection(op.graph.consumers_of(op))
     is_range = op.type in ("Minimum", "Maximum")
     return any(is_range or update.type.startswith("AssignAdd") for update in updates)
 
@@ -93,7 +93,7 @@ def _before_training(tensor: Tensor) -> Tensor:
     return tensor
 
 
-def _upkeep(graph: Graph) -> set[Operation]:
+def _variable_updates(graph: Graph) -> set[Operation]:
     """Writes to variables, with the arithmetic that only serves them, as in a moving average."""
     found = {op for op in graph.operations if _UPDATE.match(op.type)}
     for op in reversed(graph.operations if found else ()):

@@ -46,10 +46,11 @@ def tree(root: Operation, edges_of: Callable[[Operation], list[Edge]], depth: in
     edges: dict[Operation, list[Edge]] = {}
     for op in queue:
         edges[op] = edges_of(op)
-        for edge in edges[op] if levels[op] < depth else ():
-            if (neighbour := op_of(edge.element)) not in levels:
-                levels[neighbour] = levels[op] + 1
-                queue.append(neighbour)
+        if levels[op] < depth:
+            for edge in edges[op]:
+                if (neighbour := op_of(edge.element)) not in levels:
+                    levels[neighbour] = levels[op] + 1
+                    queue.append(neighbour)
 
     rows, opened = [], set()
     stack: list[tuple[Edge, Operation | None, int, bool]] = [(Edge(root), None, 0, True)]

@@ -51,7 +51,9 @@ def _tiles(array: Array, notes: list[str]) -> Array:
     if array.shape[-1] in _COLOUR_CHANNELS:
         notes += [f"a grid of {len(tiles)} images"] if len(tiles) > 1 else []
         return tiles
-    notes.append(f"a grid of {tiles.shape[-1]} channels" + " of the first image" * (len(tiles) > 1))
+    notes.append(
+        f"a grid of {tiles.shape[-1]} channels" + (" of the first image" if len(tiles) > 1 else "")
+    )
     return np.expand_dims(np.moveaxis(tiles[0], -1, 0), -1)
 
 

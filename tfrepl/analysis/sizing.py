@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping
 
 from engine.core import shapes
 from engine.core.functions import called_by
+from engine.core.op_types import NEXT_ITERATION
 from engine.core.operation import Operation, Tensor
 from engine.core.shapes import ShapeError, Sizes
-from engine.ops.flow import NEXT_ITERATION
-from engine.ops.rules import source_of
+from engine.ops.support.shape_rules import source_of
 from tfrepl.analysis.nodes import has_body, reach
 from tfrepl.analysis.roles import MACHINERY, role
 
@@ -92,15 +92,16 @@ class _Trials:
         for tensor, sizes in given.items():
             copies[tensor] = Tensor(tensor.op, tensor.value_index, tensor.dtype)
             copies[tensor].sizes = sizes
-        for op in _downstream(list(given)) if self._checks_left > 0 else ():
-            self._checks_left -= 1
-            inputs = tuple(copies.get(tensor, tensor) for tensor in op.inputs)
-            dtypes = [tensor.dtype for tensor in op.outputs]
-            copy = Operation(op.graph, op.definition, op.name, inputs, op.attrs, dtypes)
-            self._infer(copy, depth)
-            for own, tried in zip(op.outputs, copy.outputs):
-                tried.sizes = shapes.merge(tried.sizes, own.sizes)
-                copies[own] = tried
+        if self._checks_left > 0:
+            for op in _downstream(list(given)):
+                self._checks_left -= 1
+                inputs = tuple(copies.get(tensor, tensor) for tensor in op.inputs)
+                dtypes = [tensor.dtype for tensor in op.outputs]
+                copy = Operation(op.graph, op.definition, op.name, inputs, op.attrs, dtypes)
+                self._infer(copy, depth)
+                for own, tried in zip(op.outputs, copy.outputs):
+                    tried.sizes = shapes.merge(tried.sizes, own.sizes)
+                    copies[own] = tried
         if self._checks_left <= 0:
             raise ShapeError("The graph is too large to try every size.")
         return copies

@@ -1,4 +1,4 @@
-"""The shell's commands, and the workspace that they act on.
+"""The shell's commands.
 
 A command is one function decorated with `declare.command`, in any module of this package.
 """

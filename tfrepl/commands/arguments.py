@@ -18,16 +18,16 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 from engine.core.operation import Operation, Tensor
 from tfrepl.analysis.nodes import op_of
-from tfrepl.commands.errors import UsageError
-from tfrepl.commands.resolve import as_tensor, resolve, resolve_one
+from tfrepl.errors import UsageError
+from tfrepl.workspace.resolve import as_tensor, resolve, resolve_one
 
 if TYPE_CHECKING:
-    from tfrepl.commands.workspace import Workspace
+    from tfrepl.workspace.state import Workspace
 
 Completion = Literal["", "node", "path", "op", "feed", "fed", "command"]
 
 
-class Kind(NamedTuple):
+class ArgumentKind(NamedTuple):
     """How to read one word. Put one in `Annotated` for a new kind of argument."""
 
     read: Callable[[Workspace, str], Any]
@@ -61,7 +61,7 @@ def read_path(workspace: Workspace, word: str) -> Path:
     return Path(os.path.expanduser(unquote(word)))
 
 
-def choice(options: Sequence[str]) -> Kind:
+def choice(options: Sequence[str]) -> ArgumentKind:
     """A word from a fixed list, in any letter case."""
 
     def read(workspace: Workspace, word: str) -> str:
@@ -70,21 +70,21 @@ def choice(options: Sequence[str]) -> Kind:
                 return option
         raise UsageError(f"`{word}` is not one of: {', '.join(options)}.")
 
-    return Kind(read, complete=options)
+    return ArgumentKind(read, complete=options)
 
 
-def _number(convert: Callable[[str], Any], what: str) -> Kind:
+def _number(convert: Callable[[str], Any], what: str) -> ArgumentKind:
     def read(workspace: Workspace, word: str) -> Any:
         try:
             return convert(word)
         except ValueError:
             raise UsageError(f"`{word}` is not {what}.") from None
 
-    return Kind(read, "N")
+    return ArgumentKind(read, "N")
 
 
-def _name(metavar: str, convert: Callable[[Tensor | Operation], Any]) -> Kind:
-    return Kind(
+def _name(metavar: str, convert: Callable[[Tensor | Operation], Any]) -> ArgumentKind:
+    return ArgumentKind(
         lambda workspace, word: convert(resolve_one(workspace, word)),
         metavar,
         "node",
@@ -97,12 +97,12 @@ def _name(metavar: str, convert: Callable[[Tensor | Operation], Any]) -> Kind:
 Node = Annotated[Operation, _name("NAME", op_of)]
 Value = Annotated[Tensor, _name("NAME", as_tensor)]
 Fetch = Annotated[Tensor | Operation, _name("FETCH", lambda element: element)]
-OpName = Annotated[str, Kind(verbatim, "TYPE", "op")]
-Text = Annotated[str, Kind(verbatim, complete="node", spaces=True)]
+OpName = Annotated[str, ArgumentKind(verbatim, "TYPE", "op")]
+Text = Annotated[str, ArgumentKind(verbatim, complete="node", spaces=True)]
 
-PLAIN_KINDS: dict[type, Kind] = {
-    str: Kind(lambda workspace, word: unquote(word)),
+PLAIN_KINDS: dict[type, ArgumentKind] = {
+    str: ArgumentKind(lambda workspace, word: unquote(word)),
     int: _number(int, "a whole number"),
     float: _number(float, "a number"),
-    Path: Kind(read_path, "FILE", "path", spaces=True),
+    Path: ArgumentKind(read_path, "FILE", "path", spaces=True),
 }

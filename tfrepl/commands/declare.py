@@ -28,7 +28,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from tfrepl.commands.arguments import PLAIN_KINDS, Kind, choice
+from tfrepl.commands.arguments import PLAIN_KINDS, ArgumentKind, choice
 
 Group = Literal["Look", "Run", "Step", "Files"]
 _Function = TypeVar("_Function", bound=Callable[..., object])
@@ -42,7 +42,7 @@ class Parameter:
     """A word or a flag of a command. `kind` is None for a switch, and `flag` empty for a word."""
 
     name: str
-    kind: Kind | None
+    kind: ArgumentKind | None
     flag: str
     many: bool
     required: bool
@@ -183,7 +183,7 @@ def all_commands() -> list[Command]:
     return sorted(map(find_command, command_modules()), key=lambda each: groups.index(each.group))
 
 
-def _read_annotation(hint: Any) -> tuple[Kind | None, bool]:
+def _read_annotation(hint: Any) -> tuple[ArgumentKind | None, bool]:
     """Return how to read a parameter's words, and whether it takes several."""
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if origin in (typing.Union, types.UnionType):

@@ -13,12 +13,12 @@ from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, VARIABLE_TYPES, needed_ops,
 from tfrepl.analysis.phrases import plural, some
 from tfrepl.commands.arguments import Fetch, Value
 from tfrepl.commands.declare import command
-from tfrepl.commands.errors import CommandError
-from tfrepl.commands.workspace import Workspace
+from tfrepl.errors import CommandError
 from tfrepl.render.messages import Message
+from tfrepl.workspace.state import Workspace
 
 if TYPE_CHECKING:
-    from engine.formats.protos import Message as Proto
+    from engine.formats.protobuf.protos import Message as Proto
 
 _TEXT_SUFFIXES = (".pbtxt", ".txt")
 
@@ -43,8 +43,8 @@ def export(
     > export frozen.pb --outputs logits --freeze
     > export head.pb --inputs pool5 --outputs logits
     """
-    from engine.formats.graph_file import write_message  # These load protobuf.
-    from engine.library import graph_util
+    from engine.formats.graphs.graph_file import write_message  # These load protobuf.
+    from engine.library.saving import graph_util
 
     if file.suffix.lower() not in (".pb", *_TEXT_SUFFIXES):
         raise CommandError(f"`{file}` must end in .pb, or in .pbtxt for text.")
@@ -84,7 +84,7 @@ def export(
 
 def _cut(workspace: Workspace, graph_def: Proto, inputs: Sequence[Tensor]) -> None:
     """Put a placeholder in the place of each of `inputs`."""
-    from engine.formats.tensors import write_shape
+    from engine.formats.protobuf.tensors import write_shape
 
     nodes = {node.name: node for node in graph_def.node}
     renamed = {}
@@ -106,8 +106,9 @@ def _cut(workspace: Workspace, graph_def: Proto, inputs: Sequence[Tensor]) -> No
         node.name, node.op = name, "Placeholder"
         node.attr["dtype"].type = int(tensor.dtype.base_dtype)
         write_shape(node.attr["shape"].shape, tensor.sizes)
-    for node in graph_def.node if renamed else ():
-        node.input[:] = [renamed.get(name, name) for name in node.input]
+    if renamed:
+        for node in graph_def.node:
+            node.input[:] = [renamed.get(name, name) for name in node.input]
 
 
 def _report(workspace: Workspace, file: Path, graph_def: Proto, outputs: list[str]) -> Message:

@@ -19,16 +19,16 @@ from tfrepl.analysis.guesses import likely_shape
 from tfrepl.analysis.nodes import element_name
 from tfrepl.analysis.phrases import some
 from tfrepl.analysis.values import Array
-from tfrepl.commands.arguments import Kind, read_path, unquote, verbatim
-from tfrepl.commands.data import encoding, fitting, reading
+from tfrepl.commands.arguments import ArgumentKind, read_path, unquote, verbatim
 from tfrepl.commands.declare import command, find_command
-from tfrepl.commands.errors import CommandError, DataError, UsageError
-from tfrepl.commands.resolve import as_tensor, lookup, resolve, resolve_one
-from tfrepl.commands.running import named
-from tfrepl.commands.workspace import Feed, Workspace
+from tfrepl.datafiles import encoding, fitting, reading
+from tfrepl.errors import CommandError, DataError, UsageError
 from tfrepl.render.arrays import ValueList
 from tfrepl.render.messages import Message
 from tfrepl.render.values import number_text, tensor_spec
+from tfrepl.workspace.labels import named
+from tfrepl.workspace.resolve import as_tensor, lookup, resolve, resolve_one
+from tfrepl.workspace.state import Feed, Workspace
 
 _MADE_UP = re.compile(r"(random|zeros|ones)\b(.*)")
 _FILE = re.compile(r"""(?P<path>".+"|'.+'|.+?)(\[(?P<key>[^\[\]]*)\])?""")
@@ -52,10 +52,10 @@ def _read_range(workspace: Workspace, word: str) -> tuple[float, float]:
     return float(ends[1]), float(ends[2])
 
 
-Assignment = Annotated[str, Kind(verbatim, complete="feed", spaces=True)]
-FedName = Annotated[str, Kind(verbatim, complete="fed")]
-Size = Annotated[tuple[int | None, int | None], Kind(_read_size, "[HxW]", bare="x")]
-Range = Annotated[tuple[float, float], Kind(_read_range, "[LOW..HIGH]", bare="0..1")]
+Assignment = Annotated[str, ArgumentKind(verbatim, complete="feed", spaces=True)]
+FedName = Annotated[str, ArgumentKind(verbatim, complete="fed")]
+Size = Annotated[tuple[int | None, int | None], ArgumentKind(_read_size, "[HxW]", bare="x")]
+Range = Annotated[tuple[float, float], ArgumentKind(_read_range, "[LOW..HIGH]", bare="0..1")]
 
 
 @command("Run", usage="feed [NAME = VALUE] [--resize [HxW]] [--scale [LOW..HIGH]]")
@@ -235,7 +235,7 @@ def _read_picture(
     scale: tuple[float, float] | None,
     notes: list[str],
 ) -> Array:
-    from tfrepl.commands.data.images import read_image  # Loads Pillow.
+    from tfrepl.datafiles.images import read_image  # Loads Pillow.
 
     shape = likely_shape(tensor)
     pixels, white = read_image(path, shape, resize, notes)

@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import Annotated
 
 from tfrepl.analysis.spelling import closest
-from tfrepl.commands.arguments import Kind, verbatim
+from tfrepl.commands.arguments import ArgumentKind, verbatim
 from tfrepl.commands.declare import Command, all_commands, command, command_modules, find_command
-from tfrepl.commands.errors import CommandError
-from tfrepl.commands.workspace import Workspace
+from tfrepl.errors import CommandError
 from tfrepl.render.help import CommandHelp, CommandList, reference_page
+from tfrepl.workspace.state import Workspace
 
-CommandWord = Annotated[str, Kind(verbatim, complete="command")]
+CommandWord = Annotated[str, ArgumentKind(verbatim, complete="command")]
 
 
 @command("Files", paged=True)

@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from tfrepl.analysis.spelling import closest
-from tfrepl.commands.errors import UsageError
+from tfrepl.errors import UsageError
 
 if TYPE_CHECKING:
     from tfrepl.commands.declare import Command, Parameter
-    from tfrepl.commands.workspace import Workspace
+    from tfrepl.workspace.state import Workspace
 
 _PIECE = re.compile(r"""\s+|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\\ |[^\s"'()\[\]{}\\]+|.""", re.S)
 _OPERATORS = frozenset(["+", "-", "*", "/", "//", "%", "**", "@", "<", "<=", ">", ">=", "&", "|"])

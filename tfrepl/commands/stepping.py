@@ -11,21 +11,21 @@ from engine.core.values import Array
 from engine.runtime.session import Run, interceptors
 from tfrepl.analysis.nodes import element_name, node_name, op_of, with_function_nodes
 from tfrepl.analysis.phrases import plural
-from tfrepl.commands.arguments import Kind, Node, Text, verbatim
-from tfrepl.commands.control import Control, evaluate_on_values
+from tfrepl.commands.arguments import ArgumentKind, Node, Text, verbatim
 from tfrepl.commands.declare import command
-from tfrepl.commands.errors import CommandError, UsageError
 from tfrepl.commands.parsing import split_words
-from tfrepl.commands.resolve import as_tensor, resolve, resolve_one
-from tfrepl.commands.workspace import Workspace
 from tfrepl.debugger.history import HistoryError, history
 from tfrepl.debugger.stepping import PausedRun, Stop
+from tfrepl.errors import CommandError, UsageError
 from tfrepl.render.messages import Message
-from tfrepl.render.stops import Position
+from tfrepl.render.stepping import StopReport
 from tfrepl.render.text import plain
 from tfrepl.render.values import value_line
+from tfrepl.workspace.resolve import as_tensor, resolve, resolve_one
+from tfrepl.workspace.run_control import RunControl, evaluate_on_values
+from tfrepl.workspace.state import Workspace
 
-CountOrName = Annotated[str, Kind(verbatim, complete="node", spaces=True)]
+CountOrName = Annotated[str, ArgumentKind(verbatim, complete="node", spaces=True)]
 
 
 class _Captured(BaseException):
@@ -36,7 +36,7 @@ class _Captured(BaseException):
 
 
 @command("Step", usage="debug [FETCH... | sess.run(...)] [--run N]")
-def debug(workspace: Workspace, fetches: Text = "", *, run: int | None = None) -> Position:
+def debug(workspace: Workspace, fetches: Text = "", *, run: int | None = None) -> StopReport:
     """Start a run, and pause before its first op that computes something.
 
     Fetches run with the standing feeds; with none, the likely outputs do. A call of `sess.run`
@@ -47,7 +47,7 @@ def debug(workspace: Workspace, fetches: Text = "", *, run: int | None = None) -
     > debug sess.run(train, {x: images, y: labels})
     > debug --run 3
     """
-    control = workspace.part(Control)
+    control = workspace.part(RunControl)
     if control.paused is not None:
         raise CommandError("A run is paused already.", "`continue` ends it, and `abort` undoes it.")
     if run is not None and fetches:
@@ -103,8 +103,8 @@ def _run_called_in(workspace: Workspace, text: str) -> Run | None:
     raise CommandError(f"`{text}` made no run.")
 
 
-def _move(workspace: Workspace, motion: Callable[[PausedRun], Stop]) -> Position:
-    control = workspace.part(Control)
+def _move(workspace: Workspace, motion: Callable[[PausedRun], Stop]) -> StopReport:
+    control = workspace.part(RunControl)
     with workspace.output.progress("Running"):
         stop = motion(control.current())
     return control.report(stop)
@@ -117,7 +117,7 @@ def _positive(count: int) -> int:
 
 
 @command("Step", repeats=True)
-def step(workspace: Workspace, n: int = 1) -> Position:
+def step(workspace: Workspace, n: int = 1) -> StopReport:
     """Run one op, or N.
 
     It goes into loops and functions, and passes over ops that only hand a value on. Enter
@@ -130,7 +130,7 @@ def step(workspace: Workspace, n: int = 1) -> Position:
 
 
 @command("Step", repeats=True)
-def next_(workspace: Workspace) -> Position:
+def next_(workspace: Workspace) -> StopReport:
     """Run to the end of the present name scope, or over a whole loop or function call.
 
     > next
@@ -139,12 +139,12 @@ def next_(workspace: Workspace) -> Position:
 
 
 @command("Step", repeats=True)
-def until(workspace: Workspace, name: Node, *more: Node) -> Position:
+def until(workspace: Workspace, name: Node, *more: Node) -> StopReport:
     """Run until a node is about to run. In a loop, that is once each iteration.
 
     > until logits
     """
-    paused = workspace.part(Control).current()
+    paused = workspace.part(RunControl).current()
     targets = _in_run(paused, [name, *more])
     if paused.op in targets and not paused.iteration and not paused.callers:
         return where(workspace)
@@ -164,7 +164,7 @@ def _in_run(paused: PausedRun, ops: Sequence[Operation]) -> list[Operation]:
 
 
 @command("Step", repeats=True)
-def continue_(workspace: Workspace) -> Position:
+def continue_(workspace: Workspace) -> StopReport:
     """Run to the next breakpoint, or to the end.
 
     A script that was stopped in one of its own runs then carries on with the result.
@@ -182,7 +182,7 @@ def abort(workspace: Workspace) -> Message:
 
     > abort
     """
-    control = workspace.part(Control)
+    control = workspace.part(RunControl)
     restored = control.current().abort()
     control.hold(None)
     workspace.forget_values()
@@ -192,7 +192,7 @@ def abort(workspace: Workspace) -> Message:
 
 
 @command("Step", usage="back [N | NAME]", repeats=True)
-def back(workspace: Workspace, how_far: CountOrName = "1") -> Position:
+def back(workspace: Workspace, how_far: CountOrName = "1") -> StopReport:
     """Undo one op, or N, or go back until a node is about to run again.
 
     Variables, queues, iterators and random state go back too. Going forward again gives the same
@@ -201,7 +201,7 @@ def back(workspace: Workspace, how_far: CountOrName = "1") -> Position:
     > back
     > back hidden/MatMul
     """
-    control = workspace.part(Control)
+    control = workspace.part(RunControl)
     if how_far.lstrip("-").isdecimal():
         count = _positive(int(how_far))
         return control.report(control.current(or_ended=True).back(count))
@@ -214,21 +214,21 @@ def back(workspace: Workspace, how_far: CountOrName = "1") -> Position:
 
 
 @command("Step")
-def where(workspace: Workspace) -> Position:
+def where(workspace: Workspace) -> StopReport:
     """Show the op that is about to run, with its line, its iteration and its operands.
 
     > where
     """
-    control = workspace.part(Control)
+    control = workspace.part(RunControl)
     if control.paused is None and control.has_just_ended:
-        return Position(None, notes=["The run has finished. `back` goes into it again."])
+        return StopReport(None, notes=["The run has finished. `back` goes into it again."])
     if control.current().finished:
-        return Position(None, notes=["The last op has run. `continue` ends the run."])
+        return StopReport(None, notes=["The last op has run. `continue` ends the run."])
     return control.report(Stop("step"))
 
 
 @command("Step", usage="set NAME = EXPR")
-def set_(workspace: Workspace, assignment: Text) -> Position:
+def set_(workspace: Workspace, assignment: Text) -> StopReport:
     """Replace a tensor that has been computed or fed, or assign a variable, and go on from it.
 
     In EXPR, tensors stand for their values, and `value_of("scope/name")` gives any node's. One
@@ -240,7 +240,7 @@ def set_(workspace: Workspace, assignment: Text) -> Position:
     name, equals, expression = (part.strip() for part in assignment.partition("="))
     if not (name and equals and expression):
         raise UsageError("`set` needs a name and a value.", "set NAME = EXPR")
-    control = workspace.part(Control)
+    control = workspace.part(RunControl)
     paused = control.current()
     tensor = as_tensor(resolve_one(workspace, name))
     value: Any = evaluate_on_values(workspace, paused, expression)

@@ -14,10 +14,10 @@ from tfrepl.analysis.outputs import likely_outputs
 from tfrepl.analysis.overview import Overview, overview
 from tfrepl.analysis.roles import initializer_of
 from tfrepl.commands.declare import command
-from tfrepl.commands.workspace import Workspace
 from tfrepl.render.summary import Summary
 from tfrepl.render.text import plain
 from tfrepl.render.values import value_facts
+from tfrepl.workspace.state import Workspace
 
 _MAX_SUGGESTED_FEEDS = 8
 _ENCODED = {"picture": "a picture file", "sound": "a WAV file", "example": "serialized Examples"}

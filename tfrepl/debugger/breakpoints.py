@@ -141,7 +141,7 @@ class Breakpoints:
         return len(self._all)
 
     def concern(self, plan: Plan) -> bool:
-        """Whether any might stop this plan. If not, it can go the straight way."""
+        """Whether any might stop this plan. If not, it can run compiled."""
         ops: Sequence[Operation] = with_function_nodes(plan.needs) if self._all else ()
         return any(
             any(map(each.matches, ops)) and (each.variable is None or each.variable in plan.needs)

@@ -12,8 +12,8 @@ import numpy as np
 from engine.core import provenance
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
+from engine.core.state import Journal, VariableCell, byte_size
 from engine.core.values import Array, frozen
-from engine.ops.state import Journal, VariableCell, byte_size
 from engine.runtime.session import Run, Session, interceptors
 
 # The most that is held to undo one run or one stepping session, besides a copy of the variables.

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from engine.core.operation import Operation, Tensor
+from engine.core.state import byte_size
 from engine.core.values import Array
-from engine.ops.state import byte_size
 from engine.runtime.session import Run, Session
 from tfrepl.analysis.nodes import VARIABLE_TYPES
 from tfrepl.debugger.breakpoints import computes
@@ -67,7 +67,7 @@ def check_gradient(
     Every evaluation starts from the same state, so dropout and queues give the same values. The
     gradient's nodes stay in the graph.
     """
-    from engine.autodiff.derivatives import gradients
+    from engine.autodiff.api import gradients
     from engine.builders.base import constant, convert_to_tensor
 
     is_variable = x.op.type in VARIABLE_TYPES and x not in feed_dict

@@ -15,11 +15,11 @@ import numpy as np
 
 from engine.core import errors
 from engine.core.operation import Operation, Tensor
+from engine.core.state import VariableCell
 from engine.core.values import Array, frozen
-from engine.ops.state import VariableCell
 from engine.runtime.arguments import feed_array
 from engine.runtime.failures import Place, mark_place
-from engine.runtime.plan import DEAD, Kind, Plan
+from engine.runtime.plan import DEAD, Plan, StepKind
 from engine.runtime.session import Run, Session
 from tfrepl.analysis.nodes import VARIABLE_TYPES, node_name, op_of
 from tfrepl.debugger.breakpoints import (
@@ -188,7 +188,7 @@ class PausedRun:
         return self.result
 
     def go_to(self, place: Place, seconds: float = float("inf")) -> bool:
-        """Run, past any breakpoint, to where a straight run stopped. False if time ran out."""
+        """Run, past any breakpoint, to where a compiled run stopped. False if time ran out."""
         deadline = time.monotonic() + seconds
         with self._interruptible():
             while (op := self.op) is not None:
@@ -237,7 +237,7 @@ class PausedRun:
         position, iteration, operands = self._stepper.position, self.iteration, self.operands()
         self._advance()
         step, values = position.step, position.activation.values
-        is_inside = step.kind is Kind.CALL and step.op in self.callers
+        is_inside = step.kind is StepKind.CALL and step.op in self.callers
         slots = step.outputs[: len(step.op.outputs)]
         outputs = [None if is_inside else _plain(values[slot]) for slot in slots]
         return Executed(step.op, iteration, operands, outputs)

@@ -11,7 +11,7 @@ import numpy as np
 from engine.core import errors
 from engine.core.operation import Operation, Tensor
 from engine.core.registry import Effect
-from engine.ops.rules import source_of
+from engine.ops.support.shape_rules import source_of
 from tfrepl.debugger.breakpoints import computes, has_nan, is_non_finite
 from tfrepl.debugger.history import RunRecord, history
 from tfrepl.debugger.stepping import Executed, PausedRun

@@ -61,7 +61,7 @@ def library_functions(origin: Origin) -> list[str]:
 
 def library_call(origin: Origin) -> str:
     """What the user called, such as `dense`, `minimize` or `Variable`. Empty for an operator."""
-    if piece := source.piece_at(own_site(origin)):
+    if piece := source.expression_at(own_site(origin)):
         return piece.callee if piece.callee.isidentifier() else ""
     owner, _, name = next(iter(library_functions(origin)), "").rpartition(".")
     return "" if "<locals>" in owner else owner if name.startswith("__") else name
@@ -90,7 +90,7 @@ def origin_of(op: Operation) -> Origin:
     return op.origin or next((origin for indices, origin in imports if op.index in indices), ())
 
 
-def parting(first: Origin, second: Origin) -> tuple[Site, Site] | None:
+def first_differing_call(first: Origin, second: Origin) -> tuple[Site, Site] | None:
     """The outermost calls in which two origins differ, such as two builds of one model."""
     for a, b in zip(reversed(own_sites(first)), reversed(own_sites(second))):
         if (a.file, a.line, a.span) != (b.file, b.line, b.span):

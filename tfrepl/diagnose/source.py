@@ -21,7 +21,7 @@ _MAX_HOPS = 12
 cell_label: Callable[[str], str] = str
 
 
-class Piece(NamedTuple):
+class SourceExpr(NamedTuple):
     """An expression or a statement in a file."""
 
     file: str
@@ -37,12 +37,12 @@ class Piece(NamedTuple):
         is_call = isinstance(self.node, ast.Call)
         return ast.unparse(self.node.func).rpartition(".")[2] if is_call else ""
 
-    def argument(self, position: int, keyword: str = "") -> Piece | None:
+    def argument(self, position: int, keyword: str = "") -> SourceExpr | None:
         if not isinstance(self.node, ast.Call):
             return None
         named = [each.value for each in self.node.keywords if each.arg == keyword]
         given = named or self.node.args[position : position + 1]
-        return Piece(self.file, given[0]) if given else None
+        return SourceExpr(self.file, given[0]) if given else None
 
     def location(self, label: str) -> Location:
         return _location(self.file, self.node.lineno, _span(self.node), label)
@@ -62,21 +62,21 @@ class Piece(NamedTuple):
             return None
         for each in self.node.keywords:
             if each.arg == keyword:
-                return Piece(self.file, each.value).replaced(value)
+                return SourceExpr(self.file, each.value).replaced(value)
         given: list[Any] = [*self.node.args, *self.node.keywords]
         if not given:
             return self.replaced(f"{ast.unparse(self.node.func)}({keyword}={value})")
         last = max(given, key=lambda node: (node.end_lineno, node.end_col_offset))
         if isinstance(last, ast.GeneratorExp):
             return None
-        return Piece(self.file, last).replaced(f"{{}}, {keyword}={value}")
+        return SourceExpr(self.file, last).replaced(f"{{}}, {keyword}={value}")
 
 
 class Binding(NamedTuple):
     """A place that gives a name a value. `value` is None for a parameter."""
 
-    target: Piece
-    value: Piece | None
+    target: SourceExpr
+    value: SourceExpr | None
     scope: Any  # The function that it is in, or None at the top level.
 
 
@@ -138,20 +138,20 @@ def _location(file: str, line: int, span: Sequence[int | None], label: str) -> L
 
 
 def location_of(site: Site | None, label: str = "") -> Location | None:
-    piece = piece_at(site)
+    piece = expression_at(site)
     # Python 3.11 gives the span of a whole `with` statement, and 3.13 that of its context.
     if piece and isinstance(piece.node, ast.With) and len(piece.node.items) == 1:
-        return Piece(piece.file, piece.node.items[0].context_expr).location(label)
+        return SourceExpr(piece.file, piece.node.items[0].context_expr).location(label)
     return site and _location(site.file, site.line, site.span, label)
 
 
-def piece_at(site: Site | None) -> Piece | None:
+def expression_at(site: Site | None) -> SourceExpr | None:
     """The expression or statement that was being evaluated."""
     if site is None:
         return None
     spans = _module(site.file).by_span
     node = spans.get(site.span) or spans.get(site.span[1::2])
-    return Piece(site.file, node) if node else None
+    return SourceExpr(site.file, node) if node else None
 
 
 def name_key(name: str) -> str:
@@ -161,7 +161,7 @@ def name_key(name: str) -> str:
 
 def assigned_names(site: Site) -> list[str]:
     """The names that the value of the expression at `site` went to, unpacked or not."""
-    piece = piece_at(site)
+    piece = expression_at(site)
     if piece is None:
         return []
     node = piece.node
@@ -172,7 +172,7 @@ def assigned_names(site: Site) -> list[str]:
     return [ast.unparse(part) for part in parts]
 
 
-def bindings(name: str, use: Piece, other_files: Sequence[str] = ()) -> list[Binding]:
+def bindings(name: str, use: SourceExpr, other_files: Sequence[str] = ()) -> list[Binding]:
     """The places that may have given `name` the value that it has at `use`, likeliest first."""
     scope = _module(use.file).scope_of(use.node)
     found = _bindings_in(use.file, name)
@@ -189,7 +189,7 @@ def bindings(name: str, use: Piece, other_files: Sequence[str] = ()) -> list[Bin
     return [*before[::-1], *(each for each in found if each not in before), *elsewhere]
 
 
-def _ends_before(binding: Binding, use: Piece) -> bool:
+def _ends_before(binding: Binding, use: SourceExpr) -> bool:
     end: int = (binding.value or binding.target).node.end_lineno
     return end < use.node.lineno or isinstance(binding.target.node, ast.arg)
 
@@ -210,12 +210,12 @@ def _bindings_in(file: str, name: str) -> list[Binding]:
         beside = getattr(module.parents[target], "elts", ())
         if isinstance(value, ast.Tuple) and beside and len(beside) == len(value.elts):
             value = value.elts[beside.index(target)]
-        piece = Piece(file, value) if value else None
-        found.append(Binding(Piece(file, target), piece, module.scope_of(target)))
+        piece = SourceExpr(file, value) if value else None
+        found.append(Binding(SourceExpr(file, target), piece, module.scope_of(target)))
     return found
 
 
-def trail(start: Piece, callers: Sequence[Site], path: Sequence[Any] = ()) -> list[Piece]:
+def trail(start: SourceExpr, callers: Sequence[Site], path: Sequence[Any] = ()) -> list[SourceExpr]:
     """Follow a value back through names, containers and parameters, as far as that is plain.
 
     `callers` are the calls that led to `start`, and `path` indexes into the value.
@@ -229,7 +229,7 @@ def trail(start: Piece, callers: Sequence[Site], path: Sequence[Any] = ()) -> li
             binding = next(iter(bindings(piece.text, piece, files)), None)
             following = binding and (binding.value or _passed(binding, calls))
         elif inner := _inner(node, keys):
-            following = Piece(piece.file, inner)
+            following = SourceExpr(piece.file, inner)
         if following is None or following in pieces:
             break
         pieces.append(following)
@@ -250,10 +250,10 @@ def _inner(node: ast.AST, keys: list[Any]) -> ast.AST | None:
     return entries[keys.pop(0)] if keys and keys[0] in entries else None
 
 
-def _passed(binding: Binding, calls: list[Site]) -> Piece | None:
+def _passed(binding: Binding, calls: list[Site]) -> SourceExpr | None:
     """What the caller gave for a parameter. That call is used up."""
     parameter = binding.target.node
-    call = piece_at(calls.pop(0)) if calls and isinstance(parameter, ast.arg) else None
+    call = expression_at(calls.pop(0)) if calls and isinstance(parameter, ast.arg) else None
     if call is None or call.callee != getattr(binding.scope, "name", ""):
         return None
     names = [each.arg for each in binding.scope.args.args if each.arg not in ("self", "cls")]

@@ -23,26 +23,26 @@ from tfrepl.analysis.placeholders import placeholder_states
 from tfrepl.analysis.roles import initializer_of, roles, variable_behind
 from tfrepl.diagnose import origins, source
 from tfrepl.diagnose.containment import contained
+from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis
-from tfrepl.diagnose.ledger import collected, is_training, written_variable
-from tfrepl.diagnose.scene import Scene, at
 from tfrepl.diagnose.silent.model import double_softmaxes, static_broadcasts
+from tfrepl.diagnose.variable_history import collected, is_training, written_variable
 from tfrepl.diagnose.wording import agree, quoted
 
 _MOST_OF_A_KIND = 5
 _ORDER = ("error", "warning", "note")
 
 
-def findings(graph: Graph, scene: Scene) -> list[Diagnosis]:
+def findings(graph: Graph, context: Context) -> list[Diagnosis]:
     """All that the checks find, most severe first."""
     found: list[Diagnosis] = []
     for check in _CHECKS:
         with contained(f"check {check.__name__}"):
-            found += itertools.islice(check(graph, scene), _MOST_OF_A_KIND)
+            found += itertools.islice(check(graph, context), _MOST_OF_A_KIND)
     return sorted(found, key=lambda each: _ORDER.index(each.severity))
 
 
-def _cannot_run(graph: Graph, scene: Scene) -> Iterator[Diagnosis]:
+def _cannot_run(graph: Graph, context: Context) -> Iterator[Diagnosis]:
     ops = [op for op in all_nodes(graph) if _has_no_kernel(op)]
     if not ops:
         return
@@ -51,7 +51,7 @@ def _cannot_run(graph: Graph, scene: Scene) -> Iterator[Diagnosis]:
     yield Diagnosis(
         "cannot-run",
         f"{plural(len(ops), 'node')} cannot run here: {quoted(op.type for op in ops)}",
-        locations=[scene.made(ops[0])],
+        locations=[context.made(ops[0])],
         explanation=[
             f"The likely outputs need {quoted(map(node_name, blocking), 4)}."
             if blocking
@@ -67,16 +67,16 @@ def _has_no_kernel(op: Operation) -> bool:
     return op.definition.kernel is None
 
 
-def _orphans(graph: Graph, scene: Scene) -> Iterator[Diagnosis]:
-    states = [s for s in placeholder_states(graph, scene.names) if s.status == "orphaned"]
+def _orphans(graph: Graph, context: Context) -> Iterator[Diagnosis]:
+    states = [s for s in placeholder_states(graph, context.names) if s.status == "orphaned"]
     # One that was given a graph name is meant to be fed by it.
     risky = [s for s in states if s.dangerous and s.op.name.split("/")[-1].startswith("Placeh")]
     for state in risky[: _MOST_OF_A_KIND - 1]:
         yield Diagnosis(
             "orphaned-placeholder",
-            f"{scene.refs(state.needed_by[-3:])} still "
+            f"{context.refs(state.needed_by[-3:])} still "
             f"{agree(len(state.needed_by), 'needs', 'need')} the placeholder `{state.op.name}`",
-            locations=[scene.made(state.op, "orphaned")],
+            locations=[context.made(state.op, "orphaned")],
             explanation=[f"It is orphaned: {state.reason}. A run that needs it will fail."],
             fixes=["Keep it in a name or a list and feed it, or rebuild what depends on it."],
             nodes=[state.op],
@@ -85,28 +85,30 @@ def _orphans(graph: Graph, scene: Scene) -> Iterator[Diagnosis]:
     if unread := [state.op for state in states if not graph.consumers_of(state.op)]:
         yield Diagnosis(
             "orphaned-placeholder",
-            f"nothing reads {scene.refs(unread)}",
-            locations=[scene.made(op, "unread") for op in unread[:3]],
+            f"nothing reads {context.refs(unread)}",
+            locations=[context.made(op, "unread") for op in unread[:3]],
             fixes=["Feeding it has no effect. Connect it to the model, or remove it."],
             nodes=unread,
             severity="note",
         )
 
 
-def _twins(graph: Graph, scene: Scene) -> Iterator[Diagnosis]:
+def _twins(graph: Graph, context: Context) -> Iterator[Diagnosis]:
     groups: dict[object, list[Operation]] = {}
     for op in graph.operations:
         if op.type == "Placeholder" and (statement := statement_of(op)):
             groups.setdefault((statement, op.outputs[0].sizes), []).append(op)
-    sets = [ops for ops in groups.values() if len(ops) > 1 and not all(map(scene.names.bound, ops))]
+    sets = [
+        ops for ops in groups.values() if len(ops) > 1 and not all(map(context.names.bound, ops))
+    ]
     if sets:
-        builds = origins.parting(sets[0][0].origin, sets[0][1].origin) or ()
+        builds = origins.first_differing_call(sets[0][0].origin, sets[0][1].origin) or ()
         yield Diagnosis(
             "twin-placeholders",
             f"one statement made {quoted(op.name for op in sets[0])}, so the model may have been "
             "built twice in this graph",
             locations=[
-                *(scene.made(ops[0], f"made {len(ops)} times") for ops in sets[:3]),
+                *(context.made(ops[0], f"made {len(ops)} times") for ops in sets[:3]),
                 *(source.location_of(site, "built here") for site in builds),
             ],
             explanation=["Whatever gathers nodes, as `merge_all` does, takes in both copies."],
@@ -116,7 +118,7 @@ def _twins(graph: Graph, scene: Scene) -> Iterator[Diagnosis]:
         )
 
 
-def _uncovered(graph: Graph, scene: Scene) -> Iterator[Diagnosis]:
+def _uncovered(graph: Graph, context: Context) -> Iterator[Diagnosis]:
     # Variables from a file get their values from its checkpoint.
     variables = [op for op in graph.operations if op.type in VARIABLE_TYPES and op.origin]
     writers = {op: graph.consumers_of(op) for op in filter(None, map(initializer_of, variables))}
@@ -130,9 +132,14 @@ def _uncovered(graph: Graph, scene: Scene) -> Iterator[Diagnosis]:
         is_late = left[-1].index > latest.index
         yield Diagnosis(
             "uncovered-variable",
-            f"no initializer covers {scene.refs(left, 4)}",
-            locations=[scene.made(left[0], "left out"), scene.made(latest, "the last initializer")],
-            explanation=["An initializer lists only the variables made before it." * is_late],
+            f"no initializer covers {context.refs(left, 4)}",
+            locations=[
+                context.made(left[0], "left out"),
+                context.made(latest, "the last initializer"),
+            ],
+            explanation=[
+                "An initializer lists only the variables made before it." if is_late else ""
+            ],
             fixes=["Make the initializer last, unless a restore sets these."],
             nodes=left,
             severity="warning" if is_late else "note",
@@ -154,16 +161,16 @@ def _is_sparse_step(write: Operation) -> bool:
     return "Scatter" in write.type or write.type.startswith("AssignSub")
 
 
-def _untrained(graph: Graph, scene: Scene) -> Iterator[Diagnosis]:
+def _untrained(graph: Graph, context: Context) -> Iterator[Diagnosis]:
     updates = _updates(graph)
     trainable = collected(graph, GraphKeys.TRAINABLE_VARIABLES)
     left = [op for op in trainable if op not in updates]
     if updates and left:
         yield Diagnosis(
             "untrained-variable",
-            f"no gradient reaches {scene.refs(left, 4)}, although "
+            f"no gradient reaches {context.refs(left, 4)}, although "
             f"{agree(len(left), 'it is', 'they are')} trainable",
-            locations=[scene.made(op, "no optimizer updates it") for op in left[:3]],
+            locations=[context.made(op, "no optimizer updates it") for op in left[:3]],
             explanation=[
                 "The loss does not depend on it, an op without a gradient is in the way, or "
                 "`var_list` leaves it out."
@@ -184,37 +191,38 @@ def _variable_reads(graph: Graph) -> Iterator[tuple[Operation, Operation]]:
                     yield op, variable
 
 
-def _copied_towers(graph: Graph, scene: Scene) -> Iterator[Diagnosis]:
+def _copied_towers(graph: Graph, context: Context) -> Iterator[Diagnosis]:
     trained = set(needed_ops(_updates(graph).values()))
     trained.update([op.forward for op in trained if op.forward])
     first: dict[object, Operation] = {}
-    for op, variable in _variable_reads(graph) if trained else ():
-        original = first.setdefault((variable, op.type, statement_of(op)), op)
-        builds = op not in trained and original in trained and op.origin
-        if builds and (calls := origins.parting(original.origin, op.origin)):
-            yield Diagnosis(
-                "copied-tower",
-                "the model is built a second time on the same weights, only to run other data",
-                locations=[
-                    source.location_of(calls[1], "the copy"),
-                    source.location_of(calls[0], "the tower that is trained"),
-                ],
-                explanation=[
-                    "That works, but the copy is not needed, and the two can drift apart."
-                ],
-                fixes=[
-                    "Feed the batch tensors: any tensor can be fed, not only a placeholder.",
-                    "Put `tf.placeholder_with_default(batch, shape)` in front of the model.",
-                    "Wrap the model in `tf.make_template`, which handles `reuse` for you.",
-                    "Switch between two queues with `tf.QueueBase.from_list`.",
-                ],
-                nodes=[op, original],
-                severity="note",
-            )
-            return
+    if trained:
+        for op, variable in _variable_reads(graph):
+            original = first.setdefault((variable, op.type, statement_of(op)), op)
+            builds = op not in trained and original in trained and op.origin
+            if builds and (calls := origins.first_differing_call(original.origin, op.origin)):
+                yield Diagnosis(
+                    "copied-tower",
+                    "the model is built a second time on the same weights, only to run other data",
+                    locations=[
+                        source.location_of(calls[1], "the copy"),
+                        source.location_of(calls[0], "the tower that is trained"),
+                    ],
+                    explanation=[
+                        "That works, but the copy is not needed, and the two can drift apart."
+                    ],
+                    fixes=[
+                        "Feed the batch tensors: any tensor can be fed, not only a placeholder.",
+                        "Put `tf.placeholder_with_default(batch, shape)` in front of the model.",
+                        "Wrap the model in `tf.make_template`, which handles `reuse` for you.",
+                        "Switch between two queues with `tf.QueueBase.from_list`.",
+                    ],
+                    nodes=[op, original],
+                    severity="note",
+                )
+                return
 
 
-def _unordered(graph: Graph, scene: Scene) -> Iterator[Diagnosis]:
+def _unordered(graph: Graph, context: Context) -> Iterator[Diagnosis]:
     """A ref variable is read when the reading op runs, which may be before a write or after it."""
     readers: dict[Operation, list[Operation]] = {}
     for op, variable in _variable_reads(graph):
@@ -234,8 +242,11 @@ def _unordered(graph: Graph, scene: Scene) -> Iterator[Diagnosis]:
             if read not in before and read not in after and _are_run_together(read, write, after):
                 yield Diagnosis(
                     "unordered-read-write",
-                    f"{scene.ref(variable)} is read and written with no path between the two",
-                    locations=[at(read.origin, "reads it"), at(write.origin, "writes it")],
+                    f"{context.ref(variable)} is read and written with no path between the two",
+                    locations=[
+                        location_of_origin(read.origin, "reads it"),
+                        location_of_origin(write.origin, "writes it"),
+                    ],
                     explanation=[
                         f"In a run that has both, TensorFlow may run `{read.name}` before or "
                         f"after `{write.name}`. tfrepl always reads first."
@@ -254,15 +265,15 @@ def _are_run_together(read: Operation, write: Operation, after: set[Operation]) 
     return any(op in after or op in differentiated for op in later)
 
 
-def _softmaxes(graph: Graph, scene: Scene) -> Iterator[Diagnosis]:
-    return double_softmaxes(graph.operations, scene)
+def _softmaxes(graph: Graph, context: Context) -> Iterator[Diagnosis]:
+    return double_softmaxes(graph.operations, context)
 
 
-def _broadcasts(graph: Graph, scene: Scene) -> Iterator[Diagnosis]:
-    return static_broadcasts(graph.operations, scene)
+def _broadcasts(graph: Graph, context: Context) -> Iterator[Diagnosis]:
+    return static_broadcasts(graph.operations, context)
 
 
-_CHECKS: tuple[Callable[[Graph, Scene], Iterator[Diagnosis]], ...] = (
+_CHECKS: tuple[Callable[[Graph, Context], Iterator[Diagnosis]], ...] = (
     _cannot_run,
     _orphans,
     _twins,

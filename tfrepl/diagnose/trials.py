@@ -8,7 +8,7 @@ from typing import Any
 
 from engine.core import errors
 from engine.core.faults import CannotRun, fault_of
-from engine.ops.state import VariableCell
+from engine.core.state import VariableCell
 from engine.runtime.session import Run, Session
 from tfrepl.analysis.names import node_of
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix, Remedy
@@ -40,7 +40,7 @@ def _try(fix: Fix, remedy: Remedy, run: Run) -> None:
                 remedy.prepare(session)
             trial = Run(session, *amended(run, remedy))
             trial.timeout_ms = int(_SECONDS * 1000)
-            trial.prepare().straight()
+            trial.prepare().execute()
     except Exception as error:
         # A run that would reach outside, or that takes too long, says nothing about the fix.
         gave_up = isinstance(error, errors.DeadlineExceededError)

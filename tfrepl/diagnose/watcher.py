@@ -1,4 +1,4 @@
-"""Stands around every run, keeps the ledger, and hands runs to the checks for silent faults."""
+"""Wrap each `Session.run` to record variable writes and check for silent faults."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class Watcher:
     def __init__(
         self, report: Callable[[Diagnosis], None], namespace: Callable[[], Mapping[str, Any]]
     ) -> None:
-        self.checks = True  # Without them only the ledger is kept, which explains errors.
+        self.checks = True  # Without them only the variable history is kept, which explains errors.
         self._report = report
         self._namespace = namespace
         self._checks: Checks | None = None

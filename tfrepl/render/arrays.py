@@ -128,7 +128,7 @@ def _elements(array: Array, screen: Screen) -> Iterator[Block]:
 
 
 def _string_text(text: Any) -> str:
-    return repr(text[:_MAX_STRING]) + "…" * (len(text) > _MAX_STRING)
+    return repr(text[:_MAX_STRING]) + ("…" if len(text) > _MAX_STRING else "")
 
 
 def _histogram(array: Array) -> Table:

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, TextIO
 
-from engine.ops.heap import collector_paused
+from engine.core.heap import collector_paused
 from tfrepl.render.progress import spinner
 from tfrepl.render.registry import Screen, render, to_json
 from tfrepl.render.text import STYLES, Block, Paragraph, Span, Table, align, spans, with_code, wrap

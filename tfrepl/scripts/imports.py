@@ -17,7 +17,7 @@ import numpy as np
 
 import engine
 from engine.core import provenance
-from tfrepl.scripts import old_numpy
+from tfrepl.scripts.compat import old_numpy
 
 # Ours stays `engine` in sys.modules, since it loads lazily. The project's goes by this name.
 _STAND_IN = "_project_engine"
@@ -37,7 +37,7 @@ def project_engine_first() -> Iterator[None]:
     ) -> ModuleType:
         name = name if level else _redirected(name)
         if name in ("scipy", "scipy.misc") and _is_projects(sys._getframe(1).f_code.co_filename):
-            from tfrepl.scripts import old_scipy
+            from tfrepl.scripts.compat import old_scipy
 
             old_scipy.restore()
         module = plain_import(name, globals, locals, fromlist, level)

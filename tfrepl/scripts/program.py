@@ -14,8 +14,8 @@ from typing import Any
 
 from engine.core import provenance
 from engine.namespaces.modules import install_as_tensorflow
+from tfrepl.scripts.compat.old_python import restore_removed_names
 from tfrepl.scripts.imports import project_engine_first
-from tfrepl.scripts.legacy import restore_removed_names
 from tfrepl.scripts.sources import read_program
 
 

@@ -15,15 +15,15 @@ import numpy as np
 import engine
 from engine.core import provenance
 from engine.runtime.session import Run, Session, interceptors, run_of
-from tfrepl.commands import control
-from tfrepl.commands.errors import CommandError
-from tfrepl.commands.failure import Casebook, python_failure
-from tfrepl.commands.workspace import Workspace
 from tfrepl.debugger.history import history
 from tfrepl.diagnose.diagnosis import Diagnosis
+from tfrepl.errors import CommandError
 from tfrepl.render.messages import Message, Refusal
-from tfrepl.scripts.legacy import python_2_sign
+from tfrepl.scripts.compat.old_python import python_2_sign
 from tfrepl.scripts.program import Program, exit_status, traceback_text
+from tfrepl.workspace import run_control
+from tfrepl.workspace.diagnoses import DiagnosisLog, python_failure
+from tfrepl.workspace.state import Workspace
 
 _FAILURE = 1
 _CANNOT_START = 2
@@ -50,20 +50,20 @@ def run_script(
     workspace.namespace = program.namespace
     at_terminal = not batch and sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
     if at_terminal:
-        control.pause_on_interrupt(workspace)
+        run_control.pause_on_interrupt(workspace)
     if stop_at_run is not None:
-        control.stop_at_run(workspace, stop_at_run)
+        run_control.stop_at_run(workspace, stop_at_run)
     elif not at_terminal:
         history.kept_bytes = 0  # Nobody can ask to rewind.
 
-    casebook = workspace.part(Casebook)
-    casebook.watcher.checks = checks
-    with control.pausing_between_runs(workspace) if at_terminal else contextlib.nullcontext():
+    log = workspace.part(DiagnosisLog)
+    log.watcher.checks = checks
+    with run_control.pausing_between_runs(workspace) if at_terminal else contextlib.nullcontext():
         status, failure = _outcome(workspace, program)
     if failure is not None:
         _show_failure(workspace, failure)
     if report is not None:
-        _write_report(workspace, report, casebook.latest)
+        _write_report(workspace, report, log.latest)
     if failure is not None and at_terminal and not isinstance(failure, SyntaxError):
         _post_mortem(workspace, failure)
     return status
@@ -71,7 +71,7 @@ def run_script(
 
 def _outcome(workspace: Workspace, program: Program) -> tuple[int, Exception | None]:
     try:
-        with workspace.part(Casebook).watching(to_the_end=True):
+        with workspace.part(DiagnosisLog).watching(to_the_end=True):
             program.run(lambda text: workspace.output.warn(text, "note"))
     except SystemExit as leaving:
         return exit_status(leaving), None
@@ -85,7 +85,7 @@ def _outcome(workspace: Workspace, program: Program) -> tuple[int, Exception | N
 
 
 def _show_failure(workspace: Workspace, error: Exception) -> None:
-    if diagnosis := workspace.part(Casebook).diagnose(error):
+    if diagnosis := workspace.part(DiagnosisLog).diagnose(error):
         workspace.output.fail(diagnosis)
         return
     sys.stdout.flush()
@@ -126,10 +126,10 @@ def build_only(workspace: Workspace, path: Path) -> bool:
         return True
     finally:
         interceptors.remove(stop)
-    if failure is not None and not workspace.part(Casebook).diagnose(failure):
+    if failure is not None and not workspace.part(DiagnosisLog).diagnose(failure):
         workspace.output.fail(python_failure(failure))
     elif failure is not None:
-        workspace.output.fail(workspace.part(Casebook).latest[0])
+        workspace.output.fail(workspace.part(DiagnosisLog).latest[0])
     workspace.follow_python()
     return status == 0
 
@@ -149,13 +149,13 @@ def _visible_names(workspace: Workspace, error: BaseException) -> dict[str, Any]
 def _post_mortem(workspace: Workspace, error: Exception) -> None:
     """Leave the user in the shell, with the names that the failing code could see."""
     workspace.namespace = _visible_names(workspace, error)
-    position = control.open_post_mortem(workspace, error)
+    position = run_control.open_post_mortem(workspace, error)
     workspace.follow_python()
     kept = "names"
     if run := run_of(error):
         run.session.state.closed = False  # A `with` block has closed it on the error's way out.
         workspace.adopt(run.session)
-        control.keep_feeds(workspace, run)
+        run_control.keep_feeds(workspace, run)
         kept = "names and feeds" if workspace.feeds else kept
     workspace.output.show(position)
     advice = f"The script has ended, and its {kept} are here. Try `help`; Ctrl-D leaves."

@@ -10,20 +10,20 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tfrepl.commands.errors import CommandError
+from tfrepl.errors import CommandError
 
 _TIMED_CELL = re.compile(r"%%(time|capture|prun)\b")
 _TIMED_LINE = re.compile(r"(\s*)%(?:time|prun)\s+(.*)")
 _MAGIC_LINE = re.compile(r"(\s*)(?:(?:[\w, ]+=\s*)?(?:!|%[A-Za-z]).*|\?+[\w.]+|[\w.]+\?+)\s*")
 
 
-class Piece(NamedTuple):
+class Cell(NamedTuple):
     file: str  # What tracebacks and locations call it.
     source: str | bytes
     passed_over: tuple[str, ...] = ()  # The magics and shell lines that were left out.
 
 
-def read_program(path: Path) -> list[Piece]:
+def read_program(path: Path) -> list[Cell]:
     try:
         content = path.read_bytes()
     except OSError as error:
@@ -33,10 +33,10 @@ def read_program(path: Path) -> list[Piece]:
     if b"\0" in content:
         advice = f"If it is a model, `tfrepl load {path}` opens it."
         raise CommandError(f"`{path}` is not Python source.", advice, code="bad-file")
-    return [Piece(str(path.absolute()), content)]
+    return [Cell(str(path.absolute()), content)]
 
 
-def _cells(path: Path, content: bytes) -> Iterator[Piece]:
+def _cells(path: Path, content: bytes) -> Iterator[Cell]:
     try:
         notebook = json.loads(content)
         sheets = notebook.get("worksheets", [notebook])  # Until format 4, cells lay in these.
@@ -57,7 +57,7 @@ def _cells(path: Path, content: bytes) -> Iterator[Piece]:
         file = f"{path.absolute()}[cell {number}]"
         source, passed_over = _without_magics(cell)
         linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
-        yield Piece(file, source, tuple(passed_over))
+        yield Cell(file, source, tuple(passed_over))
 
 
 def _text(cell: dict[str, Any]) -> str:

@@ -13,9 +13,9 @@ from engine.core.keys import GraphKeys
 from engine.core.operation import Operation
 from engine.runtime.session import Session
 from tfrepl.analysis.nodes import VARIABLE_TYPES
-from tfrepl.commands.workspace import Workspace
 from tfrepl.render.output import Output
 from tfrepl.shell.start import run_shell
+from tfrepl.workspace.state import Workspace
 
 _VARIABLE_COLLECTIONS = (
     GraphKeys.GLOBAL_VARIABLES,
@@ -65,9 +65,9 @@ def _unwrapped(session: Any) -> Any:
 
 def _copy_graph(original: Any, copy: Session) -> list[str]:
     """Copy the nodes and the collections of variables, and return any warnings."""
-    from engine.formats import protos  # These load protobuf.
-    from engine.formats.graph_def import import_graph
-    from engine.library.meta_graph import import_collections
+    from engine.formats.graphs.import_graph import import_graph
+    from engine.formats.protobuf import protos
+    from engine.library.saving.meta_graph import import_collections
 
     meta = protos.MetaGraphDef()
     meta.graph_def.ParseFromString(original.graph.as_graph_def(add_shapes=True).SerializeToString())

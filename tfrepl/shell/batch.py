@@ -7,8 +7,8 @@ import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 
-from tfrepl.commands.workspace import Workspace
 from tfrepl.shell.interpreter import Interpreter
+from tfrepl.workspace.state import Workspace
 
 _OPENS_BLOCK = re.compile(r"@|(if|for|while|try|with|def|class|async|match)\b")
 _CONTINUES_BLOCK = re.compile(r"\s|$|#|(else|elif|except|finally)\b")

@@ -18,11 +18,11 @@ from engine.core.graph import Graph
 from engine.core.operation import Operation
 from tfrepl.analysis.names import node_of
 from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, all_nodes, cached, element_name, node_name
-from tfrepl.commands.arguments import Kind, unquote
+from tfrepl.commands.arguments import ArgumentKind, unquote
 from tfrepl.commands.declare import Command, command_modules, find_command
 from tfrepl.commands.parsing import sort_words, split_words
-from tfrepl.commands.workspace import Workspace
 from tfrepl.render.values import outputs_spec
+from tfrepl.workspace.state import Workspace
 
 _MAX_MATCHES = 100
 _COMMAND_LINE = re.compile(r"\s*%?(\w+) (?!\s*=)(.*)")
@@ -101,7 +101,9 @@ def _arguments(workspace: Workspace, command: Command, text: str) -> list[Match]
     return _for_kind(workspace, parameter.kind, word, before.plain)
 
 
-def _for_kind(workspace: Workspace, kind: Kind, word: str, before: Sequence[str]) -> list[Match]:
+def _for_kind(
+    workspace: Workspace, kind: ArgumentKind, word: str, before: Sequence[str]
+) -> list[Match]:
     match kind.complete:
         case "node":
             return (

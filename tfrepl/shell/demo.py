@@ -16,11 +16,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from engine.core import provenance
-from tfrepl.commands.workspace import Workspace
 from tfrepl.render.output import Output
 from tfrepl.render.story import Narration, Typed
 from tfrepl.shell.batch import Batch
 from tfrepl.shell.interpreter import Interpreter
+from tfrepl.workspace.state import Workspace
 
 DEFAULT_STORY = 3
 _PACKAGE = Path(__file__).parents[1]

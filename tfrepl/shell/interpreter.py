@@ -10,12 +10,12 @@ from collections.abc import Callable, Iterator
 
 from tfrepl.analysis.spelling import closest
 from tfrepl.commands.declare import Command, command_modules, find_command
-from tfrepl.commands.errors import CommandError, RunAborted
-from tfrepl.commands.failure import Casebook, explain_failure
 from tfrepl.commands.parsing import call
-from tfrepl.commands.resolve import lookup
-from tfrepl.commands.workspace import Workspace
+from tfrepl.errors import CommandError, RunAborted
 from tfrepl.shell.dispatch import Reading, read_line
+from tfrepl.workspace.diagnoses import DiagnosisLog, explain_failure
+from tfrepl.workspace.resolve import lookup
+from tfrepl.workspace.state import Workspace
 
 _EXIT_WORDS = ("exit", "quit")
 # What people type from habit of pdb, gdb or tfdbg, and the word for it here.
@@ -60,7 +60,7 @@ class Interpreter:
         """Call `action`, showing its warnings and any failure, and return whether it succeeded."""
         workspace = self.workspace
         try:
-            with self._warnings_shown(), workspace.part(Casebook).watching():
+            with self._warnings_shown(), workspace.part(DiagnosisLog).watching():
                 action()
         except RunAborted:
             workspace.follow_python()

@@ -8,11 +8,11 @@ from types import TracebackType
 from typing import Any
 
 from engine.core import provenance
-from tfrepl.commands.failure import Casebook
-from tfrepl.commands.workspace import Workspace
 from tfrepl.diagnose import source
 from tfrepl.render.output import Output
 from tfrepl.shell.interpreter import Interpreter
+from tfrepl.workspace.diagnoses import DiagnosisLog
+from tfrepl.workspace.state import Workspace
 
 _WIDTH = 100
 
@@ -23,7 +23,7 @@ class _Extension:
         # A copy, so that the notebook's names gain no `tf`, `np` or `sess` of ours.
         self._workspace = Workspace(Output(width=_WIDTH), namespace=dict(shell.user_ns))
         self._workspace.namespace = shell.user_ns
-        self._casebook = self._workspace.part(Casebook)
+        self._log = self._workspace.part(DiagnosisLog)
         self._watching: Any = None
         self._events = {"pre_run_cell": self._before_cell, "post_run_cell": self._after_cell}
 
@@ -50,7 +50,7 @@ class _Extension:
     def _before_cell(self, info: object) -> None:
         provenance.epoch = self._shell.execution_count
         self._workspace.output = Output(sys.stdout, sys.stderr, width=_WIDTH)
-        self._watching = self._casebook.watching()
+        self._watching = self._log.watching()
         self._watching.__enter__()
 
     def _after_cell(self, result: object) -> None:
@@ -62,7 +62,7 @@ class _Extension:
         def on_error(
             shell: Any, kind: type, error: Exception, trace: TracebackType, tb_offset: Any = None
         ) -> None:
-            if diagnosis := self._casebook.diagnose(error):
+            if diagnosis := self._log.diagnose(error):
                 self._workspace.output.remark(diagnosis)
                 shell.showtraceback((kind, error, trace), exception_only=True)
             else:

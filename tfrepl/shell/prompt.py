@@ -18,13 +18,13 @@ from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.output import create_output
 
-from tfrepl.commands.workspace import Workspace
 from tfrepl.render.text import escape, shorten
 from tfrepl.shell.batch import is_complete, join_python, opens_block
 from tfrepl.shell.completion import complete
 from tfrepl.shell.highlighting import STYLE, LineLexer
 from tfrepl.shell.interpreter import Interpreter
 from tfrepl.shell.toolbar import toolbar_text
+from tfrepl.workspace.state import Workspace
 
 _INDENT = "    "
 _MENU_LINES = 6
@@ -77,7 +77,7 @@ class Prompt:
         return [("class:position", position), ("class:prompt", "tfrepl> ")]
 
     def _execute(self, text: str) -> None:
-        from tfrepl.commands.control import pause_on_interrupt  # Not before the first prompt.
+        from tfrepl.workspace.run_control import pause_on_interrupt  # Not before the first prompt.
 
         self.workspace.part(pause_on_interrupt)
         if not text.strip():

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Callable, Sequence
 
 from tfrepl import __version__
-from tfrepl.commands.workspace import Workspace
 from tfrepl.shell.batch import Batch
 from tfrepl.shell.interpreter import Interpreter
+from tfrepl.workspace.state import Workspace
 
 _BANNER = (
     f"tfrepl {__version__}. Type Python, with tf, np and sess, or a command.\n"

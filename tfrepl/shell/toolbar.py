@@ -8,8 +8,8 @@ from engine.core.graph import Graph
 from engine.core.operation import Tensor
 from tfrepl.analysis.nodes import cached
 from tfrepl.analysis.phrases import plural, some
-from tfrepl.commands.workspace import Workspace
 from tfrepl.render.text import escape, shorten
+from tfrepl.workspace.state import Workspace
 
 _NAME_WIDTH = 20
 

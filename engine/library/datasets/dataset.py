@@ -7,8 +7,8 @@ from types import SimpleNamespace
 from typing import Any, NoReturn
 
 from engine.builders.base import Operand, add_op, apply, constant, convert_to_tensor, name_scope
-from engine.builders.basic import with_dependencies
-from engine.builders.control_flow import Assert
+from engine.builders.basic.values import with_dependencies
+from engine.builders.flow.cond import Assert
 from engine.builders.random import get_seed
 from engine.core import dtypes, nest, shapes
 from engine.core.dtypes import int64
@@ -20,7 +20,7 @@ from engine.library.datasets.generators import generator_node
 from engine.library.datasets.iterators import Iterator
 from engine.library.datasets.structure import Described, NestedSpec, Structure, TensorSpec
 from engine.library.datasets.tracing import Traced, trace
-from engine.ops.constants import constant_shape, constant_value
+from engine.ops.support.constants import constant_shape, constant_value
 
 AUTOTUNE = -1
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from engine.builders.base import Operand, apply, convert_to_tensor
-from engine.builders.side_effects import py_func
+from engine.builders.basic.side_effects import py_func
 from engine.core import dtypes, nest
 from engine.core.graph import get_default_graph
 from engine.core.operation import Tensor

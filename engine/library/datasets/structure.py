@@ -14,7 +14,7 @@ from engine.builders.serializing import (
     serialize_many_sparse,
     serialize_sparse,
 )
-from engine.builders.sparse_tensor import SparseTensor, SparseTensorValue
+from engine.builders.sparse.sparse_tensor import SparseTensor, SparseTensorValue
 from engine.core import dtypes, nest
 from engine.core.dtypes import DType, as_dtype
 from engine.core.operation import Tensor

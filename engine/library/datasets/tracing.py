@@ -17,8 +17,8 @@ from engine.core.operation import Operation, Tensor
 from engine.core.registry import Effect
 from engine.library.datasets import structure
 from engine.library.datasets.structure import Structure
-from engine.ops.basic import PLACEHOLDERS
-from engine.ops.constants import constant_value
+from engine.ops.basic.values import PLACEHOLDERS
+from engine.ops.support.constants import constant_value
 
 _OUTER = "outer graph"  # The key in `Graph.stores` of the graph in which a function is traced.
 
@@ -30,7 +30,7 @@ class _BuiltFunction(Function):
 
     @functools.cached_property
     def source(self) -> Any:
-        from engine.formats.function_export import function_def
+        from engine.formats.graphs.export_functions import function_def
 
         return function_def(self.name, self.body)
 

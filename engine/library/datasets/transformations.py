@@ -14,7 +14,7 @@ from engine.core.tensor_shape import TensorShape
 from engine.library.datasets import structure
 from engine.library.datasets.dataset import Dataset, inner_spec, make, seeds
 from engine.library.datasets.structure import TensorSpec
-from engine.library.parsing import parse_example
+from engine.library.example_parsing import parse_example
 
 Transformation = Callable[[Dataset], Dataset]
 _NUMBER = TensorSpec((), int64)

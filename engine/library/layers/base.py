@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from engine.builders.base import apply, convert_to_tensor, graph_of, name_scope
-from engine.builders.variable_scope import VariableScope, get_variable, variable_scope
-from engine.builders.variables import VariableAggregation, VariableSynchronization
+from engine.builders.variables.scopes import VariableScope, get_variable, variable_scope
+from engine.builders.variables.variable import VariableAggregation, VariableSynchronization
 from engine.core import dtypes, nest
 from engine.core.graph import Graph, get_default_graph
 from engine.core.keys import GraphKeys

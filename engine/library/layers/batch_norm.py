@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from engine.builders import arrays, math, nn_norm
+from engine.builders.arrays import shapes as arrays
 from engine.builders.base import constant, convert_to_tensor
-from engine.builders.control_flow import smart_cond, smart_constant_value
-from engine.builders.initializers import Ones
+from engine.builders.flow.cond import smart_cond, smart_constant_value
+from engine.builders.math import elementwise as math
+from engine.builders.nn import normalization
+from engine.builders.variables.initializers import Ones
 from engine.core import dtypes
 from engine.core.operation import Tensor
 from engine.library.layers.base import Layer
@@ -118,11 +120,13 @@ class BatchNormalization(Layer):
         options = (self.epsilon, "NCHW" if self.axis == [1] else "NHWC")
 
         def by_batch() -> Normalized:
-            return nn_norm.fused_batch_norm(inputs, gamma, beta, None, None, *options)
+            return normalization.fused_batch_norm(inputs, gamma, beta, None, None, *options)
 
         def by_history() -> Normalized:
             moving = self._moving()
-            outputs = nn_norm.fused_batch_norm(inputs, gamma, beta, *moving, *options, False)[0]
+            outputs = normalization.fused_batch_norm(inputs, gamma, beta, *moving, *options, False)[
+                0
+            ]
             return outputs, *moving
 
         return smart_cond(training, by_batch, by_history)  # type: ignore[no-any-return]
@@ -133,7 +137,7 @@ class BatchNormalization(Layer):
         statistics = self._moving()
         if smart_constant_value(training) is not False:
             values = math.cast(inputs, self._param_dtype)
-            of_batch = tuple(nn_norm.moments(values, others, keep_dims=len(self.axis) > 1))
+            of_batch = tuple(normalization.moments(values, others, keep_dims=len(self.axis) > 1))
             statistics = smart_cond(training, lambda: of_batch, self._moving)
 
         def spread(value: Any) -> Any:
@@ -143,7 +147,9 @@ class BatchNormalization(Layer):
             return value if self.axis == [rank - 1] else arrays.reshape(value, self._spread_shape)
 
         mean, variance, beta, gamma = map(spread, (*statistics, self.beta, self.gamma))
-        outputs = nn_norm.batch_normalization(inputs, mean, variance, beta, gamma, self.epsilon)
+        outputs = normalization.batch_normalization(
+            inputs, mean, variance, beta, gamma, self.epsilon
+        )
         outputs.set_shape(inputs.shape)
         return outputs, *statistics
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from engine.builders import arrays, nn, nn_conv, nn_pool
+from engine.builders.arrays import shapes as arrays
 from engine.builders.base import convert_to_tensor
+from engine.builders.nn import activations as nn
+from engine.builders.nn import convolution, pooling
 from engine.core.operation import Tensor
 from engine.library.layers.base import Layer, as_function
 from engine.library.layers.dense import ZEROS, Weighted
@@ -125,7 +127,7 @@ class Conv2D(_Convolution):
             inputs = arrays.pad(inputs, self._arranged([0, 0], [[past, 0]], [0, 0]))
             padding = "VALID"
         window = (padding, self.strides, self.dilation_rate)
-        return nn_conv.convolution(inputs, self.kernel, *window, name, self._layout)
+        return convolution.convolution(inputs, self.kernel, *window, name, self._layout)
 
 
 class Conv1D(Conv2D):
@@ -178,7 +180,7 @@ class Conv2DTranspose(_Convolution):
         return self._arranged(sizes[0], grown, self.filters)
 
     def _convolved(self, inputs: Tensor) -> Tensor:
-        transpose = nn_conv.conv2d_transpose if self.rank == 2 else nn_conv.conv3d_transpose
+        transpose = convolution.conv2d_transpose if self.rank == 2 else convolution.conv3d_transpose
         sizes = arrays.stack(self._output_sizes(nn.dimensions(inputs)))
         strides = self._arranged(1, self.strides, 1)
         outputs = transpose(inputs, self.kernel, sizes, strides, self.padding.upper(), self._layout)
@@ -233,7 +235,7 @@ class SeparableConv2D(_Convolution):
         if self.rank == 1:
             kernels = [arrays.expand_dims(kernel, 0) for kernel in kernels]
             strides, rate = strides * 2, (1, *rate)
-        return nn_conv.separable_conv2d(
+        return convolution.separable_conv2d(
             inputs,
             kernels[0],
             kernels[1],
@@ -275,7 +277,7 @@ class _Pooling(_Windowed):
         return self._as_image(inputs, self._pooled) if self.rank == 1 else self._pooled(inputs)
 
     def _pooled(self, inputs: Tensor) -> Any:
-        pool = getattr(nn_pool, f"{self._kind}_pool{'3d' if self.rank == 3 else ''}")
+        pool = getattr(pooling, f"{self._kind}_pool{'3d' if self.rank == 3 else ''}")
         height = (1,) if self.rank == 1 else ()
         window, strides = (self._arranged(1, height + x, 1) for x in (self.pool_size, self.strides))
         layout = self._layout if self.rank == 3 else self._image_layout

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from engine.builders import arrays, math, nn
+from engine.builders.arrays import shapes as arrays
 from engine.builders.base import convert_to_tensor
-from engine.builders.basic import identity
-from engine.builders.control_flow import smart_cond
-from engine.builders.initializers import Zeros
-from engine.builders.linalg import tensordot
+from engine.builders.basic.values import identity
+from engine.builders.flow.cond import smart_cond
+from engine.builders.linalg import products
+from engine.builders.linalg.matrices import tensordot
+from engine.builders.nn import activations as nn
+from engine.builders.variables.initializers import Zeros
 from engine.core import shapes
 from engine.core.dtypes import as_dtype
 from engine.core.faults import UnfitLayerInput
@@ -92,7 +94,7 @@ class Dense(Weighted):
     def call(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         inputs = convert_to_tensor(inputs)
         if (inputs.rank or 2) == 2:
-            return self._finished(math.matmul(inputs, self.kernel))
+            return self._finished(products.matmul(inputs, self.kernel))
         outputs = tensordot(inputs, self.kernel, [[inputs.rank - 1], [0]])
         outputs.set_shape(self.compute_output_shape(inputs.shape))
         return self._finished(outputs)

@@ -5,7 +5,9 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from engine.builders import initializers, math, nn
+from engine.builders.math import elementwise as math
+from engine.builders.nn import activations as nn
+from engine.builders.variables import initializers
 
 _ACTIVATIONS = {
     "linear": None,

@@ -6,25 +6,31 @@ import os
 import re
 from typing import NamedTuple
 
-from engine.formats import checkpoint_files as checkpoints
 from engine.formats import limits, sniff
-from engine.formats.checkpoint_v2 import shards_on_disk
-from engine.formats.opaque import listing
-from engine.formats.refusal import TOO_LARGE, WHAT_OPENS, ModelError
-from engine.formats.sniff import Kind
-from engine.library import saved_model_constants as names
+from engine.formats.checkpoints import files
+from engine.formats.checkpoints.v2 import shards_on_disk
+from engine.formats.errors import TOO_LARGE, WHAT_OPENS, ModelError
+from engine.formats.graphs.opaque import listing
+from engine.formats.sniff import FileKind
 from engine.library.loading.model import Report
+from engine.library.saving import saved_model_constants
 
 _MAX_FOLDERS = 200  # A search for a model gives up after this many.
 _MAX_FILES = 500  # In each folder.
 _MODEL_NAME = re.compile(r"\.(pb|pbtxt|meta|h5|hdf5|keras|tflite|onnx|pt|pth)$|\.ckpt|tfevents")
 # Which graph file to open, when a folder has several.
-_PREFERENCE = (Kind.SAVED_MODEL, Kind.META_GRAPH, Kind.GRAPH, Kind.EVENTS, Kind.ARCHIVE)
+_PREFERENCE = (
+    FileKind.SAVED_MODEL,
+    FileKind.META_GRAPH,
+    FileKind.GRAPH,
+    FileKind.EVENTS,
+    FileKind.ARCHIVE,
+)
 
 
 class Sources(NamedTuple):
     graph: str | None
-    kind: Kind
+    kind: FileKind
     checkpoint: str | None = None  # Without one, any that lies beside the graph and fits it serves.
 
 
@@ -36,13 +42,13 @@ def locate(path: str, report: Report) -> Sources:
             return _with_graph(path, report)
         raise _absent(path)
     if re.search(r"\.(index|data-\d{5}-of-\d{5})$", path):  # A shard's content has no mark.
-        return _with_graph(checkpoints.prefix_of(path), report)
+        return _with_graph(files.prefix_of(path), report)
     kind = sniff.identify(path)
-    if kind is Kind.ARCHIVE:
+    if kind is FileKind.ARCHIVE:
         return _in_archive(path, report)
-    if kind is Kind.TABLE:
-        return _with_graph(checkpoints.prefix_of(path), report)
-    if kind is Kind.STATE:
+    if kind is FileKind.TABLE:
+        return _with_graph(files.prefix_of(path), report)
+    if kind is FileKind.STATE:
         prefix = latest_in(os.path.dirname(path), report, os.path.basename(path))
         if prefix is None:
             cause = "it only lists checkpoints, and none of them is in its folder"
@@ -53,7 +59,7 @@ def locate(path: str, report: Report) -> Sources:
 
 def has_checkpoint_files(prefix: str) -> bool:
     """Whether there is at least a part of a checkpoint."""
-    return checkpoints.checkpoint_exists(prefix) or bool(shards_on_disk(prefix))
+    return files.checkpoint_exists(prefix) or bool(shards_on_disk(prefix))
 
 
 def _absent(path: str) -> ModelError:
@@ -127,14 +133,17 @@ def _found_below(folder: str, unsearched: list[str]) -> str:
 
 
 def _in_folder(folder: str, report: Report, refusals: list[ModelError]) -> Sources | None:
-    for name in (names.SAVED_MODEL_FILENAME_PB, names.SAVED_MODEL_FILENAME_PBTXT):
+    for name in (
+        saved_model_constants.SAVED_MODEL_FILENAME_PB,
+        saved_model_constants.SAVED_MODEL_FILENAME_PBTXT,
+    ):
         if os.path.isfile(path := os.path.join(folder, name)):
             return locate(path, report)
     graphs = _graphs_in(folder, refusals)
     search = Report()
     prefix = latest_in(folder, search)
     found = None if prefix is None else _with_graph(prefix, search)
-    plain = [path for path, kind in graphs.items() if kind is not Kind.ARCHIVE]
+    plain = [path for path, kind in graphs.items() if kind is not FileKind.ARCHIVE]
     if found is not None and (found.graph or not plain):
         report.notes += search.notes
         report.warnings += search.warnings
@@ -156,7 +165,7 @@ def _in_folder(folder: str, report: Report, refusals: list[ModelError]) -> Sourc
     return found
 
 
-def _graphs_in(folder: str, refusals: list[ModelError]) -> dict[str, Kind]:
+def _graphs_in(folder: str, refusals: list[ModelError]) -> dict[str, FileKind]:
     """The files that hold a graph, or may, the likeliest first."""
     found = {}
     likeliest_first = sorted(_names_in(folder), key=lambda name: not _MODEL_NAME.search(name))
@@ -170,12 +179,12 @@ def _graphs_in(folder: str, refusals: list[ModelError]) -> dict[str, Kind]:
             if _MODEL_NAME.search(name):
                 refusals.append(refusal)
             continue
-        if kind.binary in _PREFERENCE and (kind is not Kind.EVENTS or "tfevents" in name):
+        if kind.binary in _PREFERENCE and (kind is not FileKind.EVENTS or "tfevents" in name):
             found[path] = kind
 
     def rank(path: str) -> tuple[int, bool, float]:
         kind = found[path]
-        is_newest_best = kind.binary in (Kind.META_GRAPH, Kind.EVENTS)
+        is_newest_best = kind.binary in (FileKind.META_GRAPH, FileKind.EVENTS)
         merit = os.path.getmtime(path) if is_newest_best else os.path.getsize(path)
         return _PREFERENCE.index(kind.binary), kind.is_text, -merit
 
@@ -184,18 +193,16 @@ def _graphs_in(folder: str, refusals: list[ModelError]) -> dict[str, Kind]:
 
 def latest_in(folder: str, report: Report, state_name: str | None = None) -> str | None:
     """The checkpoint that a folder's state file names, or else the latest that is there."""
-    present = checkpoints.checkpoints_in(folder)
-    state = checkpoints.get_checkpoint_state(folder, state_name)
+    present = files.checkpoints_in(folder)
+    state = files.get_checkpoint_state(folder, state_name)
     chosen = present[0] if present else None
     if state is not None:
         listed = state.model_checkpoint_path
         # A folder that was moved or copied still lists its old place, perhaps with backslashes.
         local = os.path.join(folder, re.split(r"[/\\]", listed)[-1])
-        if checkpoints.checkpoint_exists(local):
+        if files.checkpoint_exists(local):
             chosen = local
-        elif (
-            chosen is None and _is_within(listed, folder) and checkpoints.checkpoint_exists(listed)
-        ):
+        elif chosen is None and _is_within(listed, folder) and files.checkpoint_exists(listed):
             chosen = listed
         if chosen is not None and os.path.abspath(chosen) != os.path.abspath(listed):
             stale = listed.removeprefix(os.path.join(folder, ""))
@@ -213,11 +220,18 @@ def _is_within(path: str, folder: str) -> bool:
 def _with_graph(prefix: str, report: Report) -> Sources:
     """The graph that belongs to a checkpoint, if there is one."""
     folder, name = os.path.split(prefix)
-    if name == os.path.basename(os.path.abspath(folder)) == names.VARIABLES_FILENAME:
-        for file in (names.SAVED_MODEL_FILENAME_PB, names.SAVED_MODEL_FILENAME_PBTXT):
+    if (
+        name
+        == os.path.basename(os.path.abspath(folder))
+        == saved_model_constants.VARIABLES_FILENAME
+    ):
+        for file in (
+            saved_model_constants.SAVED_MODEL_FILENAME_PB,
+            saved_model_constants.SAVED_MODEL_FILENAME_PBTXT,
+        ):
             if os.path.isfile(path := os.path.normpath(os.path.join(folder, os.pardir, file))):
                 return locate(path, report)
-    own = checkpoints.meta_graph_path(prefix)
+    own = files.meta_graph_path(prefix)
     stem = re.sub(r"-\d+$", "", os.path.basename(own).removesuffix(".meta"))
     # Scripts often write the meta graph once, and Estimator writes graph.pbtxt.
     kin = [n for n in _names_in(folder) if re.fullmatch(rf"{re.escape(stem)}(-\d+)?\.meta", n)]
@@ -231,10 +245,10 @@ def _with_graph(prefix: str, report: Report) -> Sources:
                 raise
             report.warnings.append(str(refusal))
             continue
-        if kind.binary in (Kind.META_GRAPH, Kind.GRAPH):
+        if kind.binary in (FileKind.META_GRAPH, FileKind.GRAPH):
             return Sources(path, kind, prefix if has_checkpoint_files(prefix) else None)
     if others := [
-        path for path, kind in _graphs_in(folder, []).items() if kind is not Kind.ARCHIVE
+        path for path, kind in _graphs_in(folder, []).items() if kind is not FileKind.ARCHIVE
     ]:
         report.notes.append(f"To use it with a graph: load {others[0]} --checkpoint {prefix}")
-    return Sources(None, Kind.TABLE, prefix)
+    return Sources(None, FileKind.TABLE, prefix)

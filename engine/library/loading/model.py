@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from engine.core.graph import Graph
-    from engine.formats.checkpoint import Checkpoint
+    from engine.formats.checkpoints.reader import Checkpoint
     from engine.runtime.session import Session
 
 

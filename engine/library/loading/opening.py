@@ -9,23 +9,24 @@ from collections.abc import Iterable, Sequence
 
 from engine.core import registry
 from engine.core.graph import Graph
-from engine.formats import checkpoint_files, graph_def, graph_file, limits, opaque
-from engine.formats.checkpoint import Checkpoint
+from engine.formats import limits
+from engine.formats.checkpoints import files
+from engine.formats.checkpoints.reader import Checkpoint
 from engine.formats.disk import PathLike
-from engine.formats.functions import used_functions
-from engine.formats.graph_file import StoredGraph
-from engine.formats.opaque import listing
-from engine.formats.protos import Message
-from engine.formats.refusal import TOO_LARGE, ModelError
-from engine.formats.sniff import Kind
-from engine.library import saved_model_constants as names
-from engine.library import saved_model_loader as saved_model
+from engine.formats.errors import TOO_LARGE, ModelError
+from engine.formats.graphs import graph_file, import_graph, opaque
+from engine.formats.graphs.graph_file import StoredGraph
+from engine.formats.graphs.import_functions import used_functions
+from engine.formats.graphs.opaque import listing
+from engine.formats.protobuf.protos import Message
+from engine.formats.sniff import FileKind
 from engine.library.loading import weights
 from engine.library.loading.locate import Sources, has_checkpoint_files, latest_in, locate
 from engine.library.loading.model import Model, Report, Signature
 from engine.library.loading.traces import signatures_from_traces
-from engine.library.meta_graph import import_collections
-from engine.library.signatures import tensor_names
+from engine.library.saving import saved_model_constants, saved_model_loader
+from engine.library.saving.meta_graph import import_collections
+from engine.library.saving.signatures import tensor_names
 from engine.runtime.session import Session
 
 
@@ -121,14 +122,14 @@ class _Opening:
         path = os.path.expanduser(chosen)
         folder = os.path.dirname(sources.graph or sources.checkpoint or "")
         for place in (path, os.path.join(folder, path)):
-            if os.path.basename(place) == checkpoint_files.STATE_FILE and os.path.isfile(place):
+            if os.path.basename(place) == files.STATE_FILE and os.path.isfile(place):
                 place = os.path.dirname(place) or "."
             if os.path.isdir(place):
-                place = latest_in(place, Report()) or saved_model.variables_prefix(place)
-            prefix = checkpoint_files.prefix_of(place.removesuffix(".meta"))
+                place = latest_in(place, Report()) or saved_model_loader.variables_prefix(place)
+            prefix = files.prefix_of(place.removesuffix(".meta"))
             if has_checkpoint_files(prefix):
                 return prefix
-        there = listing(checkpoint_files.checkpoints_in(folder))
+        there = listing(files.checkpoints_in(folder))
         advice = f"Beside the model there is: {there}." if there else "Check the path."
         raise ModelError(path, "there is no such checkpoint", advice)
 
@@ -138,7 +139,7 @@ class _Opening:
         offered = [",".join(graph.meta.meta_info_def.tags) for graph in graphs]
         if tags:
             wanted = [tag.strip() for tag in (tags.split(",") if isinstance(tags, str) else tags)]
-            chosen = saved_model.with_tags(graphs, wanted)
+            chosen = saved_model_loader.with_tags(graphs, wanted)
             if chosen is None:
                 advice = (
                     f"Choose from: {'; '.join(offered)}." if any(offered) else "Leave out --tags."
@@ -148,7 +149,10 @@ class _Opening:
                 )
         else:
             # A TensorFlow Hub module has no tags on its graph for inference.
-            usual = (saved_model.with_tags(graphs, each) for each in ([names.SERVING], []))
+            usual = (
+                saved_model_loader.with_tags(graphs, each)
+                for each in ([saved_model_constants.SERVING], [])
+            )
             chosen = next(filter(None, (*usual, *graphs)), None)
         if len(graphs) > 1 and chosen is not None:
             own = ",".join(chosen.meta.meta_info_def.tags)
@@ -161,7 +165,10 @@ class _Opening:
         if wanted and wanted not in offered:
             advice = f"Choose from: {', '.join(offered)}." if offered else "Leave out --signature."
             raise ModelError(self.path, f"it has no signature {wanted!r}", advice)
-        usual = (names.DEFAULT_SERVING_SIGNATURE_DEF_KEY, "default")  # The second is Hub's.
+        usual = (
+            saved_model_constants.DEFAULT_SERVING_SIGNATURE_DEF_KEY,
+            "default",
+        )  # The second is Hub's.
         chosen = wanted or next((name for name in (*usual, *offered) if name in offered), None)
         if len(offered) > 1:
             others = listing([name for name in offered if name != chosen], 8)
@@ -173,7 +180,7 @@ class _Opening:
         if not meta.graph_def.node:
             raise ModelError(path, "its graph has no nodes", "Export it after it has been built.")
         try:
-            graph_def.import_graph(
+            import_graph.import_graph(
                 graph,
                 meta.graph_def,
                 prefix=self.prefix,
@@ -253,15 +260,15 @@ class _Opening:
     def _beside(self, sources: Sources, restoration: weights.Restoration) -> str | None:
         assert sources.graph is not None
         folder = os.path.dirname(sources.graph)
-        if sources.kind.binary is Kind.SAVED_MODEL:
-            own = saved_model.variables_prefix(folder)
+        if sources.kind.binary is FileKind.SAVED_MODEL:
+            own = saved_model_loader.variables_prefix(folder)
             return own if has_checkpoint_files(own) else None
         own = sources.graph.removesuffix(".meta")
         if own != sources.graph and has_checkpoint_files(own):
             return own
         search = Report()
         latest = latest_in(folder, search)
-        found = latest and restoration.best_fit([latest, *checkpoint_files.checkpoints_in(folder)])
+        found = latest and restoration.best_fit([latest, *files.checkpoints_in(folder)])
         if found == latest:
             self.report.notes += search.notes
         return found
@@ -270,7 +277,7 @@ class _Opening:
         if not count:
             return []
         where = "no checkpoint that fits lies beside the graph"
-        if sources.kind.binary is Kind.SAVED_MODEL:
+        if sources.kind.binary is FileKind.SAVED_MODEL:
             where = "the SavedModel's variables folder is missing"
         init = self.session.graph.by_name.get(f"{self.prefix}init")
         fresh = f", or run {init.name} for new values" if init else ""
@@ -282,7 +289,7 @@ class _Opening:
         return [f"{which}: {where}. Give a checkpoint with --checkpoint{fresh}."]
 
     def _initialize(self, meta: Message, folder: str) -> None:
-        init_op = saved_model.init_op_name(meta)
+        init_op = saved_model_loader.init_op_name(meta)
         try:
             assets = self._assets(meta, folder)
         except ValueError as error:
@@ -297,8 +304,8 @@ class _Opening:
             self.report.warnings.append(f"The init op {init_op} was skipped: {failure}")
 
     def _assets(self, meta: Message, folder: str) -> dict[str, str]:
-        home = os.path.join(os.path.abspath(folder), names.ASSETS_DIRECTORY, "")
-        assets = saved_model.asset_feeds(meta, folder, self.prefix)
+        home = os.path.join(os.path.abspath(folder), saved_model_constants.ASSETS_DIRECTORY, "")
+        assets = saved_model_loader.asset_feeds(meta, folder, self.prefix)
         for path in assets.values():
             if not os.path.abspath(path).startswith(home):
                 raise ValueError(f"the asset {path} lies outside the model's folder.")
@@ -310,8 +317,8 @@ def _no_values(refusal: ModelError) -> str:
     return f"The variables have no values. {refusal}"
 
 
-def _format(kind: Kind, checkpoint: Checkpoint | None) -> str:
-    if checkpoint is None or kind.binary is Kind.SAVED_MODEL:
+def _format(kind: FileKind, checkpoint: Checkpoint | None) -> str:
+    if checkpoint is None or kind.binary is FileKind.SAVED_MODEL:
         return kind.value
     saved = f"V{checkpoint.version} checkpoint"
-    return saved if kind is Kind.TABLE else f"{kind.value} with a {saved}"
+    return saved if kind is FileKind.TABLE else f"{kind.value} with a {saved}"

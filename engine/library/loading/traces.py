@@ -11,17 +11,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from engine.builders.base import add_op
-from engine.builders.basic import placeholder
+from engine.builders.basic.values import placeholder
 from engine.core import errors
 from engine.core.functions import FunctionRef, called_by
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
 from engine.core.values import as_str
-from engine.formats import tensors
-from engine.formats.opaque import listing
-from engine.formats.protos import Message
+from engine.formats.graphs.opaque import listing
+from engine.formats.protobuf import tensors
+from engine.formats.protobuf.protos import Message
 from engine.library.loading.model import Report, Signature
-from engine.ops.constants import constant_value
+from engine.ops.support.constants import constant_value
 
 # Keras saves these for its own loader.
 _INTERNAL = ("_", "call_and_return_", "trace_")
@@ -58,16 +58,19 @@ def signatures_from_traces(
 
 def _functions(objects: Message) -> list[tuple[str, list[str]]]:
     found = []
-    for child in objects.nodes[0].children if objects.nodes else ():
-        name = child.local_name
-        is_public = name == "__call__" or not name.startswith(_INTERNAL)
-        if is_public and 0 <= child.node_id < len(objects.nodes):
-            node = objects.nodes[child.node_id]
-            traces = [*node.function.concrete_functions]
-            traces += filter(None, [node.bare_concrete_function.concrete_function_name])
-            # A flag that is set is most likely `training`.
-            traces.sort(key=lambda t: _fixed_arguments(objects.concrete_functions[t]).count("True"))
-            found.append((name, traces))
+    if objects.nodes:
+        for child in objects.nodes[0].children:
+            name = child.local_name
+            is_public = name == "__call__" or not name.startswith(_INTERNAL)
+            if is_public and 0 <= child.node_id < len(objects.nodes):
+                node = objects.nodes[child.node_id]
+                traces = [*node.function.concrete_functions]
+                traces += filter(None, [node.bare_concrete_function.concrete_function_name])
+                # A flag that is set is most likely `training`.
+                traces.sort(
+                    key=lambda t: _fixed_arguments(objects.concrete_functions[t]).count("True")
+                )
+                found.append((name, traces))
     return sorted(found, key=lambda item: item[0] != "__call__")
 
 

@@ -13,18 +13,22 @@ from engine.core.graph import Graph
 from engine.core.keys import GraphKeys
 from engine.core.operation import Operation
 from engine.core.registry import Effect
+from engine.core.state import State, VariableCell
 from engine.core.values import Array
-from engine.formats import checkpoint_files, graph_def, limits, protos, slices, sniff, tensors
-from engine.formats.checkpoint import Checkpoint
-from engine.formats.checkpoint_ops import RESTORE_OPS
-from engine.formats.checkpoint_v2 import shards_on_disk
-from engine.formats.opaque import listing
-from engine.formats.protos import Message
-from engine.formats.refusal import COPY_AGAIN, ModelError
-from engine.library import stored_variables as stored
+from engine.formats import limits, sniff
+from engine.formats.checkpoints import files as checkpoint_files
+from engine.formats.checkpoints import slices
+from engine.formats.checkpoints.reader import Checkpoint
+from engine.formats.checkpoints.v2 import shards_on_disk
+from engine.formats.errors import COPY_AGAIN, ModelError
+from engine.formats.graphs import import_graph
+from engine.formats.graphs.opaque import listing
+from engine.formats.protobuf import protos, tensors
+from engine.formats.protobuf.protos import Message
 from engine.library.loading.model import Report, counted
-from engine.ops.basic import PLACEHOLDERS
-from engine.ops.state import State, VariableCell
+from engine.library.saving import stored_variables
+from engine.ops.basic.values import PLACEHOLDERS
+from engine.ops.saving.checkpoints import RESTORE_OPS
 from engine.runtime.session import Session
 
 _TABLE_READERS = frozenset({"InitializeTableFromTextFile", "InitializeTableFromTextFileV2"})
@@ -91,7 +95,7 @@ def as_variables(checkpoint: Checkpoint, session: Session, prefix: str, report: 
         node = nodes.node.add(name=name, op="VariableV2")
         node.attr["dtype"].type = int(saved.dtype)
         tensors.write_shape(node.attr["shape"].shape, saved.shape)
-    for name, op in graph_def.import_graph(session.graph, nodes, prefix=prefix).items():
+    for name, op in import_graph.import_graph(session.graph, nodes, prefix=prefix).items():
         session.state.resources[State.key_of(op)] = _UnreadCell(
             session.state, op, checkpoint, keys[name]
         )
@@ -111,8 +115,10 @@ class Restoration:
         self._restore_op = graph.by_name.get(prefix + meta.saver_def.restore_op_name.split(":")[0])
         self.variables = _variables(graph)
         # The graph's own restore nodes know the names that differ, and the slices.
-        own = stored.wanted_by(self._restore_op) if self._restore_op else []
-        wanted = {item.variable: item for item in (*stored.wanted_in(graph.operations), *own)}
+        own = stored_variables.wanted_by(self._restore_op) if self._restore_op else []
+        wanted = {
+            item.variable: item for item in (*stored_variables.wanted_in(graph.operations), *own)
+        }
         sliced = _slices_in_collection(graph, prefix)
         self._requests = {
             op: (wanted[op].key, wanted[op].spec)
@@ -124,7 +130,7 @@ class Restoration:
         self.runs_graph = self._restore_op is not None and any(
             op.definition.calls
             or op.type.startswith(("LookupTableImport", "CudnnRNN", "BoostedTrees"))
-            for op in stored.ancestors(self._restore_op)
+            for op in stored_variables.ancestors(self._restore_op)
         )
 
     def best_fit(self, prefixes: Sequence[str]) -> str | None:
@@ -133,7 +139,7 @@ class Restoration:
         for prefix in prefixes[:_CANDIDATES]:
             with contextlib.suppress(errors.OpError):
                 checkpoint = checkpoint_files.open_checkpoint(prefix)
-                count = sum(not self._misfit(op, checkpoint) for op in self.variables)
+                count = sum(not self._shape_error(op, checkpoint) for op in self.variables)
                 if count > most:
                     best, most = prefix, count
         return best
@@ -159,7 +165,7 @@ class Restoration:
     def _assign_all(self, checkpoint: Checkpoint) -> None:
         misfits, damage = [], []
         for op, (key, spec) in self._requests.items():
-            if misfit := self._misfit(op, checkpoint):
+            if misfit := self._shape_error(op, checkpoint):
                 if op in self._expected:
                     misfits.append(f"{op.name} ({misfit})")
                 continue
@@ -175,16 +181,16 @@ class Restoration:
         if len(damage) > 3:
             self._report.warnings.append(f"{len(damage) - 3} more variables are damaged.")
 
-    def _misfit(self, variable: Operation, checkpoint: Checkpoint) -> str:
+    def _shape_error(self, variable: Operation, checkpoint: Checkpoint) -> str:
         key, spec = self._requests[variable]
         saved = checkpoint.saved.get(key)
         if saved is None:
             return "not in the checkpoint"
         try:
-            shape = slices.parse_spec(spec)[0] if spec else stored.value_shape(variable)
+            shape = slices.parse_spec(spec)[0] if spec else stored_variables.value_shape(variable)
         except ValueError as error:
             return str(error)
-        if saved.dtype is not stored.value_dtype(variable) or not shapes.compatible(
+        if saved.dtype is not stored_variables.value_dtype(variable) or not shapes.compatible(
             shape, saved.shape
         ):
             return f"saved as {saved.dtype.name} {shapes.as_text(saved.shape)}"
@@ -194,15 +200,18 @@ class Restoration:
 def _slices_in_collection(graph: Graph, prefix: str) -> dict[Operation, tuple[str, str]]:
     """The key and the slice of each part of a partitioned variable, for a graph with no saver."""
     return {
-        stored.storage_of(part).op: (stored.default_key(part).removeprefix(prefix), spec)
+        stored_variables.storage_of(part).op: (
+            stored_variables.default_key(part).removeprefix(prefix),
+            spec,
+        )
         for part in graph.get_collection(GraphKeys.GLOBAL_VARIABLES)
-        if (spec := stored.slice_spec(part))
+        if (spec := stored_variables.slice_spec(part))
     }
 
 
 def _variables(graph: Graph) -> list[Operation]:
     """One node for each variable: several handles may share one."""
-    ops = filter(stored.is_variable, reversed(graph.operations))
+    ops = filter(stored_variables.is_variable, reversed(graph.operations))
     return sorted({State.key_of(op): op for op in ops}.values(), key=lambda op: op.index)
 
 
@@ -214,7 +223,9 @@ def fill_tables(session: Session, assets: Mapping[str, str], report: Report) -> 
             continue
         if op.type in _TABLE_READERS and op.inputs[1].name not in assets:
             from_files.append(op.name)
-        elif op.type in _TABLE_READERS or not any(map(_comes_from_outside, stored.ancestors(op))):
+        elif op.type in _TABLE_READERS or not any(
+            map(_comes_from_outside, stored_variables.ancestors(op))
+        ):
             if failure := run_confined(session, op.name, assets):
                 report.warnings.append(f"The table initializer {op.name} was skipped: {failure}")
             filled += not failure

@@ -12,8 +12,8 @@ import numpy as np
 from engine.core import nest
 from engine.core.graph import get_default_graph
 from engine.core.keys import GraphKeys
-from engine.formats import protos
-from engine.library.meta_graph import write_graph
+from engine.formats.protobuf import protos
+from engine.library.saving.meta_graph import write_graph
 from engine.library.scripting import logs
 from engine.library.summaries import FileWriterCache
 from engine.library.training.global_step import get_global_step

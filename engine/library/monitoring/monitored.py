@@ -138,8 +138,9 @@ class MonitoredSession:
             raise RuntimeError("Session is already closed.")
         with contextlib.closing(self._sess):
             try:
-                for hook in self._hooks if cleanly else ():
-                    hook.end(self._sess)
+                if cleanly:
+                    for hook in self._hooks:
+                        hook.end(self._sess)
             finally:
                 self.graph.finalized = self._was_finalized
                 self._coord.request_stop()

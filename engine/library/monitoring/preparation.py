@@ -6,8 +6,8 @@ import functools
 from collections.abc import Callable
 from typing import Any, Self
 
-from engine.builders.basic import group
-from engine.builders.variable_collections import (
+from engine.builders.basic.values import group
+from engine.builders.variables.collections import (
     global_variables,
     global_variables_initializer,
     local_variables_initializer,
@@ -16,10 +16,10 @@ from engine.builders.variable_collections import (
 from engine.core.graph import Graph, get_default_graph
 from engine.core.keys import GraphKeys
 from engine.core.values import as_str
-from engine.formats.checkpoint_files import get_checkpoint_state
+from engine.formats.checkpoints.files import get_checkpoint_state
 from engine.library import summaries
 from engine.library.lookup import tables_initializer
-from engine.library.saver import Saver
+from engine.library.saving.saver import Saver
 from engine.runtime.session import Session
 
 
@@ -66,9 +66,10 @@ class Scaffold:
         self.local_init_op = local_init_op
         self.summary_op = summary_op
         self.saver = saver
-        for name, value in vars(copy_from_scaffold).items() if copy_from_scaffold else ():
-            if getattr(self, name) is None:
-                setattr(self, name, value)
+        if copy_from_scaffold:
+            for name, value in vars(copy_from_scaffold).items():
+                if getattr(self, name) is None:
+                    setattr(self, name, value)
 
     @property
     def init_fn(self) -> Callable[[Session], Any] | None:

@@ -10,10 +10,10 @@ from typing import Any
 
 from engine.core import errors
 from engine.core.graph import Graph, get_default_graph
-from engine.library.meta_graph import write_graph
 from engine.library.monitoring.preparation import PARTS, Scaffold, SessionManager
 from engine.library.pipelines.coordinator import Coordinator, LooperThread
 from engine.library.pipelines.runners import start_queue_runners
+from engine.library.saving.meta_graph import write_graph
 from engine.library.summaries import FileWriter
 from engine.library.training.global_step import get_global_step
 from engine.runtime.session import Session
@@ -136,11 +136,12 @@ class Supervisor:
 
         def run_and_serve(*args: Any, **kwargs: Any) -> Any:
             results = type(sess).run(sess, *args, **kwargs)
-            for service in services if not self.should_stop() else ():
-                try:
-                    service.run_if_due(sess)
-                except errors.OpError as error:
-                    self.request_stop(error)
+            if not self.should_stop():
+                for service in services:
+                    try:
+                        service.run_if_due(sess)
+                    except errors.OpError as error:
+                        self.request_stop(error)
             return results
 
         if services:

@@ -7,16 +7,16 @@ import inspect
 from collections.abc import Sequence
 from typing import Any
 
+from engine.builders.arrays.indexing import gather
 from engine.builders.base import Operand, apply, convert_to_tensor, name_scope
-from engine.builders.basic import no_op
-from engine.builders.control_flow import cond
-from engine.builders.indexing import gather
+from engine.builders.basic.values import no_op
+from engine.builders.flow.cond import cond
 from engine.builders.serializing import (
     deserialize_many_sparse,
     serialize_many_sparse,
     serialize_sparse,
 )
-from engine.builders.sparse_tensor import SparseTensor
+from engine.builders.sparse.sparse_tensor import SparseTensor
 from engine.core import nest
 from engine.core.operation import Tensor
 from engine.core.tensor_shape import TensorShape

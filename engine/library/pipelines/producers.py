@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from engine.builders.arrays.indexing import gather
 from engine.builders.base import Operand, apply, constant, convert_to_tensor, name_scope
-from engine.builders.basic import with_dependencies
-from engine.builders.control_flow import Assert
-from engine.builders.indexing import gather
+from engine.builders.basic.values import with_dependencies
+from engine.builders.flow.cond import Assert
 from engine.builders.random import random_shuffle
-from engine.builders.variables import Variable
+from engine.builders.variables.variable import Variable
 from engine.core import dtypes
 from engine.core.keys import GraphKeys
 from engine.core.operation import Tensor

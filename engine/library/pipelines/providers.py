@@ -6,14 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from engine.builders.base import apply, name_scope
-from engine.builders.control_flow import cond
-from engine.builders.functional import map_fn
-from engine.builders.sparse_tensor import SparseTensor
+from engine.builders.flow.cond import cond
+from engine.builders.flow.functional import map_fn
+from engine.builders.sparse.sparse_tensor import SparseTensor
 from engine.builders.strings import decode_raw
 from engine.core import dtypes, nest
 from engine.core.operation import Tensor
 from engine.formats import data_files
-from engine.library.parsing import parse_single_example
+from engine.library.example_parsing import parse_single_example
 from engine.library.pipelines.producers import string_input_producer, summarize_fullness
 from engine.library.pipelines.queues import FIFOQueue, QueueBase, RandomShuffleQueue
 from engine.library.pipelines.runners import QueueRunner, add_queue_runner

@@ -13,7 +13,7 @@ from engine.core import shapes as static
 from engine.core.dtypes import DType, as_dtype, int64
 from engine.core.operation import Operation, Tensor
 from engine.core.tensor_shape import Dimension, TensorShape
-from engine.ops.constants import constant_int
+from engine.ops.support.constants import constant_int
 
 Names = Sequence[str] | str | None
 
@@ -219,6 +219,8 @@ class StagingArea:
         capacity: int = 0,
         memory_limit: int = 0,
     ) -> None:
+        if memory_limit:
+            raise NotImplementedError("A StagingArea with a memory_limit is not supported.")
         ref = _queue("FIFOQueueV2", capacity or -1, dtypes, None, shared_name, "StagingArea")
         self._queue = QueueBase(dtypes, shapes, names, ref)
 

@@ -11,10 +11,10 @@ from engine.core import defaults, errors
 from engine.core.graph import get_default_graph
 from engine.core.keys import GraphKeys
 from engine.core.registry import Effect
-from engine.ops.queues import Queue
-from engine.ops.rules import source_of
-from engine.ops.state import Resource, State
-from engine.ops.waiting import Traffic, root_cause
+from engine.core.state import Resource, State
+from engine.ops.inputs.blocking import Traffic, root_cause
+from engine.ops.inputs.queues import Queue
+from engine.ops.support.shape_rules import source_of
 from engine.runtime.schedule import prune
 
 
@@ -77,12 +77,13 @@ class QueueRunner:
         ]
         if coord is not None:
             coord.call_on_stop(supplier.cancel)
-        for thread in threads if start else ():
-            thread.start()
+        if start:
+            for thread in threads:
+                thread.start()
         return threads
 
     def to_proto(self, export_scope: str | None = None) -> Any:
-        from engine.formats import protos
+        from engine.formats.protobuf import protos
 
         prefix = f"{export_scope}/" if export_scope else ""
         if not self.name.startswith(prefix):

@@ -7,13 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine.builders import arrays, initializers, math, nn, reductions
+from engine.builders.arrays import shapes as arrays
 from engine.builders.base import Operand, convert_to_tensor, name_scope
-from engine.builders.basic import identity
-from engine.builders.control_flow import Assert
-from engine.builders.graphs import control_dependencies
-from engine.builders.tensor_array import TensorArray
-from engine.builders.variable_scope import get_variable, variable_scope
+from engine.builders.basic.default_graph import control_dependencies
+from engine.builders.basic.values import identity
+from engine.builders.flow.cond import Assert
+from engine.builders.flow.tensor_arrays import TensorArray
+from engine.builders.linalg import products
+from engine.builders.math import elementwise as math
+from engine.builders.math import reductions
+from engine.builders.nn import activations as nn
+from engine.builders.variables import initializers
+from engine.builders.variables.scopes import get_variable, variable_scope
 from engine.core import dtypes, nest
 from engine.core.operation import Tensor
 from engine.core.tensor_shape import TensorShape
@@ -103,7 +108,7 @@ class LuongAttention(_ScoredAttention):
                 f"{self.keys.shape[-1]}.  Perhaps num_units should be the cell's size?"
             )
         with variable_scope(None, "luong_attention", [query]):
-            score = math.matmul(arrays.expand_dims(query, 1), self.keys, transpose_b=True)
+            score = products.matmul(arrays.expand_dims(query, 1), self.keys, transpose_b=True)
             score = arrays.squeeze(score, [1])
             if self._scale:
                 score *= get_variable("attention_g", (), query.dtype, initializers.Ones())
@@ -161,7 +166,9 @@ class AttentionWrapperState(NamedTuple):
 
 def _read_memory(mechanism: Any, query: Tensor, state: Any, layer: Any) -> tuple[Any, Any, Any]:
     alignments, state = mechanism(query, state=state)
-    context = arrays.squeeze(math.matmul(arrays.expand_dims(alignments, 1), mechanism.values), [1])
+    context = arrays.squeeze(
+        products.matmul(arrays.expand_dims(alignments, 1), mechanism.values), [1]
+    )
     attention = context if layer is None else layer(arrays.concat([query, context], 1))
     return attention, alignments, state
 

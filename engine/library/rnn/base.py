@@ -6,9 +6,13 @@ import copy
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from engine.builders import arrays, initializers, math, nn
+from engine.builders.arrays import shapes as arrays
 from engine.builders.base import Operand, convert_to_tensor, name_scope
-from engine.builders.variable_scope import get_variable, get_variable_scope, variable_scope
+from engine.builders.linalg import products
+from engine.builders.math import elementwise as math
+from engine.builders.nn import activations as nn
+from engine.builders.variables import initializers
+from engine.builders.variables.scopes import get_variable, get_variable_scope, variable_scope
 from engine.core import dtypes, nest
 from engine.core.operation import Tensor, TensorLike
 from engine.core.tensor_shape import TensorShape
@@ -67,7 +71,7 @@ def linear(
     dtype = parts[0].dtype.base_dtype
     shape = [sum(width_of(part.shape) for part in parts), output_size]
     kernel = get_variable("kernel", shape, dtype, kernel_initializer)
-    result = math.matmul(parts[0] if len(parts) == 1 else arrays.concat(parts, 1), kernel)
+    result = products.matmul(parts[0] if len(parts) == 1 else arrays.concat(parts, 1), kernel)
     if not bias:
         return result
     if isinstance(bias_initializer, (int, float)):  # Before 1.2 this was `bias_start`.

@@ -6,10 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine.builders import arrays, indexing, math, nn, reductions
+from engine.builders.arrays import indexing
+from engine.builders.arrays import shapes as arrays
 from engine.builders.base import Operand, apply, convert_to_tensor, name_scope
-from engine.builders.ordering import top_k
-from engine.builders.tensor_array import TensorArray
+from engine.builders.flow.tensor_arrays import TensorArray
+from engine.builders.math import elementwise as math
+from engine.builders.math import reductions
+from engine.builders.math.ordering import top_k
+from engine.builders.nn import activations as nn
 from engine.core import dtypes, nest
 from engine.core.operation import Tensor
 from engine.core.tensor_shape import TensorShape

@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from engine.builders import arrays, initializers, math, nn
-from engine.builders.clipping import clip_by_value
-from engine.builders.nn_norm import batch_normalization, moments
-from engine.builders.variable_scope import get_variable, variable_scope
+from engine.builders.arrays import shapes as arrays
+from engine.builders.linalg import products
+from engine.builders.math import elementwise as math
+from engine.builders.math.clipping import clip_by_value
+from engine.builders.nn import activations as nn
+from engine.builders.nn.normalization import batch_normalization, moments
+from engine.builders.variables import initializers
+from engine.builders.variables.scopes import get_variable, variable_scope
 from engine.core.operation import Tensor
 from engine.library.rnn.base import LayerRNNCell, LSTMStateTuple, RNNCell, linear, width_of
 
@@ -34,7 +38,7 @@ def _activation(given: Activation | str | None) -> Activation:
 
 
 def _affine(inputs: Tensor, state: Tensor, kernel: Any, bias: Any) -> Tensor:
-    return nn.bias_add(math.matmul(arrays.concat([inputs, state], 1), kernel), bias)
+    return nn.bias_add(products.matmul(arrays.concat([inputs, state], 1), kernel), bias)
 
 
 class _UnitsCell(LayerRNNCell):
@@ -185,7 +189,7 @@ class LSTMCell(_UnitsCell):
             to_output += self._w_o_diag * c
         h = self._activation(c) * math.sigmoid(to_output)
         if self._num_proj:
-            h = _clipped(math.matmul(h, self._proj_kernel), self._proj_clip)
+            h = _clipped(products.matmul(h, self._proj_kernel), self._proj_clip)
         return h, LSTMStateTuple(c, h) if self._state_is_tuple else arrays.concat([c, h], 1)
 
 
@@ -279,10 +283,10 @@ class NASCell(_UnitsCell):
 
     def call(self, inputs: Any, state: Any) -> Any:
         c, h = state
-        recurrent = math.matmul(h, self.recurrent_kernel)
+        recurrent = products.matmul(h, self.recurrent_kernel)
         if self._use_bias:
             recurrent = nn.bias_add(recurrent, self.bias)
-        x = arrays.split(math.matmul(inputs, self.kernel), 8, 1)
+        x = arrays.split(products.matmul(inputs, self.kernel), 8, 1)
         m = arrays.split(recurrent, 8, 1)
         tanh, sigmoid, relu = math.tanh, math.sigmoid, nn.relu
         kept = tanh(tanh(sigmoid(x[0] + m[0]) * relu(x[1] + m[1])) + c)
@@ -291,7 +295,7 @@ class NASCell(_UnitsCell):
         right = sigmoid(tanh(x[6] + m[6]) + sigmoid(x[7] + m[7]))
         h = tanh(c * tanh(left + right))
         if self._num_proj:
-            h = math.matmul(h, self.projection_weights)
+            h = products.matmul(h, self.projection_weights)
         return h, LSTMStateTuple(c, h)
 
 

@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from engine.builders import arrays, indexing, math
+from engine.builders.arrays import indexing
+from engine.builders.arrays import shapes as arrays
+from engine.builders.arrays.rearrange import reverse
 from engine.builders.base import Operand, convert_to_tensor
-from engine.builders.functional import scan
-from engine.builders.rearrange import reverse
-from engine.builders.reductions import argmax, reduce_logsumexp, reduce_max, reduce_sum
-from engine.builders.variable_scope import get_variable
+from engine.builders.flow.functional import scan
+from engine.builders.math import elementwise as math
+from engine.builders.math.reductions import argmax, reduce_logsumexp, reduce_max, reduce_sum
+from engine.builders.variables.scopes import get_variable
 from engine.core import dtypes
 from engine.core.operation import Tensor
 from engine.core.values import Array

@@ -5,19 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from engine.builders import arrays, math, reductions
+from engine.builders.arrays import shapes as arrays
 from engine.builders.base import Operand, constant, convert_to_tensor, name_scope
-from engine.builders.loops import while_loop
-from engine.builders.nn_losses import sparse_softmax_cross_entropy_with_logits
-from engine.builders.tensor_array import TensorArray
-from engine.builders.variable_scope import variable_scope
+from engine.builders.flow.tensor_arrays import TensorArray
+from engine.builders.flow.while_loop import while_loop
+from engine.builders.math import elementwise as math
+from engine.builders.math import reductions
+from engine.builders.nn.losses import sparse_softmax_cross_entropy_with_logits
+from engine.builders.variables.scopes import variable_scope
 from engine.core import dtypes, nest
 from engine.core.operation import Tensor
 from engine.core.tensor_shape import TensorShape
 from engine.library.rnn.base import check_cell, sizes_of, zeros_of
 from engine.library.rnn.helpers import Helper
 from engine.library.rnn.unrolling import keep_finished, swap_batch_and_time
-from engine.ops.constants import constant_int
+from engine.ops.support.constants import constant_int
 
 
 class Decoder:

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from engine.builders import arrays, math, reductions
+from engine.builders.arrays import shapes as arrays
 from engine.builders.base import Operand, convert_to_tensor, name_scope
-from engine.builders.control_flow import cond
-from engine.builders.embedding import embedding_lookup
+from engine.builders.flow.cond import cond
+from engine.builders.flow.tensor_arrays import TensorArray
+from engine.builders.math import elementwise as math
+from engine.builders.math import reductions
+from engine.builders.nn.embedding import embedding_lookup
 from engine.builders.random import categorical, random_uniform
-from engine.builders.tensor_array import TensorArray
 from engine.core import dtypes
 from engine.core.operation import Tensor
 from engine.core.tensor_shape import TensorShape

@@ -6,13 +6,17 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from engine.builders import arrays, math, nn, reductions
+from engine.builders.arrays import shapes as arrays
 from engine.builders.base import Operand, name_scope
-from engine.builders.basic import stop_gradient
-from engine.builders.control_flow import cond
-from engine.builders.embedding import embedding_lookup
-from engine.builders.nn_losses import sparse_softmax_cross_entropy_with_logits
-from engine.builders.variable_scope import get_variable, get_variable_scope, variable_scope
+from engine.builders.basic.values import stop_gradient
+from engine.builders.flow.cond import cond
+from engine.builders.linalg import products
+from engine.builders.math import elementwise as math
+from engine.builders.math import reductions
+from engine.builders.nn import activations as nn
+from engine.builders.nn.embedding import embedding_lookup
+from engine.builders.nn.losses import sparse_softmax_cross_entropy_with_logits
+from engine.builders.variables.scopes import get_variable, get_variable_scope, variable_scope
 from engine.core import dtypes, nest
 from engine.core.operation import Tensor
 from engine.library.rnn.base import batch_size_of, linear, unbuilt_copy
@@ -188,7 +192,7 @@ def attention_decoder(
         heads = []
         for head in range(num_heads):
             kernel = get_variable(f"AttnW_{head}", [1, 1, depth, depth])
-            rows = math.matmul(
+            rows = products.matmul(
                 arrays.reshape(attention_states, [-1, depth]),
                 arrays.reshape(kernel, [depth, depth]),
             )

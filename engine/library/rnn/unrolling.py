@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from engine.builders import arrays, math, reductions
+from engine.builders.arrays import shapes as arrays
 from engine.builders.base import Operand, apply, constant, convert_to_tensor, name_scope
-from engine.builders.basic import identity
-from engine.builders.control_flow import Assert
-from engine.builders.graphs import control_dependencies
-from engine.builders.loops import while_loop
-from engine.builders.tensor_array import TensorArray
-from engine.builders.variable_scope import get_variable_scope, variable_scope
+from engine.builders.basic.default_graph import control_dependencies
+from engine.builders.basic.values import identity
+from engine.builders.flow.cond import Assert
+from engine.builders.flow.tensor_arrays import TensorArray
+from engine.builders.flow.while_loop import while_loop
+from engine.builders.math import elementwise as math
+from engine.builders.math import reductions
+from engine.builders.variables.scopes import get_variable_scope, variable_scope
 from engine.core import dtypes, nest
 from engine.core.operation import Tensor
 from engine.library.rnn.base import batch_size_of, check_cell, sizes_of

@@ -7,13 +7,16 @@ import zlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from engine.builders import arrays, initializers, math, nn
+from engine.builders.arrays import shapes as arrays
 from engine.builders.base import Operand, name_scope
-from engine.builders.embedding import embedding_lookup
-from engine.builders.graphs import device
+from engine.builders.basic.default_graph import device
+from engine.builders.flow.tensor_arrays import TensorArray
+from engine.builders.math import elementwise as math
+from engine.builders.nn import activations as nn
+from engine.builders.nn.embedding import embedding_lookup
 from engine.builders.random import random_uniform
-from engine.builders.tensor_array import TensorArray
-from engine.builders.variable_scope import get_variable, get_variable_scope, variable_scope
+from engine.builders.variables import initializers
+from engine.builders.variables.scopes import get_variable, get_variable_scope, variable_scope
 from engine.core import dtypes, nest
 from engine.core.operation import Tensor
 from engine.library.rnn.base import LSTMStateTuple, RNNCell, check_cell, linear, sizes_of

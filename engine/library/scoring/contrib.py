@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from engine.builders import math
-from engine.builders.arrays import expand_dims, reshape
+from engine.builders.arrays.shapes import expand_dims, reshape
 from engine.builders.base import Operand, convert_to_tensor, name_scope
-from engine.builders.ordering import in_top_k
-from engine.builders.reductions import reduce_max, reduce_mean, reduce_sum
+from engine.builders.math import elementwise as math
+from engine.builders.math.ordering import in_top_k
+from engine.builders.math.reductions import reduce_max, reduce_mean, reduce_sum
 from engine.core import dtypes
 from engine.core.operation import Tensor
 from engine.library.scoring import losses, metrics

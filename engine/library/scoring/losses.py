@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from engine.builders import math, nn_losses
-from engine.builders.arrays import shape, size
+from engine.builders.arrays.shapes import shape, size
 from engine.builders.base import Operand, apply, constant, convert_to_tensor, name_scope, renamed
-from engine.builders.graphs import add_to_collection, get_collection
-from engine.builders.math import cast, div_no_nan
-from engine.builders.reductions import reduce_sum
+from engine.builders.basic.default_graph import add_to_collection, get_collection
+from engine.builders.math import elementwise as math
+from engine.builders.math.elementwise import cast, div_no_nan
+from engine.builders.math.reductions import reduce_sum
+from engine.builders.nn import losses as nn_losses
 from engine.core import dtypes
 from engine.core.keys import GraphKeys
 from engine.core.operation import Tensor

@@ -8,16 +8,17 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from engine.builders import checks, math
-from engine.builders.arrays import expand_dims, ones_like, reshape, size, zeros
-from engine.builders.assignments import assign_add
+from engine.builders.arrays.shapes import expand_dims, ones_like, reshape, size, zeros
 from engine.builders.base import Operand, apply, constant, convert_to_tensor, name_scope
-from engine.builders.basic import with_dependencies
-from engine.builders.graphs import add_to_collections
-from engine.builders.math import cast, div_no_nan
-from engine.builders.ordering import confusion_matrix
-from engine.builders.reductions import reduce_mean, reduce_sum
-from engine.builders.variables import Variable
+from engine.builders.basic import assertions
+from engine.builders.basic.default_graph import add_to_collections
+from engine.builders.basic.values import with_dependencies
+from engine.builders.math import elementwise as math
+from engine.builders.math.elementwise import cast, div_no_nan
+from engine.builders.math.ordering import confusion_matrix
+from engine.builders.math.reductions import reduce_mean, reduce_sum
+from engine.builders.variables.assignments import assign_add
+from engine.builders.variables.variable import Variable
 from engine.core import dtypes
 from engine.core.dtypes import float32
 from engine.core.keys import GraphKeys
@@ -216,8 +217,8 @@ def outcomes_at(
         cast(predictions, float32), cast(labels, dtypes.bool_), weights, "thresholds"
     )
     in_range = [
-        checks.assert_greater_equal(scores, 0.0, message="predictions must be in [0, 1]"),
-        checks.assert_less_equal(scores, 1.0, message="predictions must be in [0, 1]"),
+        assertions.assert_greater_equal(scores, 0.0, message="predictions must be in [0, 1]"),
+        assertions.assert_less_equal(scores, 1.0, message="predictions must be in [0, 1]"),
     ]
     each = ones_like(scores) if weights is None else spread(cast(weights, float32), scores)
     scores = with_dependencies(in_range, scores)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from engine.builders.arrays import expand_dims, rank, reshape, shape, squeeze
+from engine.builders.arrays.shapes import expand_dims, rank, reshape, shape, squeeze
 from engine.builders.base import Operand, apply, convert_to_tensor
-from engine.builders.math import cast, equal
+from engine.builders.math.elementwise import cast, equal
 from engine.core import dtypes, shapes
 from engine.core.faults import ShapeMismatch
 from engine.core.operation import Tensor
@@ -15,10 +15,10 @@ from engine.core.operation import Tensor
 def check_alike(predictions: Tensor, labels: Tensor, op_type: str) -> None:
     if not shapes.compatible(predictions.sizes, labels.sizes):
         message = f"Shapes {predictions.shape} and {labels.shape} are incompatible"
-        raise _misfit(op_type, predictions, labels, message)
+        raise _shape_error(op_type, predictions, labels, message)
 
 
-def _misfit(op_type: str, first: Tensor, second: Tensor, message: str) -> ValueError:
+def _shape_error(op_type: str, first: Tensor, second: Tensor, message: str) -> ValueError:
     name, sizes = first.graph.get_name_scope(), (first.sizes, second.sizes)
     fault = ShapeMismatch(op_type, name, (first, second), sizes, (), message)
     return fault.attach(ValueError(message))
@@ -61,5 +61,5 @@ def spread(weights: Tensor, values: Tensor) -> Tensor:
                 "weights can not be broadcast to values. "
                 f"values.shape={values.shape}. weights.shape={weights.shape}."
             )
-            raise _misfit("broadcast_weights", weights, values, message)
+            raise _shape_error("broadcast_weights", weights, values, message)
     return apply("BroadcastTo", weights, shape(values), name="broadcast_weights")

@@ -9,11 +9,11 @@ from typing import Any
 
 from engine.core import errors
 from engine.core.graph import get_default_graph
-from engine.formats.checkpoint_files import latest_checkpoint
+from engine.formats.checkpoints.files import latest_checkpoint
 from engine.library.monitoring.preparation import default_local_init_op
 from engine.library.pipelines.coordinator import Coordinator
 from engine.library.pipelines.runners import start_queue_runners
-from engine.library.saver import Saver
+from engine.library.saving.saver import Saver
 from engine.library.slim.optimizing import USE_DEFAULT
 from engine.library.summaries import FileWriter, merge_all
 from engine.library.training.global_step import get_global_step

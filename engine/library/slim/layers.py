@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from engine.builders import arrays, indexing, math, nn
+from engine.builders.arrays import indexing
+from engine.builders.arrays import shapes as arrays
 from engine.builders.base import convert_to_tensor, name_scope
-from engine.builders.embedding import embedding_lookup
-from engine.builders.reductions import reduce_max, reduce_sum
-from engine.builders.variable_scope import variable_scope
+from engine.builders.math import elementwise as math
+from engine.builders.math.reductions import reduce_max, reduce_sum
+from engine.builders.nn import activations as nn
+from engine.builders.nn.embedding import embedding_lookup
+from engine.builders.variables.scopes import variable_scope
 from engine.core import nest
 from engine.library.layers import convolutional, dense
 from engine.library.slim.arg_scope import add_arg_scope

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from engine.builders import arrays, nn, nn_norm
+from engine.builders.arrays import shapes as arrays
 from engine.builders.base import convert_to_tensor
-from engine.builders.basic import identity, with_dependencies
-from engine.builders.control_flow import smart_cond
-from engine.builders.variable_scope import VariableScope, variable_scope
+from engine.builders.basic.values import identity, with_dependencies
+from engine.builders.flow.cond import smart_cond
+from engine.builders.nn import activations as nn
+from engine.builders.nn import normalization
+from engine.builders.variables.scopes import VariableScope, variable_scope
 from engine.core import dtypes
 from engine.core.keys import GraphKeys
 from engine.core.operation import Tensor
@@ -145,9 +147,9 @@ def _shift_and_scale(given: Arguments, shape: Any, dtype: dtypes.DType) -> list[
 def _standardized(
     inputs: Tensor, axes: Sequence[int], parameters: Sequence[Any], epsilon: float
 ) -> Tensor:
-    mean, variance = nn_norm.moments(inputs, list(axes), keep_dims=True)
+    mean, variance = normalization.moments(inputs, list(axes), keep_dims=True)
     beta, gamma = parameters
-    outputs = nn_norm.batch_normalization(inputs, mean, variance, beta, gamma, epsilon)
+    outputs = normalization.batch_normalization(inputs, mean, variance, beta, gamma, epsilon)
     outputs.set_shape(inputs.shape)
     return outputs
 

@@ -6,12 +6,15 @@ import functools
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from engine.builders import arrays, clipping, math, random
+from engine.builders import random
+from engine.builders.arrays import shapes as arrays
 from engine.builders.base import convert_to_tensor, name_scope
-from engine.builders.basic import no_op, with_dependencies
-from engine.builders.indexed_slices import map_values, values_of
-from engine.builders.initializers import Constant
-from engine.builders.variable_scope import get_variable, variable_scope
+from engine.builders.basic.values import no_op, with_dependencies
+from engine.builders.math import clipping
+from engine.builders.math import elementwise as math
+from engine.builders.sparse.indexed_slices import map_values, values_of
+from engine.builders.variables.initializers import Constant
+from engine.builders.variables.scopes import get_variable, variable_scope
 from engine.core.graph import get_default_graph
 from engine.core.keys import GraphKeys
 from engine.core.operation import Tensor, TensorLike

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from engine.builders import arrays, nn
-from engine.builders.initializers import variance_scaling_initializer
-from engine.builders.reductions import reduce_mean
-from engine.builders.regularizers import l2_regularizer
-from engine.builders.variable_scope import variable_scope
+from engine.builders.arrays import shapes as arrays
+from engine.builders.math.reductions import reduce_mean
+from engine.builders.nn import activations as nn
+from engine.builders.variables.initializers import variance_scaling_initializer
+from engine.builders.variables.regularizers import l2_regularizer
+from engine.builders.variables.scopes import variable_scope
 from engine.core.keys import GraphKeys
 from engine.library.slim import utils
 from engine.library.slim.arg_scope import Defaults, add_arg_scope, arg_scope

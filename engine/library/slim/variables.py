@@ -9,15 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from engine.builders.assignments import assign
-from engine.builders.basic import group, placeholder
-from engine.builders.variable_scope import VariableScope, get_variable, get_variable_scope
-from engine.builders.variables import Variable, VariableAggregation, VariableSynchronization
+from engine.builders.basic.values import group, placeholder
+from engine.builders.variables.assignments import assign
+from engine.builders.variables.scopes import VariableScope, get_variable, get_variable_scope
+from engine.builders.variables.variable import (
+    Variable,
+    VariableAggregation,
+    VariableSynchronization,
+)
 from engine.core import dtypes
 from engine.core.graph import get_default_graph
 from engine.core.keys import GraphKeys
 from engine.core.operation import Operation
-from engine.library.checkpoint_utils import load_checkpoint
+from engine.library.saving.checkpoint_utils import load_checkpoint
 from engine.library.slim.arg_scope import add_arg_scope
 
 _log = logging.getLogger("tensorflow")

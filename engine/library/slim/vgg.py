@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from engine.builders import arrays, nn
-from engine.builders.initializers import Zeros
-from engine.builders.regularizers import l2_regularizer
-from engine.builders.variable_scope import variable_scope
+from engine.builders.arrays import shapes as arrays
+from engine.builders.nn import activations as nn
+from engine.builders.variables.initializers import Zeros
+from engine.builders.variables.regularizers import l2_regularizer
+from engine.builders.variables.scopes import variable_scope
 from engine.library.slim import utils
 from engine.library.slim.arg_scope import Defaults, arg_scope
 from engine.library.slim.layers import dropout, max_pool2d, repeat

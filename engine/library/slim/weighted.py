@@ -13,10 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from engine.builders import arrays, nn, nn_conv
+from engine.builders.arrays import shapes as arrays
 from engine.builders.base import convert_to_tensor
-from engine.builders.initializers import xavier_initializer
-from engine.builders.variable_scope import VariableScope, variable_scope
+from engine.builders.nn import activations as nn
+from engine.builders.nn import convolution as nn_conv
+from engine.builders.variables.initializers import xavier_initializer
+from engine.builders.variables.scopes import VariableScope, variable_scope
 from engine.core.operation import TensorLike
 from engine.library.layers import convolutional
 from engine.library.layers.dense import ZEROS, Dense, Weighted

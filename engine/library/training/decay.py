@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from math import pi
 from typing import Any
 
-from engine.builders import arrays, math
+from engine.builders.arrays import shapes as arrays
 from engine.builders.base import Operand, convert_to_tensor, name_scope
-from engine.builders.basic import identity
+from engine.builders.basic.values import identity
+from engine.builders.math import elementwise as math
 from engine.core import dtypes
 from engine.core.operation import Tensor
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from engine.builders.initializers import Zeros
-from engine.builders.variable_scope import get_variable
+from engine.builders.variables.initializers import Zeros
+from engine.builders.variables.scopes import get_variable
 from engine.core import dtypes
 from engine.core.graph import Graph, get_default_graph
 from engine.core.keys import GraphKeys

@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from engine.builders import math
-from engine.builders.assignments import assign, assign_add, assign_sub
 from engine.builders.base import Operand, convert_to_tensor, name_scope
-from engine.builders.basic import group
-from engine.builders.initializers import Zeros
-from engine.builders.variable_collections import (
+from engine.builders.basic.values import group
+from engine.builders.math import elementwise as math
+from engine.builders.variables.assignments import assign, assign_add, assign_sub
+from engine.builders.variables.collections import (
     global_variables,
     moving_average_variables,
     trainable_variables,
 )
-from engine.builders.variable_scope import get_variable, unused_variable_name, variable_scope
-from engine.builders.variables import Variable
+from engine.builders.variables.initializers import Zeros
+from engine.builders.variables.scopes import get_variable, unused_variable_name, variable_scope
+from engine.builders.variables.variable import Variable
 from engine.core import dtypes
 from engine.core.keys import GraphKeys
 from engine.core.operation import Operation

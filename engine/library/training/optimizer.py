@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from engine.autodiff.derivatives import gradients
-from engine.builders import arrays, indexing
-from engine.builders.assignments import assign_add, is_resource_variable
+from engine.autodiff.api import gradients
+from engine.builders.arrays import indexing
+from engine.builders.arrays import shapes as arrays
 from engine.builders.base import apply, convert_to_tensor, name_scope
-from engine.builders.basic import group, identity
-from engine.builders.indexed_slices import IndexedSlices, map_values
-from engine.builders.variables import Variable
+from engine.builders.basic.values import group, identity
+from engine.builders.sparse.indexed_slices import IndexedSlices, map_values
+from engine.builders.variables.assignments import assign_add, is_resource_variable
+from engine.builders.variables.variable import Variable
 from engine.core import dtypes, nest
 from engine.core.faults import DTypeNotAllowed, NoGradient
 from engine.core.graph import Graph, get_default_graph

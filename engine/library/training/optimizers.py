@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
-from engine.builders import math
-from engine.builders.assignments import (
+from engine.builders.base import add_op, apply, convert_to_tensor
+from engine.builders.basic.values import group
+from engine.builders.math import elementwise as math
+from engine.builders.sparse.indexed_slices import IndexedSlices
+from engine.builders.variables.assignments import (
     assign,
     assign_sub,
     is_resource_variable,
     scatter_add,
     scatter_sub,
 )
-from engine.builders.base import add_op, apply, convert_to_tensor
-from engine.builders.basic import group
-from engine.builders.indexed_slices import IndexedSlices
-from engine.builders.initializers import Constant, Ones, Zeros
+from engine.builders.variables.initializers import Constant, Ones, Zeros
 from engine.core import dtypes, registry
 from engine.core.operation import Tensor
 from engine.library.training.optimizer import Optimizer

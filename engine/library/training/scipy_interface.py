@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from engine.autodiff.derivatives import gradients
-from engine.builders import arrays
+from engine.autodiff.api import gradients
+from engine.builders.arrays import shapes as arrays
 from engine.builders.base import convert_to_tensor
-from engine.builders.basic import placeholder
-from engine.builders.variable_collections import trainable_variables
+from engine.builders.basic.values import placeholder
+from engine.builders.variables.collections import trainable_variables
 from engine.core import defaults
 from engine.core.operation import Tensor
 from engine.core.values import Array

@@ -5,11 +5,11 @@ from __future__ import annotations
 import copy
 from typing import Any
 
-from engine.builders import arrays
-from engine.builders.assignments import is_resource_variable
-from engine.builders.initializers import Zeros
-from engine.builders.variable_scope import get_variable, variable_scope
-from engine.builders.variables import Variable
+from engine.builders.arrays import shapes as arrays
+from engine.builders.variables.assignments import is_resource_variable
+from engine.builders.variables.initializers import Zeros
+from engine.builders.variables.scopes import get_variable, variable_scope
+from engine.builders.variables.variable import Variable
 
 
 def _slot(primary: Any, name: str, initializer: Any, shape: Any, dtype: Any, fixed: bool) -> Any:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from engine.builders import math
-from engine.builders.assignments import assign_sub, scatter_sub, scatter_update
-from engine.builders.basic import group
-from engine.builders.indexed_slices import IndexedSlices
-from engine.builders.indexing import gather, unique
+from engine.builders.arrays.indexing import gather, unique
+from engine.builders.basic.values import group
+from engine.builders.math import elementwise as math
+from engine.builders.sparse.indexed_slices import IndexedSlices
+from engine.builders.variables.assignments import assign_sub, scatter_sub, scatter_update
 from engine.core.operation import Operation
 from engine.library.training.optimizer import Optimizer
 from engine.library.training.optimizers import AdamOptimizer, MomentumOptimizer

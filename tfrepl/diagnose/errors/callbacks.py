@@ -12,9 +12,9 @@ from engine.core.operation import Operation, Tensor, TensorLike
 from tfrepl.analysis.nodes import reach
 from tfrepl.analysis.phrases import plural
 from tfrepl.diagnose import origins, source
+from tfrepl.diagnose.context import Context, call_of, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix
-from tfrepl.diagnose.rules import rule
-from tfrepl.diagnose.scene import Scene, at, call_of
+from tfrepl.diagnose.registry import rule
 from tfrepl.diagnose.wording import dtype_name, shape_text
 
 _COMPARISONS = frozenset({"Less", "LessEqual", "Greater", "GreaterEqual"})
@@ -43,23 +43,23 @@ _USES = {
 
 
 @rule(TensorAsPythonValue)
-def tensor_as_python_value(fault: TensorAsPythonValue, scene: Scene) -> Diagnosis:
+def tensor_as_python_value(fault: TensorAsPythonValue, context: Context) -> Diagnosis:
     op = fault.tensor.as_graph_element().op
     question, advice = _USES[fault.use]
-    subject = scene.ref(fault.tensor)
-    if op.type in _COMPARISONS and not scene.python_name(op):
+    subject = context.ref(fault.tensor)
+    if op.type in _COMPARISONS and not context.python_name(op):
         compared = [tensor for tensor in op.inputs if tensor.op.type != "Const"]
-        subject = f"a comparison of {scene.refs(compared or op.inputs)}"
-    call = source.piece_at(scene.site)
+        subject = f"a comparison of {context.refs(compared or op.inputs)}"
+    call = source.expression_at(context.site)
     builtin = None
     if call and call.callee in ("max", "min") and len(call.node.args) == 2:
         function = f"tf.{call.callee}imum"
-        edit = source.Piece(call.file, call.node.func).replaced(function)
+        edit = source.SourceExpr(call.file, call.node.func).replaced(function)
         builtin = Fix(f"Use `{function}`: Python's `{call.callee}` has to compare now.", edit)
     return Diagnosis(
         "tensor-as-python-value",
         f"Python asks {question.format(subject)}, but a tensor has no value until it is run",
-        locations=[scene.here("needs a value now"), scene.made(op, "symbolic")],
+        locations=[context.here("needs a value now"), context.made(op, "symbolic")],
         explanation=[
             "This line runs once, while the graph is being built. Tensors get their values "
             "later, in `Session.run`, when no Python runs."
@@ -70,13 +70,13 @@ def tensor_as_python_value(fault: TensorAsPythonValue, scene: Scene) -> Diagnosi
 
 
 @rule(CallbackOutputMismatch)
-def callback_output_mismatch(fault: CallbackOutputMismatch, scene: Scene) -> Diagnosis:
-    op: Operation | None = getattr(scene.error, "op", None)
+def callback_output_mismatch(fault: CallbackOutputMismatch, context: Context) -> Diagnosis:
+    op: Operation | None = getattr(context.error, "op", None)
     function = f"`{getattr(fault.function, '__name__', 'the function')}`"
     expected = [dtype.name for dtype in nest.flatten(fault.expected)]
     values = [] if fault.returned is None else nest.flatten(fault.returned)
     returned = list(map(_dtype_of, values))
-    call = call_of(op) if op else source.piece_at(scene.site)
+    call = call_of(op) if op else source.expression_at(context.site)
     declared = ", ".join(f"tf.{name}" for name in returned)
     declared = declared if len(returned) == 1 else f"({declared})"
     why = ""
@@ -100,9 +100,9 @@ def callback_output_mismatch(fault: CallbackOutputMismatch, scene: Scene) -> Dia
         "callback-output-mismatch",
         f"{function} returns {_values_text(returned)}, but `{fault.caller}` {label}",
         locations=[
-            at(op.origin, label) if op else scene.here(label),
-            *(scene.made(each, "returned") for each in results[:2]),
-            scene.here(),
+            location_of_origin(op.origin, label) if op else context.here(label),
+            *(context.made(each, "returned") for each in results[:2]),
+            context.here(),
         ],
         explanation=[why],
         fixes=[
@@ -127,19 +127,19 @@ def _values_text(names: list[str]) -> str:
 
 
 @rule(LoopShapeInvariant)
-def loop_shape_invariant(fault: LoopShapeInvariant, scene: Scene) -> Diagnosis:
+def loop_shape_invariant(fault: LoopShapeInvariant, context: Context) -> Diagnosis:
     before, after = fault.invariant, fault.after.sizes
     changer = _changer(fault.after)
     relaxed = shapes.relax(before, after)
     invariant = f"tf.TensorShape({None if relaxed is None else list(relaxed)})"
     return Diagnosis(
         "loop-shape-invariant",
-        f"{scene.ref(fault.before)} enters the loop with shape {shape_text(before)}, and one "
+        f"{context.ref(fault.before)} enters the loop with shape {shape_text(before)}, and one "
         f"iteration makes it {shape_text(after)}",
         locations=[
-            scene.made(changer, f"`{origins.maker(changer)}` changes the shape"),
-            scene.made(fault.before, "its first value"),
-            scene.here(),
+            context.made(changer, f"`{origins.maker(changer)}` changes the shape"),
+            context.made(fault.before, "its first value"),
+            context.here(),
         ],
         explanation=["A loop variable must keep its static shape, unless it is declared looser."],
         fixes=[

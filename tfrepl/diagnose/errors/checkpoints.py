@@ -10,9 +10,9 @@ from collections.abc import Mapping
 from engine.core.faults import CheckpointKeyMissing, CheckpointNotFound, CheckpointShapeMismatch
 from tfrepl.analysis.spelling import closest
 from tfrepl.diagnose import origins, source
+from tfrepl.diagnose.context import Context
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix
-from tfrepl.diagnose.rules import rule
-from tfrepl.diagnose.scene import Scene
+from tfrepl.diagnose.registry import rule
 from tfrepl.diagnose.wording import agree, listing, quoted, shape_of, shape_text
 
 _MAX_FOLDERS = 60
@@ -22,35 +22,37 @@ _FILE_SUFFIX = re.compile(r"\.(index|meta|data-\d+-of-\d+)$")
 
 
 @rule(CheckpointNotFound)
-def checkpoint_not_found(fault: CheckpointNotFound, scene: Scene) -> Diagnosis:
-    call = source.piece_at(scene.site)
+def checkpoint_not_found(fault: CheckpointNotFound, context: Context) -> Diagnosis:
+    call = source.expression_at(context.site)
     given = call and call.argument(call.callee == "restore", "save_path")
     return _not_found(
-        fault.path, source.trail(given, scene.sites[1:])[-1] if given else None, scene
+        fault.path, source.trail(given, context.sites[1:])[-1] if given else None, context
     )
 
 
 @rule(AttributeError)
-def no_checkpoint_state(error: AttributeError, scene: Scene) -> Diagnosis | None:
+def no_checkpoint_state(error: AttributeError, context: Context) -> Diagnosis | None:
     """`get_checkpoint_state` gives None where `latest_checkpoint` does."""
-    piece = source.piece_at(scene.site)
+    piece = source.expression_at(context.site)
     if piece is None or error.obj is not None or error.name != "model_checkpoint_path":
         return None
-    state = source.Piece(piece.file, piece.node.value)
-    return _not_found(None, source.trail(state, scene.sites[1:])[-1], scene)
+    state = source.SourceExpr(piece.file, piece.node.value)
+    return _not_found(None, source.trail(state, context.sites[1:])[-1], context)
 
 
-def _folder_given(search: source.Piece | None, scene: Scene) -> str:
+def _folder_given(search: source.SourceExpr | None, context: Context) -> str:
     """The folder in a call such as `latest_checkpoint(folder)`, if it is a literal or a name."""
     argument = search and search.argument(0, "checkpoint_dir")
-    value = argument and scene.names.holders.get(argument.text, getattr(argument.node, "value", ""))
+    value = argument and context.names.holders.get(
+        argument.text, getattr(argument.node, "value", "")
+    )
     return os.fspath(value) if isinstance(value, str | os.PathLike) else ""
 
 
-def _not_found(path: str | None, origin: source.Piece | None, scene: Scene) -> Diagnosis:
-    searched = _folder_given(origin, scene) if path is None else ""
+def _not_found(path: str | None, origin: source.SourceExpr | None, context: Context) -> Diagnosis:
+    searched = _folder_given(origin, context) if path is None else ""
     nearby = _checkpoints_near(path or searched)
-    wants_graph = bool(path and path.endswith(".meta") and not scene.library_object("Saver"))
+    wants_graph = bool(path and path.endswith(".meta") and not context.library_object("Saver"))
     if path is None:
         summary = "the path to restore is None"
         folder = f"`{searched}`" if searched else "its folder"
@@ -58,7 +60,9 @@ def _not_found(path: str | None, origin: source.Piece | None, scene: Scene) -> D
         why = (
             f"`{origin and origin.callee}` returns None, since {folder} has no file named "
             "`checkpoint` that names an existing one. It does not look in subfolders."
-        ) * is_search
+            if is_search
+            else ""
+        )
     else:
         summary = f"there is no checkpoint at `{path}`"
         why = "A checkpoint goes by the prefix that `save` returned, with any `-step` at its end."
@@ -78,7 +82,7 @@ def _not_found(path: str | None, origin: source.Piece | None, scene: Scene) -> D
     return Diagnosis(
         "checkpoint-not-found",
         summary,
-        locations=[origin and origin.location(f"gives {path!r}"), scene.here("restored here")],
+        locations=[origin and origin.location(f"gives {path!r}"), context.here("restored here")],
         explanation=[
             why,
             f"Checkpoints nearby: {quoted(nearby, 4)}."
@@ -91,7 +95,7 @@ def _not_found(path: str | None, origin: source.Piece | None, scene: Scene) -> D
 
 def _checkpoints_near(path: str) -> list[str]:
     """Those beside the path, or else a few levels under the working folder."""
-    from engine.formats.checkpoint_files import checkpoints_in  # Loads protobuf.
+    from engine.formats.checkpoints.files import checkpoints_in  # Loads protobuf.
 
     for top in filter(os.path.isdir, (path, os.path.dirname(path), ".")):
         found: list[str] = []
@@ -106,7 +110,7 @@ def _checkpoints_near(path: str) -> list[str]:
 
 
 @rule(CheckpointKeyMissing)
-def checkpoint_key_missing(fault: CheckpointKeyMissing, scene: Scene) -> Diagnosis:
+def checkpoint_key_missing(fault: CheckpointKeyMissing, context: Context) -> Diagnosis:
     keys = sorted(fault.missing, key=lambda key: fault.missing[key].index)
     variable = fault.missing[keys[0]]
     matches = {key: _saved_as(key, fault.saved) for key in keys[:6]}
@@ -128,7 +132,7 @@ def checkpoint_key_missing(fault: CheckpointKeyMissing, scene: Scene) -> Diagnos
     return Diagnosis(
         "checkpoint-key-missing",
         f"{quoted(keys, 3)} {agree(len(keys), 'is', 'are')} not in the checkpoint `{fault.path}`",
-        locations=[scene.made(variable, "not saved"), scene.caller(variable), scene.here()],
+        locations=[context.made(variable, "not saved"), context.caller(variable), context.here()],
         explanation=[
             f"Missing: {listing(pairs)}." if match else f"It holds {quoted(fault.saved, 8)}.",
             why,
@@ -152,13 +156,17 @@ def _saved_as(key: str, saved: Mapping[str, object]) -> str | None:
 
 
 @rule(CheckpointShapeMismatch)
-def checkpoint_shape_mismatch(fault: CheckpointShapeMismatch, scene: Scene) -> Diagnosis:
+def checkpoint_shape_mismatch(fault: CheckpointShapeMismatch, context: Context) -> Diagnosis:
     variable = fault.variable
     now, saved = shape_text(shape_of(variable)), shape_text(fault.saved)
     return Diagnosis(
         "checkpoint-shape-mismatch",
         f"`{fault.key}` has shape {now} in the graph, but {saved} in the checkpoint",
-        locations=[scene.made(variable, f"saved as {saved}"), scene.caller(variable), scene.here()],
+        locations=[
+            context.made(variable, f"saved as {saved}"),
+            context.caller(variable),
+            context.here(),
+        ],
         explanation=[f"`{fault.path}` was saved from a model with other sizes."],
         fixes=[
             f"Build it with the saved shape, {saved}.",

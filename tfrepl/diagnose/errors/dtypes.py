@@ -11,10 +11,10 @@ from engine.core.faults import DTypeMismatch, DTypeNotAllowed, UnfitLayerInput
 from engine.core.operation import Operation, Tensor, TensorLike
 from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, VARIABLE_TYPES
 from tfrepl.analysis.roles import initializer_of, variable_behind
-from tfrepl.diagnose import origins, pipeline, source
+from tfrepl.diagnose import data_sources, origins, source
+from tfrepl.diagnose.context import Context, call_of
 from tfrepl.diagnose.diagnosis import Diagnosis, Edit, Fix
-from tfrepl.diagnose.rules import rule
-from tfrepl.diagnose.scene import Scene, call_of
+from tfrepl.diagnose.registry import rule
 from tfrepl.diagnose.wording import dtype_name, listing, value_text
 
 # These choose the dtype of their result, whatever their inputs have.
@@ -33,75 +33,75 @@ _DTYPE_POSITIONS = {"placeholder": 0, "cast": 1, "constant": 1, "zeros": 1, "one
 
 
 @rule(DTypeMismatch)
-def dtype_mismatch(fault: DTypeMismatch, scene: Scene) -> Diagnosis | None:
+def dtype_mismatch(fault: DTypeMismatch, context: Context) -> Diagnosis | None:
     tensors = [each.as_tensor() for each in fault.operands if isinstance(each, TensorLike)]
     plain = [each for each in fault.operands if not isinstance(each, TensorLike | None)]
     if not tensors:
-        return _plain_value(fault, plain[0], scene) if plain else None
+        return _plain_value(fault, plain[0], context) if plain else None
     chains = sorted(map(_upstream, tensors), key=_oddness, reverse=True)
     chain, others = chains[0], chains[1:]
     odd, origin = dtype_name(chain[0]), chain[-1].op
     wanted = dtype_name(others[0][0]) if others else fault.expected.name
-    beside = f"{scene.ref(others[0][0])} is {wanted}" if others else f"{wanted} is needed"
+    beside = f"{context.ref(others[0][0])} is {wanted}" if others else f"{wanted} is needed"
     if plain:
         wanted = "float32" if chain[0].dtype.is_integer else wanted
         beside = f"{value_text(plain[0])} does not fit that (it needs {wanted})"
     return Diagnosis(
         "dtype-mismatch",
-        f"{scene.ref(chain[0])} is {odd}{_because(chain, scene)}, but {beside}",
+        f"{context.ref(chain[0])} is {odd}{_because(chain, context)}, but {beside}",
         locations=[
-            scene.made(origin, f"{odd} starts here"),
-            scene.caller(origin),
-            *(scene.made(each[-1].op, wanted) for each in others),
-            scene.here(f"{fault.op_type} needs one dtype"),
+            context.made(origin, f"{odd} starts here"),
+            context.caller(origin),
+            *(context.made(each[-1].op, wanted) for each in others),
+            context.here(f"{fault.op_type} needs one dtype"),
         ],
         explanation=[
-            f"{scene.ref(origin)} is {odd}: {_reason(chain[-1])}.",
-            *(f"{scene.ref(each[-1].op)} is {wanted}: {_reason(each[-1])}." for each in others),
+            f"{context.ref(origin)} is {odd}: {_reason(chain[-1])}.",
+            *(f"{context.ref(each[-1].op)} is {wanted}: {_reason(each[-1])}." for each in others),
             "TensorFlow never converts between dtypes on its own.",
         ],
-        fixes=_fixes(chain, wanted, scene),
+        fixes=_fixes(chain, wanted, context),
         nodes=[origin, *(each[-1].op for each in others)],
         path=[tensor.op for tensor in reversed(chain)],
     )
 
 
-def _plain_value(fault: DTypeMismatch, value: Any, scene: Scene) -> Diagnosis:
+def _plain_value(fault: DTypeMismatch, value: Any, context: Context) -> Diagnosis:
     wanted = fault.expected.name
     return Diagnosis(
         "dtype-not-allowed",
         f"{fault.op_type} needs {wanted}, but was given {value_text(value)}",
-        locations=[scene.here()],
-        explanation=["In Python 3, `/` gives a float." * fault.expected.is_integer],
+        locations=[context.here()],
+        explanation=["In Python 3, `/` gives a float." if fault.expected.is_integer else ""],
         fixes=["Compute sizes with `//`." if fault.expected.is_integer else f"Pass {wanted}."],
     )
 
 
 @rule(DTypeNotAllowed)
-def dtype_not_allowed(fault: DTypeNotAllowed, scene: Scene) -> Diagnosis:
+def dtype_not_allowed(fault: DTypeNotAllowed, context: Context) -> Diagnosis:
     chain = _upstream(fault.operand.as_tensor())
     odd, origin = dtype_name(chain[0]), chain[-1].op
     usual = (dtypes.float32, dtypes.int32, *fault.allowed)
     wanted = next(dtype for dtype in usual if dtype in fault.allowed)
     allowed = listing((dtype.name for dtype in fault.allowed), 8, "or")
     is_size = wanted.is_integer and (origin.type == "Const" or _is_division(origin))
-    subject = scene.ref(chain[0]) if chain[0].op.type != "Const" else "the value"
+    subject = context.ref(chain[0]) if chain[0].op.type != "Const" else "the value"
     return Diagnosis(
         "dtype-not-allowed",
-        f"{subject} is {odd}{_because(chain, scene)}, which {fault.op_type} does not accept as "
+        f"{subject} is {odd}{_because(chain, context)}, which {fault.op_type} does not accept as "
         f"its `{fault.argument}`",
         locations=[
-            scene.made(origin, f"{odd} starts here"),
-            scene.caller(origin),
-            scene.here(f"needs {wanted.name}"),
+            context.made(origin, f"{odd} starts here"),
+            context.caller(origin),
+            context.here(f"needs {wanted.name}"),
         ],
         explanation=[
             f"It accepts {allowed}.",
-            f"{scene.ref(origin)} is {odd}: {_reason(chain[-1])}.",
+            f"{context.ref(origin)} is {odd}: {_reason(chain[-1])}.",
         ],
         fixes=[
-            "Compute sizes and indices with `//`: `/` always gives a float." * is_size,
-            *_fixes(chain, wanted.name, scene),
+            "Compute sizes and indices with `//`: `/` always gives a float." if is_size else "",
+            *_fixes(chain, wanted.name, context),
         ],
         nodes=[origin],
         path=[tensor.op for tensor in reversed(chain)],
@@ -109,16 +109,16 @@ def dtype_not_allowed(fault: DTypeNotAllowed, scene: Scene) -> Diagnosis:
 
 
 @rule(UnfitLayerInput)
-def integers_into_a_layer(fault: UnfitLayerInput, scene: Scene) -> Diagnosis | None:
-    tensor = scene.layer_input()
+def integers_into_a_layer(fault: UnfitLayerInput, context: Context) -> Diagnosis | None:
+    tensor = context.layer_input()
     if not fault.needs_floats or tensor is None:
         return None
     refusal = DTypeNotAllowed(f"the layer `{fault.layer}`", "", "inputs", tensor, dtypes.FLOAT)
-    return dtype_not_allowed(refusal, scene)
+    return dtype_not_allowed(refusal, context)
 
 
-def _because(chain: list[Tensor], scene: Scene) -> str:
-    first, origin = scene.ref(chain[0]), scene.ref(chain[-1].op)
+def _because(chain: list[Tensor], context: Context) -> str:
+    first, origin = context.ref(chain[0]), context.ref(chain[-1].op)
     return "" if first == origin else f" (from {origin})"
 
 
@@ -150,8 +150,8 @@ def _dtype_sources(op: Operation, dtype: DType) -> list[Tensor]:
         inputs = [each for each in inputs if not origins.same_call(each.op, op)]
     elif op.type == "Fill":
         inputs = inputs[1:]
-    elif pipeline.is_read(op):
-        inputs = pipeline.stored_for(op)
+    elif data_sources.is_read(op):
+        inputs = data_sources.stored_for(op)
     return [each for each in inputs if each.dtype.base_dtype is dtype]
 
 
@@ -190,19 +190,19 @@ def _reason(origin: Tensor) -> str:
     return f"that is what `{origins.maker(op)}` returns"
 
 
-def _dtype_argument(op: Operation) -> source.Piece | None:
+def _dtype_argument(op: Operation) -> source.SourceExpr | None:
     call = call_of(op)
     return call and call.argument(_DTYPE_POSITIONS.get(call.callee, 99), "dtype")
 
 
-def _fixes(chain: list[Tensor], wanted: str, scene: Scene) -> list[Fix]:
+def _fixes(chain: list[Tensor], wanted: str, context: Context) -> list[Fix]:
     origin = chain[-1].op
     at_origin = _edit_at_origin(origin, wanted)
     cast = Fix(
-        f"Cast it where it is used: `tf.cast({scene.name(chain[0])}, tf.{wanted})`.",
-        _cast_in_place(chain[0], wanted, scene),
+        f"Cast it where it is used: `tf.cast({context.name(chain[0])}, tf.{wanted})`.",
+        _cast_in_place(chain[0], wanted, context),
     )
-    change = Fix(f"Make {scene.ref(origin)} {wanted} where it is made.", at_origin)
+    change = Fix(f"Make {context.ref(origin)} {wanted} where it is made.", at_origin)
     # Sizes and indices must stay integers for their other readers.
     return [cast] if origin.type in _DECIDERS and not at_origin else [change, cast]
 
@@ -220,10 +220,15 @@ def _edit_at_origin(op: Operation, wanted: str) -> Edit | None:
     return call.replaced(f"tf.cast({{}}, tf.{wanted})") if _is_division(op) else None
 
 
-def _cast_in_place(tensor: Tensor, wanted: str, scene: Scene) -> Edit | None:
-    failing = source.piece_at(scene.site)
-    names = scene.names.bound(tensor.op)
-    for node in ast.walk(failing.node) if failing else ():
-        if failing and isinstance(node, ast.Name | ast.Attribute) and ast.unparse(node) in names:
-            return source.Piece(failing.file, node).replaced(f"tf.cast({{}}, tf.{wanted})")
+def _cast_in_place(tensor: Tensor, wanted: str, context: Context) -> Edit | None:
+    failing = source.expression_at(context.site)
+    names = context.names.bound(tensor.op)
+    if failing:
+        for node in ast.walk(failing.node):
+            if (
+                failing
+                and isinstance(node, ast.Name | ast.Attribute)
+                and ast.unparse(node) in names
+            ):
+                return source.SourceExpr(failing.file, node).replaced(f"tf.cast({{}}, tf.{wanted})")
     return None

@@ -14,39 +14,39 @@ from engine.core.operation import Tensor, TensorLike
 from engine.core.values import Array
 from tfrepl.analysis.names import node_of
 from tfrepl.diagnose import origins
+from tfrepl.diagnose.context import Context, call_of
 from tfrepl.diagnose.diagnosis import Diagnosis, Edit, Fix, Remedy
-from tfrepl.diagnose.ledger import Ledger
-from tfrepl.diagnose.rules import rule
-from tfrepl.diagnose.scene import Scene, call_of
+from tfrepl.diagnose.registry import rule
 from tfrepl.diagnose.trials import snapshot
+from tfrepl.diagnose.variable_history import VariableHistory
 from tfrepl.diagnose.wording import dtype_name, index_text, listing, value_text
 
 _LARGEST_TRIAL = 50_000_000
 
 
 @rule(FeedShapeMismatch)
-def feed_shape_mismatch(fault: FeedShapeMismatch, scene: Scene) -> Diagnosis:
+def feed_shape_mismatch(fault: FeedShapeMismatch, context: Context) -> Diagnosis:
     tensor, value = fault.tensor, fault.value
     wanted = shapes.as_text(tensor.sizes)
-    why, fixes = _shape_pattern(tensor, value, scene)
+    why, fixes = _shape_pattern(tensor, value, context)
     return Diagnosis(
         "feed-shape-mismatch",
-        f"{scene.ref(tensor)} takes shape {wanted}, but was fed {value.shape}",
-        locations=[scene.made(tensor), scene.here(f"fed {value.shape}")],
+        f"{context.ref(tensor)} takes shape {wanted}, but was fed {value.shape}",
+        locations=[context.made(tensor), context.here(f"fed {value.shape}")],
         explanation=[why],
         fixes=fixes,
         nodes=[tensor.op],
     )
 
 
-def _shape_pattern(tensor: Tensor, value: Array, scene: Scene) -> tuple[str, list[Fix]]:
+def _shape_pattern(tensor: Tensor, value: Array, context: Context) -> tuple[str, list[Fix]]:
     wanted, given = tuple(tensor.sizes or ()), value.shape
 
     def change(advice: str, changed: Array) -> Fix:
         return Fix(advice, remedy=Remedy({tensor: changed}))
 
     def declare(sizes: tuple[int | None, ...]) -> Fix:
-        advice = f"Declare {scene.ref(tensor)} with shape `{list(sizes)}`."
+        advice = f"Declare {context.ref(tensor)} with shape `{list(sizes)}`."
         return Fix(advice, _with_shape(tensor, sizes))
 
     if not value.size:
@@ -88,7 +88,7 @@ def _shape_pattern(tensor: Tensor, value: Array, scene: Scene) -> tuple[str, lis
 
 
 def _was_fed_before(tensor: Tensor) -> bool:
-    return tensor in Ledger.of(tensor.graph).fed
+    return tensor in VariableHistory.of(tensor.graph).fed
 
 
 def _classes_of_ids(value: Array, wanted: tuple[int | None, ...]) -> int:
@@ -145,7 +145,7 @@ def _with_shape(tensor: Tensor, sizes: tuple[int | None, ...]) -> Edit | None:
 
 
 @rule(UnconvertibleFeed)
-def unconvertible_feed(fault: UnconvertibleFeed, scene: Scene) -> Diagnosis:
+def unconvertible_feed(fault: UnconvertibleFeed, context: Context) -> Diagnosis:
     tensor, dtype = fault.tensor, dtype_name(fault.tensor)
     fix: Fix | str
     if ragged := _ragged(fault.value):
@@ -169,8 +169,8 @@ def unconvertible_feed(fault: UnconvertibleFeed, scene: Scene) -> Diagnosis:
         fix = f"Convert it first, with `np.asarray(data, np.{dtype})`, and see what that rejects."
     return Diagnosis(
         "unconvertible-feed",
-        f"what was fed to {scene.ref(tensor)} cannot become an array of {dtype}: {problem}",
-        locations=[scene.made(tensor, dtype), scene.here("fed here")],
+        f"what was fed to {context.ref(tensor)} cannot become an array of {dtype}: {problem}",
+        locations=[context.made(tensor, dtype), context.here("fed here")],
         explanation=[why],
         fixes=[fix],
         nodes=[tensor.op],
@@ -239,35 +239,35 @@ def _padded(tensor: Tensor, value: Any) -> Remedy | None:
 
 
 @rule(TensorAsFeedValue)
-def tensor_as_feed_value(fault: TensorAsFeedValue, scene: Scene) -> Diagnosis:
-    key, op = scene.ref(fault.tensor), node_of(fault.held)
+def tensor_as_feed_value(fault: TensorAsFeedValue, context: Context) -> Diagnosis:
+    key, op = context.ref(fault.tensor), node_of(fault.held)
     assert op is not None
-    held = scene.ref(fault.held)
+    held = context.ref(fault.held)
     return Diagnosis(
         "tensor-as-feed-value",
         f"{key} was fed {held}, which is a node of the graph and not data",
         locations=[
-            scene.made(op, f"a symbolic tensor from `{origins.maker(op)}`"),
-            scene.here(f"fed to {key}"),
+            context.made(op, f"a symbolic tensor from `{origins.maker(op)}`"),
+            context.here(f"fed to {key}"),
         ],
         explanation=[
             f"Every `tf` function returns a node ({op.type}, here), which has a value only "
             "during a run. A feed must be a value: a NumPy array, a list or a number."
         ],
         fixes=[
-            Fix(f"Run {held} first, and feed the result.", remedy=_evaluated(scene)),
+            Fix(f"Run {held} first, and feed the result.", remedy=_evaluated(context)),
             f"Compute the data with NumPy, or build the model on {held} in place of {key}.",
         ],
         nodes=[op, fault.tensor.op],
     )
 
 
-def _evaluated(scene: Scene) -> Remedy | None:
-    symbolic = {key: value for key, value in scene.fed.items() if isinstance(value, TensorLike)}
-    if scene.run is None or not symbolic:
+def _evaluated(context: Context) -> Remedy | None:
+    symbolic = {key: value for key, value in context.fed.items() if isinstance(value, TensorLike)}
+    if context.run is None or not symbolic:
         return None
     try:
-        with snapshot(scene.run.session):
-            return Remedy(scene.run.session.run_unobserved(symbolic))
+        with snapshot(context.run.session):
+            return Remedy(context.run.session.run_unobserved(symbolic))
     except (errors.OpError, ValueError):
         return None

@@ -15,10 +15,10 @@ from engine.runtime.session import Session
 from tfrepl.analysis.names import node_of, target_at
 from tfrepl.analysis.nodes import PLACEHOLDER_TYPES
 from tfrepl.diagnose import origins, source
+from tfrepl.diagnose.context import Context
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix, Remedy
-from tfrepl.diagnose.rules import rule
-from tfrepl.diagnose.scene import Scene
-from tfrepl.diagnose.source import Piece
+from tfrepl.diagnose.registry import rule
+from tfrepl.diagnose.source import SourceExpr
 from tfrepl.diagnose.wording import value_text
 
 _NO_SUMMARIES = (
@@ -42,67 +42,69 @@ _RETURNERS = {
 
 
 @rule(InvalidFetch)
-def overwritten_fetch(fault: InvalidFetch, scene: Scene) -> Diagnosis | None:
-    written = [piece.text for piece in _fetch_trail(fault, scene)]
+def overwritten_fetch(fault: InvalidFetch, context: Context) -> Diagnosis | None:
+    written = [piece.text for piece in _fetch_trail(fault, context)]
     # None is held by many names, so only those in the fetch's own expression count.
-    names = written + (_holders(fault.value, scene) if fault.value is not None else [])
-    return _overwritten(names, fault.value, "fetched", scene)
+    names = written + (_holders(fault.value, context) if fault.value is not None else [])
+    return _overwritten(names, fault.value, "fetched", context)
 
 
 @rule(UnknownName, ValueError)
-def overwritten_summary(facts: object, scene: Scene) -> Diagnosis | None:
+def overwritten_summary(facts: object, context: Context) -> Diagnosis | None:
     """A summary's value is bytes, which a session takes for the name of a node."""
-    is_early = scene.run is not None and not hasattr(scene.run, "wanted")
-    fetches = nest.flatten(scene.run.fetches) if scene.run and is_early else []
+    is_early = context.run is not None and not hasattr(context.run, "wanted")
+    fetches = nest.flatten(context.run.fetches) if context.run and is_early else []
     value = next((each for each in fetches if isinstance(each, bytes)), None)
-    return None if value is None else _overwritten(_holders(value, scene), value, "fetched", scene)
+    return (
+        None if value is None else _overwritten(_holders(value, context), value, "fetched", context)
+    )
 
 
 @rule(InvalidFeedKey)
-def overwritten_key(fault: InvalidFeedKey, scene: Scene) -> Diagnosis:
-    diagnosis = _overwritten(_holders(fault.key, scene), fault.key, "used as a feed key", scene)
+def overwritten_key(fault: InvalidFeedKey, context: Context) -> Diagnosis:
+    diagnosis = _overwritten(_holders(fault.key, context), fault.key, "used as a feed key", context)
     return diagnosis or Diagnosis(
         "invalid-fetch",
         f"a key of the feed dict is {value_text(fault.key)}, which is not a tensor",
-        locations=[scene.here()],
+        locations=[context.here()],
         fixes=["Write each entry as `placeholder: value`, with the placeholder first."],
     )
 
 
 @rule(TypeError)
-def unhashable_key(error: TypeError, scene: Scene) -> Diagnosis | None:
+def unhashable_key(error: TypeError, context: Context) -> Diagnosis | None:
     """Python itself refuses an array as the key of a dict, before any session sees it."""
-    piece = source.piece_at(scene.site)
+    piece = source.expression_at(context.site)
     if piece is None:
         return None
     keys = piece.node.keys if isinstance(piece.node, ast.Dict) else []
     keys = [piece.node.slice] if isinstance(piece.node, ast.Subscript) else keys
     for name in map(ast.unparse, filter(None, keys)):
-        value = scene.names.holders.get(name)
+        value = context.names.holders.get(name)
         if type(value).__hash__ is None:
-            return _overwritten([name], value, "used as a feed key", scene)
+            return _overwritten([name], value, "used as a feed key", context)
     return None
 
 
 @rule(AttributeError)
-def value_is_run(error: AttributeError, scene: Scene) -> Diagnosis | None:
+def value_is_run(error: AttributeError, context: Context) -> Diagnosis | None:
     """`loss.eval()` or `train.run()`, on the value that has taken the node's name."""
-    piece = source.piece_at(scene.site)
+    piece = source.expression_at(context.site)
     if piece is None or error.name not in ("eval", "run"):
         return None
     is_attribute = isinstance(piece.node, ast.Attribute)
     names = [ast.unparse(piece.node.value)] if is_attribute else []
-    return _overwritten(names, error.obj, "run", scene)
+    return _overwritten(names, error.obj, "run", context)
 
 
-def _holders(value: Any, scene: Scene) -> list[str]:
-    return [name for name, held in scene.names.holders.items() if held is value][:20]
+def _holders(value: Any, context: Context) -> list[str]:
+    return [name for name, held in context.names.holders.items() if held is value][:20]
 
 
-def _fetch_trail(fault: InvalidFetch, scene: Scene) -> list[Piece]:
-    call = source.piece_at(scene.site)
+def _fetch_trail(fault: InvalidFetch, context: Context) -> list[SourceExpr]:
+    call = source.expression_at(context.site)
     fetches = call and call.argument(0, "fetches")
-    return source.trail(fetches, scene.sites[1:], fault.path) if fetches else []
+    return source.trail(fetches, context.sites[1:], fault.path) if fetches else []
 
 
 def _births(graphs: Iterable[Graph]) -> Iterator[tuple[str, Site, Operation]]:
@@ -116,24 +118,24 @@ def _births(graphs: Iterable[Graph]) -> Iterator[tuple[str, Site, Operation]]:
             yield source.name_key(name), site, op
 
 
-def _overwritten(names: list[str], value: Any, use: str, scene: Scene) -> Diagnosis | None:
-    failing = source.piece_at(scene.site)
+def _overwritten(names: list[str], value: Any, use: str, context: Context) -> Diagnosis | None:
+    failing = source.expression_at(context.site)
     if failing is None or not names:
         return None
-    sessions = [each for each in scene.names.holders.values() if issubclass(type(each), Session)]
+    sessions = [each for each in context.names.holders.values() if issubclass(type(each), Session)]
     graphs = [get_default_graph(), *(vars(each)["graph"] for each in sessions)]
-    births = list(_births([scene.run.session.graph] if scene.run else dict.fromkeys(graphs)))
+    births = list(_births([context.run.session.graph] if context.run else dict.fromkeys(graphs)))
     for name in names:
         own = [(site, op) for key, site, op in births if key == source.name_key(name)]
-        held = scene.names.holders.get(name, value)
+        held = context.names.holders.get(name, value)
         if not own or not (held is value or _is_plain_list_of(held, value)):
             continue
         made = {(site.file, site.line) for site, _ in own}
-        files = [site.file for site in (*scene.sites, *(site for site, _ in own))]
+        files = [site.file for site in (*context.sites, *(site for site, _ in own))]
         for binding in source.bindings(name, failing, files):
             where = binding.value or binding.target
             if (where.file, where.node.lineno) not in made:
-                return _replaced(name, binding.target, own, value, use, scene)
+                return _replaced(name, binding.target, own, value, use, context)
     return None
 
 
@@ -145,11 +147,11 @@ def _is_plain_list_of(held: Any, value: Any) -> bool:
 
 def _replaced(
     name: str,
-    target: Piece,
+    target: SourceExpr,
     births: list[tuple[Site, Operation]],
     value: Any,
     use: str,
-    scene: Scene,
+    context: Context,
 ) -> Diagnosis:
     # A call that returns several nodes does not tell which one went to this name.
     direct = [(site, op) for site, op in births if target_at(site) not in (None, "return")]
@@ -166,7 +168,7 @@ def _replaced(
         locations=[
             target.location(f"`{name}` becomes a plain value"),
             source.location_of(site, f"`{name}` was {node}"),
-            scene.here(f"{use} here"),
+            context.here(f"{use} here"),
         ],
         explanation=[
             f"`{name}` held {node}. {how}, so from then on the value is {use} in the node's place."
@@ -175,42 +177,42 @@ def _replaced(
             Fix(
                 "Keep the value under another name, here and wherever the value is meant.",
                 edit,
-                _with_node(value, op, scene) if direct and use == "fetched" else None,
+                _with_node(value, op, context) if direct and use == "fetched" else None,
             )
         ],
         nodes=[op] if direct else [],
     )
 
 
-def _with_node(value: Any, op: Operation, scene: Scene) -> Remedy | None:
-    if scene.run is None:
+def _with_node(value: Any, op: Operation, context: Context) -> Remedy | None:
+    if context.run is None:
         return None
     node = op.outputs[0] if op.outputs else op
-    return Remedy(fetches=[node if f is value else f for f in nest.flatten(scene.run.fetches)])
+    return Remedy(fetches=[node if f is value else f for f in nest.flatten(context.run.fetches)])
 
 
 @rule(InvalidFetch)
-def invalid_fetch(fault: InvalidFetch, scene: Scene) -> Diagnosis:
-    trail = _fetch_trail(fault, scene)
+def invalid_fetch(fault: InvalidFetch, context: Context) -> Diagnosis:
+    trail = _fetch_trail(fault, context)
     names = [piece.text for piece in trail if isinstance(piece.node, ast.Name | ast.Attribute)]
     place = "fetches" + "".join(f"[{key!r}]" for key in fault.path)
     subject = f"`{names[-1]}`" if names else "the fetch"
     if fault.path:
-        subject = f"`{place}`" + f", from {subject}," * bool(names)
+        subject = f"`{place}`" + (f", from {subject}," if names else "")
     callee = trail[-1].callee if trail else ""
     why, advice = _RETURNERS.get(callee, ("", "Fetch the node that you meant."))
     if fault.value is not None and callee not in ("run", "eval"):
         why, advice = "", f"Fetch the node that you meant. {_hint(fault.value)}".strip()
     elif callee and not why:
         why = "It is the result of `{}`. A function that has no `return` gives None."
-    others = nest.flatten(scene.run.fetches) if scene.run else []
+    others = nest.flatten(context.run.fetches) if context.run else []
     others = [each for each in others if each is not fault.value]
     return Diagnosis(
         "invalid-fetch",
         f"{subject} is {value_text(fault.value)}, which cannot be fetched",
         locations=[
             trail[-1].location(f"this gives {value_text(fault.value)}") if trail else None,
-            scene.here("fetched here"),
+            context.here("fetched here"),
         ],
         explanation=[why.format(callee), "A fetch must be a tensor, a variable, an op or a name."],
         fixes=[

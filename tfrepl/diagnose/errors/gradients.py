@@ -11,10 +11,10 @@ from tfrepl.analysis.names import node_of
 from tfrepl.analysis.nodes import VARIABLE_TYPES, reach
 from tfrepl.analysis.paths import shortest_path
 from tfrepl.diagnose import origins, source
+from tfrepl.diagnose.context import Context
 from tfrepl.diagnose.diagnosis import Diagnosis
-from tfrepl.diagnose.ledger import variable_node
-from tfrepl.diagnose.rules import rule
-from tfrepl.diagnose.scene import Scene
+from tfrepl.diagnose.registry import rule
+from tfrepl.diagnose.variable_history import variable_node
 
 # Ops that are constant almost everywhere. Their gradient functions return None.
 _SHAPE_READERS = frozenset({"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike"})
@@ -22,31 +22,31 @@ _STEPS = frozenset({"Round", "Rint", "Floor", "Ceil", "FloorDiv", "StopGradient"
 
 
 @rule(NoGradient)
-def no_gradient(fault: NoGradient, scene: Scene) -> Diagnosis:
+def no_gradient(fault: NoGradient, context: Context) -> Diagnosis:
     variables = [op for op in map(variable_node, fault.variables) if op]
     # `apply_gradients` is not told the loss.
     latest = variables[0].graph.stores.get(LAST_GRADIENTS) if variables else None
     tensor = fault.loss if fault.loss is not None else latest and latest.loss
     if tensor is None or not variables:
-        return _nothing_to_train(node_of(tensor), variables, scene)
+        return _nothing_to_train(node_of(tensor), variables, context)
     loss, wanted = tensor.op, set(variables)
     nearest = next((op for op in reach([loss], _inputs) if op in wanted), None)
     path = (shortest_path(nearest, loss, _inputs) if nearest else None) or []
     blocker = next((op for op in path[1:] if _blocks(op, path)), None)
     if blocker is None:
-        return _unconnected(loss, variables, path, scene)
+        return _unconnected(loss, variables, path, context)
     why, advice = _advice(blocker)
     return Diagnosis(
         "no-gradient",
-        f"no gradient gets from {scene.ref(loss)} to the variables: `{origins.maker(blocker)}` "
+        f"no gradient gets from {context.ref(loss)} to the variables: `{origins.maker(blocker)}` "
         "blocks the way",
         locations=[
-            scene.made(blocker, "no gradient passes"),
-            scene.caller(blocker),
-            scene.made(loss, "the loss"),
-            scene.here(),
+            context.made(blocker, "no gradient passes"),
+            context.caller(blocker),
+            context.made(loss, "the loss"),
+            context.here(),
         ],
-        explanation=[why, f"The variables behind it: {scene.refs(variables, 4)}."],
+        explanation=[why, f"The variables behind it: {context.refs(variables, 4)}."],
         fixes=[advice],
         nodes=[blocker, loss],
         path=path,
@@ -54,19 +54,19 @@ def no_gradient(fault: NoGradient, scene: Scene) -> Diagnosis:
 
 
 @rule(ValueError, TypeError, AttributeError)
-def none_gradient_used(error: Exception, scene: Scene) -> Diagnosis | None:
+def none_gradient_used(error: Exception, context: Context) -> Diagnosis | None:
     """Code that clips or logs the gradients meets the None before any optimizer does."""
-    call, calls = source.piece_at(scene.site), scene.library_calls()
+    call, calls = source.expression_at(context.site), context.library_calls()
     latest = get_default_graph().stores.get(LAST_GRADIENTS)
     if call is None or not calls or latest is None or not latest.variables:
         return None
     arguments = filter(None, (call.argument(0), call.argument(1)))
-    makers = {source.trail(each, scene.sites[1:])[-1].callee for each in arguments}
+    makers = {source.trail(each, context.sites[1:])[-1].callee for each in arguments}
     given = [nest.flatten(value) for value in list(calls[0].values())[:2]]
     is_none = any(items and all(item is None for item in items) for items in given)
     if not is_none or makers.isdisjoint(("gradients", "compute_gradients", "zip")):
         return None
-    return no_gradient(latest, scene)
+    return no_gradient(latest, context)
 
 
 def _inputs(op: Operation) -> list[Operation]:
@@ -111,23 +111,23 @@ def _advice(op: Operation) -> tuple[str, str]:
 
 
 def _unconnected(
-    loss: Operation, variables: list[Operation], path: list[Operation], scene: Scene
+    loss: Operation, variables: list[Operation], path: list[Operation], context: Context
 ) -> Diagnosis:
     sources = [op for op in reach([loss], _inputs) if not op.inputs and op.type != "Const"]
     others = [op for op in sources if op.type in VARIABLE_TYPES]
     how = "only in a way that has no gradient" if path else "not at all"
     return Diagnosis(
         "no-gradient",
-        f"there is no path for a gradient from {scene.ref(loss)} to the variables",
+        f"there is no path for a gradient from {context.ref(loss)} to the variables",
         locations=[
-            scene.here("other variables are to be trained") if others and not path else None,
-            scene.made(loss, "the loss"),
-            scene.made(variables[0], "to be trained"),
-            scene.here(),
+            context.here("other variables are to be trained") if others and not path else None,
+            context.made(loss, "the loss"),
+            context.made(variables[0], "to be trained"),
+            context.here(),
         ],
         explanation=[
-            f"It depends on {scene.refs(variables, 4)} {how}.",
-            f"It is computed from {scene.refs(sources) or 'constants alone'}. A value that comes "
+            f"It depends on {context.refs(variables, 4)} {how}.",
+            f"It is computed from {context.refs(sources) or 'constants alone'}. A value that comes "
             "back through a feed or a constant has lost its link to the model.",
         ],
         fixes=["Compute the loss from the model's output tensor, and check `var_list`."],
@@ -136,17 +136,18 @@ def _unconnected(
 
 
 def _nothing_to_train(
-    loss: Operation | None, variables: list[Operation], scene: Scene
+    loss: Operation | None, variables: list[Operation], context: Context
 ) -> Diagnosis:
     frozen = [op for op in reach([loss] if loss else [], _inputs) if op.type in VARIABLE_TYPES]
     summary = "every gradient is None" if variables else "there are no variables to train"
     return Diagnosis(
         "no-gradient",
         summary,
-        locations=[scene.here(), *(scene.made(op, "not to be trained") for op in frozen[:2])],
+        locations=[context.here(), *(context.made(op, "not to be trained") for op in frozen[:2])],
         explanation=[
-            f"The loss uses {scene.refs(frozen)}: not trainable, or not in `var_list`."
-            * bool(frozen)
+            f"The loss uses {context.refs(frozen)}: not trainable, or not in `var_list`."
+            if frozen
+            else ""
         ],
         fixes=["Make the weights trainable variables, and check the scope that fills `var_list`."],
         nodes=frozen,

@@ -13,38 +13,40 @@ from tfrepl.analysis.nodes import VARIABLE_TYPES
 from tfrepl.analysis.phrases import plural
 from tfrepl.analysis.spelling import closest
 from tfrepl.diagnose import origins, source
+from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis, Edit, Fix, Location, Remedy
-from tfrepl.diagnose.ledger import Ledger, written_variable
-from tfrepl.diagnose.rules import rule
-from tfrepl.diagnose.scene import Scene, at
+from tfrepl.diagnose.registry import rule
+from tfrepl.diagnose.variable_history import VariableHistory, written_variable
 from tfrepl.diagnose.wording import quoted
 
 
 @rule(WrongGraph)
-def wrong_graph(fault: WrongGraph, scene: Scene) -> Diagnosis:
+def wrong_graph(fault: WrongGraph, context: Context) -> Diagnosis:
     stray = node_of(fault.stray) or fault.stray.op
-    name = scene.ref(stray)
-    other = "the session" if fault.beside is None else scene.ref(node_of(fault.beside) or stray)
+    name = context.ref(stray)
+    other = "the session" if fault.beside is None else context.ref(node_of(fault.beside) or stray)
     was_reset = _was_reset(fault.graph) and (_is_implicit(stray.graph) or _was_reset(stray.graph))
     return Diagnosis(
         "wrong-graph",
         f"{name} belongs to another graph than {other}",
         locations=[
-            scene.made(stray, "in the other graph"),
+            context.made(stray, "in the other graph"),
             _graph_location(fault.graph, f"the graph of {other}"),
             _graph_location(stray.graph, f"the graph of {name}"),
-            scene.here(),
+            context.here(),
         ],
         explanation=[
-            f"{name} is in {_graph_text(stray.graph, scene)}, and {other} uses "
-            f"{_graph_text(fault.graph, scene)}. A node stays in the graph that was the default "
+            f"{name} is in {_graph_text(stray.graph, context)}, and {other} uses "
+            f"{_graph_text(fault.graph, context)}. A node stays in the graph that was the default "
             f"when `{origins.maker(stray)}` made it.",
         ],
         fixes=[
             f"Make {name} after the call of `reset_default_graph()`, or leave that call out."
             if was_reset
             else f"Make {name} inside `with graph.as_default():`, for the graph of {other}.",
-            "Or open the session on its graph: `tf.Session(graph=...)`." * (fault.beside is None),
+            "Or open the session on its graph: `tf.Session(graph=...)`."
+            if fault.beside is None
+            else "",
         ],
         nodes=[stray],
     )
@@ -59,46 +61,46 @@ def _is_implicit(graph: Graph) -> bool:
 
 
 def _graph_location(graph: Graph, label: str) -> Location | None:
-    return None if _is_implicit(graph) else at(graph.origin, f"{label} starts here")
+    return None if _is_implicit(graph) else location_of_origin(graph.origin, f"{label} starts here")
 
 
-def _graph_text(graph: Graph, scene: Scene) -> str:
+def _graph_text(graph: Graph, context: Context) -> str:
     if _is_implicit(graph):
         return "the first default graph"
     if origins.own_site(graph.origin) is None:
         return "a graph that the shell made"
     call = "reset_default_graph()" if _was_reset(graph) else "tf.Graph()"
-    names = [name for name, value in scene.names.holders.items() if value is graph]
+    names = [name for name, value in context.names.holders.items() if value is graph]
     held = f"`{names[0]}`, " if names else ""
-    return f"{held}the graph from `{call}` ({scene.line(graph.origin)})"
+    return f"{held}the graph from `{call}` ({context.line(graph.origin)})"
 
 
 @rule(OpNameForTensor)
-def op_name_for_tensor(fault: OpNameForTensor, scene: Scene) -> Diagnosis:
+def op_name_for_tensor(fault: OpNameForTensor, context: Context) -> Diagnosis:
     op = fault.op
     if not op.outputs:
         return Diagnosis(
             "op-name-for-tensor",
-            f"{scene.ref(op)} is an operation with no output, but a tensor is needed",
-            locations=[scene.here("needs a tensor"), scene.made(op)],
+            f"{context.ref(op)} is an operation with no output, but a tensor is needed",
+            locations=[context.here("needs a tensor"), context.made(op)],
             fixes=[
                 "Use the tensor that you meant. To run this op first, use `control_dependencies`."
             ],
             nodes=[op],
         )
     tensor = op.outputs[0]
-    feeds = (scene.run and scene.run.feed_dict) or {}
+    feeds = (context.run and context.run.feed_dict) or {}
     keys = {key: found for key in feeds if (found := _operation_meant(key, op.graph))}
     corrected = {found.outputs[0]: feeds[key] for key, found in keys.items()}
     return Diagnosis(
         "op-name-for-tensor",
         f"`{op.name}` names an operation; its tensor is `{tensor.name}`",
-        locations=[_look_up(op, scene), scene.here("needs a tensor"), scene.made(op)],
+        locations=[_look_up(op, context), context.here("needs a tensor"), context.made(op)],
         explanation=["A tensor's name is its operation's name, a colon, and the output's number."],
         fixes=[
             Fix(
                 f'Write `"{tensor.name}"`; to look it up, use `get_tensor_by_name`.',
-                _renamed(op.name, tensor.name, scene),
+                _renamed(op.name, tensor.name, context),
                 Remedy(corrected, without=list(keys)) if keys else None,
             ),
             "From an operation that you hold, take `.outputs[0]`.",
@@ -112,34 +114,38 @@ def _operation_meant(key: object, graph: Graph) -> Operation | None:
     return op if isinstance(op, Operation) and op.outputs else None
 
 
-def _look_up(op: Operation, scene: Scene) -> Location | None:
+def _look_up(op: Operation, context: Context) -> Location | None:
     """Where the operation itself was put in a Python name."""
-    failing = source.piece_at(scene.site)
-    for name in scene.names.bound(op) if failing else ():
-        if failing and scene.names.holders[name] is op:
-            for binding in source.bindings(name, failing, [site.file for site in scene.sites]):
-                if binding.value:
-                    return binding.value.location(f"`{name}` is an Operation")
+    failing = source.expression_at(context.site)
+    if failing:
+        for name in context.names.bound(op):
+            if failing and context.names.holders[name] is op:
+                for binding in source.bindings(
+                    name, failing, [site.file for site in context.sites]
+                ):
+                    if binding.value:
+                        return binding.value.location(f"`{name}` is an Operation")
     return None
 
 
-def _renamed(old: str, new: str, scene: Scene) -> Edit | None:
-    failing = source.piece_at(scene.site)
-    for node in ast.walk(failing.node) if failing else ():
-        if failing and isinstance(node, ast.Constant) and node.value == old:
-            return source.Piece(failing.file, node).replaced(f'"{new}"')
+def _renamed(old: str, new: str, context: Context) -> Edit | None:
+    failing = source.expression_at(context.site)
+    if failing:
+        for node in ast.walk(failing.node):
+            if failing and isinstance(node, ast.Constant) and node.value == old:
+                return source.SourceExpr(failing.file, node).replaced(f'"{new}"')
     return None
 
 
 @rule(UnknownName)
-def saver_of_another_graph(fault: UnknownName, scene: Scene) -> Diagnosis | None:
+def saver_of_another_graph(fault: UnknownName, context: Context) -> Diagnosis | None:
     """A Saver fetches its ops by name, so a session on another graph does not find them."""
-    op = _in_another_graph(fault, scene) if scene.library_object("Saver") else None
-    return wrong_graph(WrongGraph(op, fault.graph), scene) if op else None
+    op = _in_another_graph(fault, context) if context.library_object("Saver") else None
+    return wrong_graph(WrongGraph(op, fault.graph), context) if op else None
 
 
-def _in_another_graph(fault: UnknownName, scene: Scene) -> Operation | None:
-    held = scene.names.holders.values()
+def _in_another_graph(fault: UnknownName, context: Context) -> Operation | None:
+    held = context.names.holders.values()
     graphs = [get_default_graph(), *(each for each in held if type(each) is Graph)]
     graphs += [op.graph for op in map(node_of, held) if op]
     name = fault.name.partition(":")[0]
@@ -148,7 +154,7 @@ def _in_another_graph(fault: UnknownName, scene: Scene) -> Operation | None:
 
 
 @rule(UnknownName)
-def unknown_name_in_file(fault: UnknownName, scene: Scene) -> Diagnosis | None:
+def unknown_name_in_file(fault: UnknownName, context: Context) -> Diagnosis | None:
     if fault.names is None:
         return None
     name, colon, index = fault.name.partition(":")
@@ -159,10 +165,10 @@ def unknown_name_in_file(fault: UnknownName, scene: Scene) -> Diagnosis | None:
     return Diagnosis(
         "unknown-name",
         f"the GraphDef has no `{fault.name}`",
-        locations=[scene.here("looked up here")],
-        explanation=[f"Closest names: {quoted(near)}." * bool(near)],
+        locations=[context.here("looked up here")],
+        explanation=[f"Closest names: {quoted(near)}." if near else ""],
         fixes=[
-            Fix(f'Use `"{near[0]}"`.', _renamed(fault.name, near[0], scene))
+            Fix(f'Use `"{near[0]}"`.', _renamed(fault.name, near[0], context))
             if near
             else "Use the names in the file, without the import's prefix: `tfrepl load` lists them."
         ],
@@ -170,21 +176,21 @@ def unknown_name_in_file(fault: UnknownName, scene: Scene) -> Diagnosis | None:
 
 
 @rule(UnknownName)
-def unknown_name(fault: UnknownName, scene: Scene) -> Diagnosis:
+def unknown_name(fault: UnknownName, context: Context) -> Diagnosis:
     graph = fault.graph
     name, colon, index = fault.name.partition(":")
     suffix = colon and (f":{index}" if index.isdecimal() else ":0")
     scoped = [op for op in graph.operations if op.name.endswith(f"/{name}")]
-    held = filter(None, [node_of(scene.names.holders.get(name))])
+    held = filter(None, [node_of(context.names.holders.get(name))])
     likely = scoped or _result_of_scope(name, graph) or [op for op in held if op.graph is graph]
     near = likely[:3] or [graph.by_name[each] for each in closest(name, graph.by_name)]
     if name in graph.by_name:
         near, suffix = [graph.by_name[name]], ":0"
-    best, stray = near[0] if near else None, None if likely else _in_another_graph(fault, scene)
+    best, stray = near[0] if near else None, None if likely else _in_another_graph(fault, context)
     fixes: list[Fix | str] = ["List the real names: `nodes`, or `graph.get_operations()`."]
     if best is not None:
         real = best.name + suffix
-        fixes = [Fix(f'Use `"{real}"`.', _renamed(fault.name, real, scene))]
+        fixes = [Fix(f'Use `"{real}"`.', _renamed(fault.name, real, context))]
         if scoped and origins.was_imported(best):
             call = _import_call(best)
             fixes.append(Fix('Import with `name=""`.', call and call.with_keyword("name", '""')))
@@ -193,14 +199,15 @@ def unknown_name(fault: UnknownName, scene: Scene) -> Diagnosis:
         f"the graph has no `{fault.name}`"
         + (f"; it is called `{best.name}{suffix}`" if best and likely else ""),
         locations=[
-            scene.here("looked up here"),
-            at(origins.origin_of(best), f"makes {best.name}") if best else None,
+            context.here("looked up here"),
+            location_of_origin(origins.origin_of(best), f"makes {best.name}") if best else None,
         ],
         explanation=[
             _why_unknown(name, graph, best if likely else None),
-            f"It is in {_graph_text(stray.graph, scene)}, not in this one." if stray else "",
+            f"It is in {_graph_text(stray.graph, context)}, not in this one." if stray else "",
             f"Closest names: {quoted(op.name + suffix for op in near)}."
-            * (len(near) > len(likely[:1])),
+            if len(near) > len(likely[:1])
+            else "",
         ],
         fixes=fixes,
         nodes=near,
@@ -223,8 +230,8 @@ def _result_of_scope(name: str, graph: Graph) -> list[Operation]:
     return results[-1:]
 
 
-def _import_call(op: Operation) -> source.Piece | None:
-    call = source.piece_at(origins.own_site(origins.origin_of(op)))
+def _import_call(op: Operation) -> source.SourceExpr | None:
+    call = source.expression_at(origins.own_site(origins.origin_of(op)))
     return call if call and call.callee == "import_graph_def" else None
 
 
@@ -245,19 +252,20 @@ def _why_unknown(name: str, graph: Graph, meant: Operation | None) -> str:
 
 
 @rule(NoSession)
-def no_session(fault: NoSession, scene: Scene) -> Diagnosis:
+def no_session(fault: NoSession, context: Context) -> Diagnosis:
     element = node_of(fault.element)
-    name, session = _session_meant(fault, element, scene)
-    subject = scene.ref(element) if element else "this"
+    name, session = _session_meant(fault, element, context)
+    subject = context.ref(element) if element else "this"
     if session is not None and session.state.closed:
         by_with = "Session.__exit__" in origins.library_functions(session.close_origin)
         ending = "the end of this `with` block" if by_with else "this call"
         return Diagnosis(
             "no-session",
-            f"the session {name}was closed at {scene.line(session.close_origin)}, before this run",
+            f"the session {name}was closed at {context.line(session.close_origin)}, "
+            "before this run",
             locations=[
-                at(session.close_origin, f"closed by {ending}"),
-                scene.here("used afterwards" if fault.closed else "finds no default session"),
+                location_of_origin(session.close_origin, f"closed by {ending}"),
+                context.here("used afterwards" if fault.closed else "finds no default session"),
             ],
             explanation=[
                 "A `with` block closes its session when it is left, even by `return`." * by_with,
@@ -270,14 +278,16 @@ def no_session(fault: NoSession, scene: Scene) -> Diagnosis:
                 else "Call `close()` after the last run."
             ],
         )
-    call = source.piece_at(scene.site)
+    call = source.expression_at(context.site)
     holder = name.strip("` ") or "sess"
     return Diagnosis(
         "no-session",
         f"there is no default session in which to run {subject}",
         locations=[
-            at(session.origin, f"{name}is not the default session") if session else None,
-            scene.here("needs a default session"),
+            location_of_origin(session.origin, f"{name}is not the default session")
+            if session
+            else None,
+            context.here("needs a default session"),
         ],
         explanation=[
             "`eval()` and `run()` on a node use the default session. A session is the default "
@@ -294,13 +304,13 @@ def no_session(fault: NoSession, scene: Scene) -> Diagnosis:
 
 
 def _session_meant(
-    fault: NoSession, element: Operation | None, scene: Scene
+    fault: NoSession, element: Operation | None, context: Context
 ) -> tuple[str, Session | None]:
     """The session, after its Python name in backticks and a space if it has one."""
-    for name, value in scene.names.holders.items():
+    for name, value in context.names.holders.items():
         if issubclass(type(value), Session):
             session: Session = value  # type: ignore[assignment]
             if session is fault.closed or (element and session.graph is element.graph):
                 return f"`{name}` ", session
-    parts = Ledger.of(element.graph).sessions if element else ()
+    parts = VariableHistory.of(element.graph).sessions if element else ()
     return "", fault.closed or next(filter(None, (p.session() for p in reversed(parts))), None)

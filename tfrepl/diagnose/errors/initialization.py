@@ -13,24 +13,24 @@ from tfrepl.analysis.nodes import VARIABLE_TYPES, needed_ops
 from tfrepl.analysis.roles import initializer_of
 from tfrepl.debugger.history import history
 from tfrepl.diagnose import origins
+from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix, Remedy
-from tfrepl.diagnose.ledger import Ledger, SessionLedger, collected
-from tfrepl.diagnose.rules import rule
-from tfrepl.diagnose.scene import Scene, at
+from tfrepl.diagnose.registry import rule
+from tfrepl.diagnose.variable_history import SessionWrites, VariableHistory, collected
 from tfrepl.diagnose.wording import agree
 
 
-def _session(variable: Operation, scene: Scene) -> Session | None:
+def _session(variable: Operation, context: Context) -> Session | None:
     """The failed run's session. A coordinator raises a queue thread's error after its run."""
-    runs = (scene.run, *(record.run for record in reversed(history.records)))
+    runs = (context.run, *(record.run for record in reversed(history.records)))
     return next((run.session for run in runs if run and run.session.graph is variable.graph), None)
 
 
-def _without_value(first: Operation, session: Session | None, scene: Scene) -> list[Operation]:
-    if session is None or scene.run is None:
+def _without_value(first: Operation, session: Session | None, context: Context) -> list[Operation]:
+    if session is None or context.run is None:
         return [first]
     needed = sorted(
-        (op for op in scene.run.plan.needs if op.type in VARIABLE_TYPES), key=lambda op: op.index
+        (op for op in context.run.plan.needs if op.type in VARIABLE_TYPES), key=lambda op: op.index
     )
     empty = [op for op in needed if session.state.variable(op).value is None]
     return empty if first in empty else [first, *empty]
@@ -43,12 +43,12 @@ def _running(ops: Sequence[Operation | None]) -> Remedy | None:
 
 
 @rule(UninitializedVariable)
-def initializer_too_early(fault: UninitializedVariable, scene: Scene) -> Diagnosis | None:
-    session = _session(fault.variable, scene)
+def initializer_too_early(fault: UninitializedVariable, context: Context) -> Diagnosis | None:
+    session = _session(fault.variable, context)
     if session is None:
         return None
-    variables = _without_value(fault.variable, session, scene)
-    ran = Ledger.of(session.graph).part(session).initializers
+    variables = _without_value(fault.variable, session, context)
+    ran = VariableHistory.of(session.graph).part(session).initializers
     for key in (GraphKeys.GLOBAL_VARIABLES, GraphKeys.LOCAL_VARIABLES):
         members = collected(session.graph, key)
         groups = [op for op in needed_ops(ran) if op.type == "NoOp"]
@@ -60,7 +60,9 @@ def initializer_too_early(fault: UninitializedVariable, scene: Scene) -> Diagnos
             if initializer and op.index > initializer.index
         ]
         if initializer and late:
-            return _too_early(initializer, sorted(late, key=lambda op: op.index), variables, scene)
+            return _too_early(
+                initializer, sorted(late, key=lambda op: op.index), variables, context
+            )
     return None
 
 
@@ -75,26 +77,26 @@ def _was_meant_for_all(group: Operation, members: list[Operation], key: str) -> 
 
 
 def _too_early(
-    initializer: Operation, late: list[Operation], variables: list[Operation], scene: Scene
+    initializer: Operation, late: list[Operation], variables: list[Operation], context: Context
 ) -> Diagnosis:
     call = f"`{origins.maker(initializer)}()`"
     optimizer = origins.optimizer_in(late[0].origin)
     return Diagnosis(
         "initializer-too-early",
-        f"{scene.ref(initializer)} was made before {scene.refs(late, 3)}, and so leaves "
+        f"{context.ref(initializer)} was made before {context.refs(late, 3)}, and so leaves "
         f"{agree(len(late), 'it', 'them')} out",
         locations=[
-            scene.made(initializer, "covers only the variables made so far"),
-            scene.made(late[0], f"made later, by `{origins.maker(late[0])}`"),
-            scene.here(),
+            context.made(initializer, "covers only the variables made so far"),
+            context.made(late[0], f"made later, by `{origins.maker(late[0])}`"),
+            context.here(),
         ],
         explanation=[
             f"{call} lists the variables that exist when it is called, not when it is run.",
             optimizer and f"{optimizer} keeps its own state in variables, which `minimize` makes.",
-            f"Without a value: {scene.refs(variables, 8)}." * (len(variables) > 4),
+            f"Without a value: {context.refs(variables, 8)}." if len(variables) > 4 else "",
         ],
         fixes=[
-            f"Call {call} after {scene.line(late[-1].origin)}, when the whole graph is built.",
+            f"Call {call} after {context.line(late[-1].origin)}, when the whole graph is built.",
             Fix(
                 "Initialize just these, with `tf.variables_initializer([...])`.",
                 remedy=_running(list(map(initializer_of, variables))),
@@ -105,26 +107,28 @@ def _too_early(
 
 
 @rule(UninitializedVariable)
-def uninitialized_variable(fault: UninitializedVariable, scene: Scene) -> Diagnosis:
-    session = _session(fault.variable, scene)
-    variables = _without_value(fault.variable, session, scene)
-    first, ledger = variables[0], Ledger.of(fault.variable.graph)
-    own = ledger.part(session) if session else None
-    others = [part for part in ledger.sessions if part is not own and first in part.given_values]
+def uninitialized_variable(fault: UninitializedVariable, context: Context) -> Diagnosis:
+    session = _session(fault.variable, context)
+    variables = _without_value(fault.variable, session, context)
+    first, past = variables[0], VariableHistory.of(fault.variable.graph)
+    own = past.part(session) if session else None
+    others = [part for part in past.sessions if part is not own and first in part.given_values]
     local = set(collected(first.graph, GraphKeys.LOCAL_VARIABLES))
-    locations = [scene.made(first, "has no value"), scene.caller(first)]
+    locations = [context.made(first, "has no value"), context.caller(first)]
     advice = "Run `tf.global_variables_initializer()` first"
     if own and others and not own.given_values:
         why = "Values belong to a session, not to the graph. These were set in another session."
-        locations.insert(0, at(own.origin, "a new session, in which no variable has a value"))
-        locations.append(at(others[-1].origin, "the session that had the values"))
+        locations.insert(
+            0, location_of_origin(own.origin, "a new session, in which no variable has a value")
+        )
+        locations.append(location_of_origin(others[-1].origin, "the session that had the values"))
     elif first in local:
         why = (
             f"`{origins.maker(first)}` keeps its state in local variables, which "
             "`global_variables_initializer` and checkpoints leave out."
         )
     else:
-        why = _why_left_out(first, own, scene)
+        why = _why_left_out(first, own, context)
         if own and own.given_values:
             advice = "Initialize just these, with `tf.variables_initializer([...])`"
     if local.issuperset(variables):
@@ -135,33 +139,35 @@ def uninitialized_variable(fault: UninitializedVariable, scene: Scene) -> Diagno
     is_loaded = origins.was_imported(first)
     return Diagnosis(
         "uninitialized-variable",
-        f"{scene.refs(variables, 4)} {agree(len(variables), 'has', 'have')} no value in this "
+        f"{context.refs(variables, 4)} {agree(len(variables), 'has', 'have')} no value in this "
         "session",
-        locations=[*locations, scene.here()],
+        locations=[*locations, context.here()],
         explanation=[why],
         fixes=[
             "To keep trained values, use one session throughout, or save them and "
-            "`saver.restore` here." * bool(others),
-            "Restore the trained values from the model's checkpoint." * is_loaded,
-            Fix(f"{advice if scene.site else 'Run `init`'}.", remedy=_running(initializers))
+            "`saver.restore` here."
+            if others
+            else "",
+            "Restore the trained values from the model's checkpoint." if is_loaded else "",
+            Fix(f"{advice if context.site else 'Run `init`'}.", remedy=_running(initializers))
             if any(initializers)
             else "Assign a value first: the graph has no initializer for it.",
         ],
         nodes=variables,
-        path=scene.path_to_fetch(first),
+        path=context.path_to_fetch(first),
     )
 
 
-def _why_left_out(variable: Operation, own: SessionLedger | None, scene: Scene) -> str:
+def _why_left_out(variable: Operation, own: SessionWrites | None, context: Context) -> str:
     if own and own.initializers:
         initializer = list(own.initializers)[-1]
         is_global = variable in collected(variable.graph, GraphKeys.GLOBAL_VARIABLES)
         return (
-            f"The initializer that ran, {scene.ref(initializer)} "
-            f"({scene.line(own.initializers[initializer])}), does not list it."
-        ) + " Its `collections` keep it out of the global variables." * (not is_global)
+            f"The initializer that ran, {context.ref(initializer)} "
+            f"({context.line(own.initializers[initializer])}), does not list it."
+        ) + (" Its `collections` keep it out of the global variables." if not is_global else "")
     if own and own.restore:
-        return f"The restore ({scene.line(own.restore)}) set only the variables of its Saver."
+        return f"The restore ({context.line(own.restore)}) set only the variables of its Saver."
     return (
         "A variable gets its initial value only when its initializer is run in the session. "
         "Making the initializer is not enough."
@@ -169,9 +175,9 @@ def _why_left_out(variable: Operation, own: SessionLedger | None, scene: Scene) 
 
 
 @rule(UninitializedResource)
-def uninitialized_resource(fault: UninitializedResource, scene: Scene) -> Diagnosis:
+def uninitialized_resource(fault: UninitializedResource, context: Context) -> Diagnosis:
     op, kind = fault.resource, fault.kind
-    name = scene.python_name(op)
+    name = context.python_name(op)
     readers = op.graph.consumers_of(op)
     if kind == "iterator":
         initializers: Sequence[Operation | None] = [r for r in readers if r.type == "MakeIterator"][
@@ -186,13 +192,13 @@ def uninitialized_resource(fault: UninitializedResource, scene: Scene) -> Diagno
         call = "tf.tables_initializer()"
     return Diagnosis(
         "uninitialized-resource",
-        f"the {kind} {scene.ref(op)} is used before its initializer has run",
-        locations=[scene.made(op, "not initialized"), scene.here()],
+        f"the {kind} {context.ref(op)} is used before its initializer has run",
+        locations=[context.made(op, "not initialized"), context.here()],
         explanation=[
             f"Each {kind} has an initializer of its own, to be run in every new session. "
             "`global_variables_initializer` covers only variables."
         ],
         fixes=[Fix(f"Run `sess.run({call})` first.", remedy=_running(initializers))],
         nodes=[op],
-        path=scene.path_to_fetch(op),
+        path=context.path_to_fetch(op),
     )

@@ -12,28 +12,28 @@ from engine.core.faults import CannotRun, NonFinite
 from engine.core.operation import Operation, Tensor
 from engine.runtime.failures import place_of
 from tfrepl.analysis.nodes import node_name, reach
+from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis, Location
 from tfrepl.diagnose.origins import is_own_file
-from tfrepl.diagnose.rules import rule
-from tfrepl.diagnose.scene import Scene, at
+from tfrepl.diagnose.registry import rule
 from tfrepl.diagnose.silent.non_finite import explain_refusal
 
 
 @rule(NonFinite)
-def refused_non_finite(fault: NonFinite, scene: Scene) -> Diagnosis | None:
-    op = getattr(scene.error, "op", None)
-    return explain_refusal(op, op.inputs[fault.operand], scene) if op else None
+def refused_non_finite(fault: NonFinite, context: Context) -> Diagnosis | None:
+    op = getattr(context.error, "op", None)
+    return explain_refusal(op, op.inputs[fault.operand], context) if op else None
 
 
 @rule(CannotRun)
-def cannot_run(fault: CannotRun, scene: Scene) -> Diagnosis:
+def cannot_run(fault: CannotRun, context: Context) -> Diagnosis:
     op = fault.ops[0]
-    path = scene.path_to_fetch(op)
+    path = context.path_to_fetch(op)
     return Diagnosis(
         "cannot-run",
         f"the run needs `{node_name(op)}` ({op.type}), which cannot run here",
-        locations=[scene.made(op), scene.here()],
-        explanation=getattr(scene.error, "message", "").splitlines()[1:],
+        locations=[context.made(op), context.here()],
+        explanation=getattr(context.error, "message", "").splitlines()[1:],
         fixes=[f"Feed its output, `{node_name(op)}`, or fetch something that comes before it."],
         nodes=fault.ops,
         path=path,
@@ -41,17 +41,17 @@ def cannot_run(fault: CannotRun, scene: Scene) -> Diagnosis:
 
 
 @rule(errors.OpError)
-def asserted_finite(error: errors.OpError, scene: Scene) -> Diagnosis | None:
+def asserted_finite(error: errors.OpError, context: Context) -> Diagnosis | None:
     op = error.op
     if not isinstance(op, Operation) or op.type != "Assert":
         return None
     nearby = itertools.islice(reach([op.inputs[0].op], Operation.dependencies), 12)
     test = next((each for each in nearby if each.type in ("IsFinite", "IsNan", "IsInf")), None)
-    return explain_refusal(op, test.inputs[0], scene) if test else None
+    return explain_refusal(op, test.inputs[0], context) if test else None
 
 
 @rule(Exception)
-def op_failed(error: Exception, scene: Scene) -> Diagnosis | None:
+def op_failed(error: Exception, context: Context) -> Diagnosis | None:
     """Claims no cause: it shows the op, the user's line and the real operands."""
     if not isinstance(error, errors.OpError) or not isinstance(op := error.op, Operation):
         return None
@@ -62,13 +62,15 @@ def op_failed(error: Exception, scene: Scene) -> Diagnosis | None:
         f"`{node_name(op)}` ({op.type}) failed",
         locations=[
             _raised_in_callback(error),
-            scene.made(op, "failed"),
-            at(op.forward.origin, "it is part of this op's gradient") if op.forward else None,
-            scene.here(),
+            context.made(op, "failed"),
+            location_of_origin(op.forward.origin, "it is part of this op's gradient")
+            if op.forward
+            else None,
+            context.here(),
         ],
         explanation=[
             *(
-                f"{scene.ref(tensor)} was {_operand_text(tensor, value)}."
+                f"{context.ref(tensor)} was {_operand_text(tensor, value)}."
                 for tensor, value in operands
             ),
             f"It was in iteration {place.iteration}." if place and place.iteration else "",
@@ -76,7 +78,7 @@ def op_failed(error: Exception, scene: Scene) -> Diagnosis | None:
         ],
         fixes=["`debug` the same fetch, then `continue`, to stop at this op and look around."],
         nodes=[op],
-        path=scene.path_to_fetch(op),
+        path=context.path_to_fetch(op),
     )
 
 

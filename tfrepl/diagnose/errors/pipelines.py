@@ -13,13 +13,13 @@ from tfrepl.analysis.nodes import needed_ops, op_of
 from tfrepl.analysis.phrases import plural
 from tfrepl.debugger.history import RunRecord, history
 from tfrepl.diagnose import origins, source
+from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix, Remedy
-from tfrepl.diagnose.rules import apply_rules, rule
-from tfrepl.diagnose.scene import Scene, at
+from tfrepl.diagnose.registry import apply_rules, rule
 
 
 @rule(QueueStarved)
-def queue_not_started(fault: QueueStarved, scene: Scene) -> Diagnosis:
+def queue_not_started(fault: QueueStarved, context: Context) -> Diagnosis:
     queue = fault.queue
     subject = f"the queue of `{origins.maker(queue)}`"
     if fault.runners:
@@ -37,11 +37,14 @@ def queue_not_started(fault: QueueStarved, scene: Scene) -> Diagnosis:
     return Diagnosis(
         "queue-not-started",
         summary,
-        locations=[at(queue.origin, f"makes the queue {queue.name}"), scene.here("would wait")],
+        locations=[
+            location_of_origin(queue.origin, f"makes the queue {queue.name}"),
+            context.here("would wait"),
+        ],
         explanation=[why],
         fixes=[fix],
         nodes=[queue],
-        path=scene.path_to_fetch(queue),
+        path=context.path_to_fetch(queue),
     )
 
 
@@ -51,18 +54,18 @@ def _start_runners(session: Session) -> None:
 
 
 @rule(InputExhausted)
-def closed_by_failure(fault: InputExhausted, scene: Scene) -> Diagnosis | None:
+def closed_by_failure(fault: InputExhausted, context: Context) -> Diagnosis | None:
     """A runner that fails closes its queue, and the reader sees only that it is empty."""
     cause = fault.cause
     if cause is None or isinstance(fault_of(cause), InputExhausted):
         return None
     if type(cause).__name__ == "OutOfRangeError":  # An epoch limit.
         return None
-    outer, scene.error = scene.error, cause
+    outer, context.error = context.error, cause
     try:
-        diagnosis = apply_rules(cause, scene)
+        diagnosis = apply_rules(cause, context)
     finally:
-        scene.error = outer
+        context.error = outer
     if diagnosis is not None:
         diagnosis.explanation.append(
             f"A queue runner met this and closed the queue `{fault.source.name}`, which is why "
@@ -74,7 +77,7 @@ def closed_by_failure(fault: InputExhausted, scene: Scene) -> Diagnosis | None:
 
 
 @rule(InputExhausted)
-def input_exhausted(fault: InputExhausted, scene: Scene) -> Diagnosis:
+def input_exhausted(fault: InputExhausted, context: Context) -> Diagnosis:
     op, batches = fault.source, plural(fault.delivered, "batch", "batches")
     is_iterator = "Iterator" in op.type
     kind = "iterator" if is_iterator else "queue"
@@ -87,20 +90,23 @@ def input_exhausted(fault: InputExhausted, scene: Scene) -> Diagnosis:
     )
     return Diagnosis(
         "input-exhausted",
-        f"the {kind} {scene.ref(op)} has run out, after {batches}",
+        f"the {kind} {context.ref(op)} has run out, after {batches}",
         locations=[
-            at(op.origin, f"gave {batches}"),
+            location_of_origin(op.origin, f"gave {batches}"),
             *(source.location_of(site, f"took {count:,}") for site, count in takers.most_common(4)),
-            scene.here("asks for one more"),
+            context.here("asks for one more"),
         ],
         explanation=[
-            "Every run that needs it takes a new batch, so these lines share the data between "
-            "them." * (len(takers) > 1),
-            "It never held a whole batch: check the files and the sizes." * (not fault.delivered),
+            "Every run that needs it takes a new batch, so these lines share the data between them."
+            if len(takers) > 1
+            else "",
+            "It never held a whole batch: check the files and the sizes."
+            if not fault.delivered
+            else "",
             "OutOfRangeError is how an input says that its data has ended.",
         ],
         fixes=[
-            "Fetch together, in one run, all that belongs to one batch." * (len(takers) > 1),
+            "Fetch together, in one run, all that belongs to one batch." if len(takers) > 1 else "",
             "Add `.repeat()` to the dataset." if is_iterator else "Raise `num_epochs`, or omit it.",
             restart if can_restart else None,
             "End the loop there, with `except tf.errors.OutOfRangeError`.",

@@ -19,10 +19,10 @@ from tfrepl.analysis.paths import shortest_path
 from tfrepl.analysis.roles import initializer_of
 from tfrepl.debugger.history import history
 from tfrepl.diagnose import origins, source
+from tfrepl.diagnose.context import Context, birth_name
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix, Remedy
-from tfrepl.diagnose.ledger import written_variable
-from tfrepl.diagnose.rules import rule
-from tfrepl.diagnose.scene import Scene, birth_name
+from tfrepl.diagnose.registry import rule
+from tfrepl.diagnose.variable_history import written_variable
 from tfrepl.diagnose.wording import agree, dtype_name, listing, quoted, shape_text
 
 _SHOWN = 8
@@ -30,11 +30,11 @@ _LARGEST_STAND_IN = 50_000_000
 
 
 @rule(MissingFeeds)
-def initializer_needs_feed(fault: MissingFeeds, scene: Scene) -> Diagnosis | None:
-    planned = scene.run.plan.needs if scene.run else ()
+def initializer_needs_feed(fault: MissingFeeds, context: Context) -> Diagnosis | None:
+    planned = context.run.plan.needs if context.run else ()
     writes = {op: variable for op in planned if (variable := written_variable(op))}
     initializers = [op for op, variable in writes.items() if initializer_of(variable) is op]
-    upstream = set(needed_ops(initializers, scene.fed))
+    upstream = set(needed_ops(initializers, context.fed))
     missing = [op for op in fault.placeholders if op in upstream]
     if not missing:
         return None
@@ -43,15 +43,15 @@ def initializer_needs_feed(fault: MissingFeeds, scene: Scene) -> Diagnosis | Non
     )
     path = next(filter(None, paths))
     variable = writes[path[-1]]
-    name, needs = scene.ref(variable), scene.refs(missing)
+    name, needs = context.ref(variable), context.refs(missing)
     optimizer = origins.optimizer_in(variable.origin)
     return Diagnosis(
         "initializer-needs-feed",
         f"the initial value of {name} is computed from {needs}, which the initializer was not fed",
         locations=[
-            scene.made(variable, "its initial value needs a feed"),
-            *(scene.made(op, "needed, not fed") for op in missing[:_SHOWN]),
-            scene.here("the initializer runs here"),
+            context.made(variable, "its initial value needs a feed"),
+            *(context.made(op, "needed, not fed") for op in missing[:_SHOWN]),
+            context.here("the initializer runs here"),
         ],
         explanation=[
             "Running an initializer computes each variable's initial value, and all that it "
@@ -59,7 +59,7 @@ def initializer_needs_feed(fault: MissingFeeds, scene: Scene) -> Diagnosis | Non
             optimizer and f"{optimizer} made this variable, from a tensor that you gave it.",
         ],
         fixes=[
-            _feed_them(fault.placeholders, scene, "Feed the initializer"),
+            _feed_them(fault.placeholders, context, "Feed the initializer"),
             f"Start {name} from a constant or a NumPy array, and assign to it later.",
         ],
         nodes=[*fault.placeholders, variable],
@@ -68,27 +68,28 @@ def initializer_needs_feed(fault: MissingFeeds, scene: Scene) -> Diagnosis | Non
 
 
 @rule(MissingFeeds)
-def duplicate_graph(fault: MissingFeeds, scene: Scene) -> Diagnosis | None:
-    fed = [tensor.op for tensor in scene.fed if tensor.op.type in PLACEHOLDER_TYPES]
+def duplicate_graph(fault: MissingFeeds, context: Context) -> Diagnosis | None:
+    fed = [tensor.op for tensor in context.fed if tensor.op.type in PLACEHOLDER_TYPES]
     candidates = itertools.product(fault.placeholders[:_SHOWN], fed[-64:])
     copies: dict[Operation, Operation] = {}
     for needed, given in candidates:
-        if needed not in copies and _is_copy(needed, given, scene):
+        if needed not in copies and _is_copy(needed, given, context):
             copies[needed] = given
     if not copies:
         return None
     needed, given = next(iter(copies.items()))
     first, second = sorted((needed, given), key=lambda op: op.index)
-    path = scene.path_to_fetch(needed)
+    path = context.path_to_fetch(needed)
     imported = origins.was_imported(first) or origins.was_imported(second)
-    builds = origins.parting(origins.origin_of(first), origins.origin_of(second))
+    builds = origins.first_differing_call(origins.origin_of(first), origins.origin_of(second))
     again = "imported into a graph that has it already" if imported else "built twice in one graph"
-    name = birth_name(given) or scene.name(given)
+    name = birth_name(given) or context.name(given)
     which = ("first", "second") if needed is first else ("second", "first")
     if imported:
         remedies = [
             f'Use the imported nodes only: `graph.get_tensor_by_name("{needed.name}:0")`.'
-            * origins.was_imported(needed),
+            if origins.was_imported(needed)
+            else "",
             "Import into an empty graph, and do not build the same nodes yourself.",
         ]
     else:
@@ -100,28 +101,31 @@ def duplicate_graph(fault: MissingFeeds, scene: Scene) -> Diagnosis | None:
     return Diagnosis(
         "duplicate-graph",
         f"the model was {again}: you fed the {which[1]} `{name}`, but "
-        f"{_needer(path, scene)} needs the {which[0]}",
+        f"{_needer(path, context)} needs the {which[0]}",
         locations=[
             builds and source.location_of(builds[1], f"the second copy, with {second.name}"),
             builds and source.location_of(builds[0], f"the first copy, with {first.name}"),
-            scene.made(needed, "needed, not fed"),
-            scene.made(given, "fed"),
-            scene.here(),
+            context.made(needed, "needed, not fed"),
+            context.made(given, "fed"),
+            context.here(),
         ],
         explanation=[
             "Nodes are only ever added to a graph, so both copies are in it. "
             f"Fed: {quoted(op.name for op in copies.values())}. "
             f"Needed: {quoted(op.name for op in fault.placeholders)}.",
-            _detour(path, scene),
+            _detour(path, context),
             _not_the_dtype(needed),
         ],
-        fixes=[*remedies, _feed_them(fault.placeholders, scene, "Feed the other copy too", copies)],
+        fixes=[
+            *remedies,
+            _feed_them(fault.placeholders, context, "Feed the other copy too", copies),
+        ],
         nodes=[*fault.placeholders, *copies.values()],
         path=path,
     )
 
 
-def _is_copy(needed: Operation, fed: Operation, scene: Scene) -> bool:
+def _is_copy(needed: Operation, fed: Operation, context: Context) -> bool:
     """Whether two placeholders come from two builds, and not from one helper or one loop."""
     if not _is_own(needed) or not _is_own(fed):
         return _plain_name(needed) == _plain_name(fed) and not origins.same_call(needed, fed)
@@ -132,13 +136,13 @@ def _is_copy(needed: Operation, fed: Operation, scene: Scene) -> bool:
     ]
     if not readers[0] & readers[1]:
         return False
-    path, is_held = scene.path_to_fetch(needed), bool(scene.names.bound(needed))
+    path, is_held = context.path_to_fetch(needed), bool(context.names.bound(needed))
     if _passes(path, "MergeSummary"):
         return True
-    needs_both = scene.run is not None and any(
-        reader in scene.run.plan.needs for reader in fed.graph.consumers_of(fed)
+    needs_both = context.run is not None and any(
+        reader in context.run.plan.needs for reader in fed.graph.consumers_of(fed)
     )
-    builds = origins.parting(needed.origin, fed.origin)
+    builds = origins.first_differing_call(needed.origin, fed.origin)
     if builds is None:
         return not is_held and (not needs_both or _ran_again(needed, fed))
     if origins.own_site(needed.origin) == builds[0]:
@@ -170,13 +174,13 @@ def _plain_name(op: Operation) -> str:
 
 
 @rule(MissingFeeds)
-def stale_placeholder(fault: MissingFeeds, scene: Scene) -> Diagnosis | None:
-    newer = {old: new for old in fault.placeholders[:64] if (new := _successor(old, scene))}
+def stale_placeholder(fault: MissingFeeds, context: Context) -> Diagnosis | None:
+    newer = {old: new for old in fault.placeholders[:64] if (new := _successor(old, context))}
     if not newer:
         return None
     old, new = next(iter(newer.items()))
-    name, path = f"`{birth_name(old)}`", scene.path_to_fetch(old)
-    needer, is_fed = _needer(path, scene), new.outputs[0] in scene.fed
+    name, path = f"`{birth_name(old)}`", context.path_to_fetch(old)
+    needer, is_fed = _needer(path, context), new.outputs[0] in context.fed
     unread = not new.graph.consumers_of(new)
     state = ("fed" if is_fed else "the new one") + ", but nothing reads it" * unread
     in_loop = origins.own_sites(old.origin) == origins.own_sites(new.origin)
@@ -186,36 +190,36 @@ def stale_placeholder(fault: MissingFeeds, scene: Scene) -> Diagnosis | None:
     else:
         ending = "you fed the second" if is_fed else "the name now holds a second"
         summary = f"{needer} still reads the first {name}, but {ending}"
-        repair = f"Build {needer}, and what leads to it, again after {scene.line(new.origin)}."
-    built = f" ({scene.line(path[-1].origin)})" if path else ""
+        repair = f"Build {needer}, and what leads to it, again after {context.line(new.origin)}."
+    built = f" ({context.line(path[-1].origin)})" if path else ""
     return Diagnosis(
         "stale-placeholder",
         summary,
         locations=[
-            scene.made(new, state),
-            scene.made(old, "needed, not fed"),
-            scene.caller(new),
-            scene.here(),
+            context.made(new, state),
+            context.made(old, "needed, not fed"),
+            context.caller(new),
+            context.here(),
         ],
         explanation=[
             f"Assigning to {name} again made a new node; {needer}{built} was built on the old one.",
-            f"Not fed: {quoted(op.name for op in fault.placeholders)}." * (len(newer) > 1),
-            _detour(path, scene),
+            f"Not fed: {quoted(op.name for op in fault.placeholders)}." if len(newer) > 1 else "",
+            _detour(path, context),
             _not_the_dtype(old),
         ],
-        fixes=[repair, _feed_them(fault.placeholders, scene, "Feed the old one too", newer)],
+        fixes=[repair, _feed_them(fault.placeholders, context, "Feed the old one too", newer)],
         nodes=[*fault.placeholders, new],
         path=path,
     )
 
 
-def _successor(old: Operation, scene: Scene) -> Operation | None:
+def _successor(old: Operation, context: Context) -> Operation | None:
     """The newer placeholder that has taken the name which `old` was born as."""
     born = birth_name(old)
     if born is None:
         return None
-    holder, fed = scene.names.successor(old), [tensor.op for tensor in scene.fed]
-    if scene.names.bound(old) and holder not in fed:
+    holder, fed = context.names.successor(old), [tensor.op for tensor in context.fed]
+    if context.names.bound(old) and holder not in fed:
         return None
     for new in filter(None, (holder, *fed)):
         is_newer = new.type in PLACEHOLDER_TYPES and new.index > old.index
@@ -233,46 +237,47 @@ def _takes_name(born: str, old: Operation, new: Operation, holds_it: bool) -> bo
 
 
 @rule(MissingFeeds)
-def unfed_placeholder(fault: MissingFeeds, scene: Scene) -> Diagnosis:
+def unfed_placeholder(fault: MissingFeeds, context: Context) -> Diagnosis:
     missing = fault.placeholders
-    paths = [scene.path_to_fetch(op) for op in missing[:3]]
+    paths = [context.path_to_fetch(op) for op in missing[:3]]
     path, count = paths[0], len(missing)
-    plainly_needed = set(reach(scene.fetched, lambda op: _plain_needs(op, scene)))
+    plainly_needed = set(reach(context.fetched, lambda op: _plain_needs(op, context)))
     detours = [each for each in paths if each and each[0] not in plainly_needed]
     specs = [
-        f"{scene.ref(op)} ({dtype_name(op.outputs[0])} {shape_text(op.outputs[0].sizes)})"
+        f"{context.ref(op)} ({dtype_name(op.outputs[0])} {shape_text(op.outputs[0].sizes)})"
         for op in missing[:40]
         if not _is_own(op) or op not in missing[:_SHOWN]
     ]
-    nothing_fed = scene.site is not None and not scene.fed
+    nothing_fed = context.site is not None and not context.fed
     is_setting = all(not op.outputs[0].sizes for op in missing)
     return Diagnosis(
         "unfed-placeholder",
-        f"{_needer(path, scene)} needs {scene.refs(missing)}, which "
+        f"{_needer(path, context)} needs {context.refs(missing)}, which "
         f"{agree(count, 'was', 'were')} not fed",
         locations=[
-            *(scene.made(op, "needed, not fed") for op in missing[:_SHOWN]),
-            scene.here("this run feeds " + (scene.refs(scene.fed, 4) or "nothing")),
+            *(context.made(op, "needed, not fed") for op in missing[:_SHOWN]),
+            context.here("this run feeds " + (context.refs(context.fed, 4) or "nothing")),
         ],
         explanation=[
-            f"Not fed: {listing(specs, 40)}." * bool(specs),
-            *dict.fromkeys(_detour(each, scene) for each in detours),
+            f"Not fed: {listing(specs, 40)}." if specs else "",
+            *dict.fromkeys(_detour(each, context) for each in detours),
             "A feed lasts for one run, so each `run` or `eval` needs its own." * nothing_fed,
-            _not_the_dtype(missing[0]) * bool(scene.fed),
+            _not_the_dtype(missing[0]) * bool(context.fed),
         ],
         fixes=[
-            _feed_them(missing, scene, f"Feed {agree(count, 'it', 'them')}"),
+            _feed_them(missing, context, f"Feed {agree(count, 'it', 'them')}"),
             *map(_shorter_path, detours[:1]),
             "Give it a default: `tf.placeholder_with_default(value, shape)`."
-            * (is_setting and _is_own(missing[0])),
+            if is_setting and _is_own(missing[0])
+            else "",
         ],
         nodes=missing,
         path=path,
     )
 
 
-def _needer(path: Sequence[Operation], scene: Scene) -> str:
-    return scene.ref(path[-1]) if len(path) > 1 else "the run"
+def _needer(path: Sequence[Operation], context: Context) -> str:
+    return context.ref(path[-1]) if len(path) > 1 else "the run"
 
 
 def _passes(path: Sequence[Operation], op_type: str) -> str:
@@ -289,30 +294,30 @@ def _waiter(path: Sequence[Operation]) -> tuple[Operation, Operation] | None:
     return None
 
 
-def _plain_needs(op: Operation, scene: Scene) -> list[Operation]:
+def _plain_needs(op: Operation, context: Context) -> list[Operation]:
     """What an op needs in a way that would surprise nobody."""
     inputs = [] if op.type == "MergeSummary" else op.inputs
     inputs = op.inputs[1:] if op.type == "Switch" and _feeds_one_branch(op) else inputs
     controls = [each for each in op.control_inputs if not _waiter([each, op])]
-    return [*(tensor.op for tensor in inputs if tensor not in scene.fed), *controls]
+    return [*(tensor.op for tensor in inputs if tensor not in context.fed), *controls]
 
 
-def _detour(path: Sequence[Operation], scene: Scene) -> str:
+def _detour(path: Sequence[Operation], context: Context) -> str:
     """What on the path makes the need for a placeholder a surprise."""
     if merge := next((op for op in path if op.type == "MergeSummary"), None):
         return (
-            f"It is needed by a summary: `{origins.maker(merge)}` ({scene.line(merge.origin)}) "
+            f"It is needed by a summary: `{origins.maker(merge)}` ({context.line(merge.origin)}) "
             f"joins {len(merge.inputs)} summaries, and running it computes every one."
         )
     if step := _waiter(path):
         return (
-            f"It is needed through a control dependency: {scene.ref(path[-1])} waits for "
-            f"`{step[0].name}` ({scene.line(step[0].origin)}), which is computed from it."
+            f"It is needed through a control dependency: {context.ref(path[-1])} waits for "
+            f"`{step[0].name}` ({context.line(step[0].origin)}), which is computed from it."
         )
     for before, after in itertools.pairwise(path):
         if after.type == "Switch" and after.inputs[0].op is before and _feeds_one_branch(after):
             return (
-                f"It is read in a branch of a `cond` ({scene.line(after.origin)}). What is made "
+                f"It is read in a branch of a `cond` ({context.line(after.origin)}). What is made "
                 "outside a branch is computed whether or not that branch is taken."
             )
     return ""
@@ -345,7 +350,7 @@ def _not_the_dtype(op: Operation) -> str:
 
 def _feed_them(
     missing: Sequence[Operation],
-    scene: Scene,
+    context: Context,
     advice: str,
     twins: dict[Operation, Operation] | None = None,
 ) -> Fix:
@@ -353,21 +358,21 @@ def _feed_them(
     feeds, sources = {}, []
     for op in missing:
         twin = (twins or {}).get(op)
-        feeds[op.outputs[0]], how = _value_for(op.outputs[0], twin, scene)
+        feeds[op.outputs[0]], how = _value_for(op.outputs[0], twin, context)
         sources.append(how)
-    if scene.site is None:
-        example = f"`feed {scene.name(missing[0])} = VALUE`{' and so on' * (len(missing) > 1)}"
+    if context.site is None:
+        example = f"`feed {context.name(missing[0])} = VALUE`{' and so on' * (len(missing) > 1)}"
         example += ", where VALUE may be a file or `random`"
     else:
-        keys = [scene.names.name(op) or f'"{op.name}:0"' for op in missing[:4]]
+        keys = [context.names.name(op) or f'"{op.name}:0"' for op in missing[:4]]
         example = "`{" + ", ".join(f"{key}: ..." for key in keys) + "}`"
     if any(value is None for value in feeds.values()):
         return Fix(f"{advice}: {example}.")
     return Fix(f"{advice}: {example}. The trial used {listing(sources)}.", remedy=Remedy(feeds))
 
 
-def _value_for(tensor: Tensor, twin: Operation | None, scene: Scene) -> tuple[Any, str]:
-    arrays = dict(zip(scene.fed, scene.run.feeds)) if scene.run else {}
+def _value_for(tensor: Tensor, twin: Operation | None, context: Context) -> tuple[Any, str]:
+    arrays = dict(zip(context.fed, context.run.feeds)) if context.run else {}
     other = arrays.get(twin.outputs[0]) if twin else None
     if other is not None and shapes.compatible(other.shape, tensor.sizes):
         return other, "the same data"

@@ -7,20 +7,20 @@ from engine.core.faults import VariableExists, VariableNotFound
 from tfrepl.analysis.nodes import VARIABLE_TYPES
 from tfrepl.analysis.spelling import closest
 from tfrepl.diagnose import origins, source
+from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis
-from tfrepl.diagnose.ledger import variable_node
-from tfrepl.diagnose.rules import rule
-from tfrepl.diagnose.scene import Scene, at
+from tfrepl.diagnose.registry import rule
+from tfrepl.diagnose.variable_history import variable_node
 from tfrepl.diagnose.wording import quoted, shape_of, shape_text
 
 
 @rule(VariableExists)
-def variable_exists(fault: VariableExists, scene: Scene) -> Diagnosis | None:
+def variable_exists(fault: VariableExists, context: Context) -> Diagnosis | None:
     existing = variable_node(fault.existing)
     if existing is None:
         return None
     is_alike = shapes.compatible(shape_of(existing), fault.shape)
-    calls = zip(reversed(origins.own_sites(existing.origin)), reversed(scene.sites))
+    calls = zip(reversed(origins.own_sites(existing.origin)), reversed(context.sites))
     first, second = next(((a, b) for a, b in calls if a != b), (None, None))
     reuse = "To share it, pass `reuse=tf.AUTO_REUSE` to its `variable_scope` or layer."
     separate = "For a separate variable, use another name, or its own `tf.variable_scope`."
@@ -30,8 +30,8 @@ def variable_exists(fault: VariableExists, scene: Scene) -> Diagnosis | None:
         f"the variable `{fault.name}` is asked for a second time, and "
         + ("reuse is off" if is_alike else "with another shape"),
         locations=[
-            scene.here(f"asks for `{fault.name}` {shape_text(fault.shape)} again"),
-            scene.made(existing, "made here"),
+            context.here(f"asks for `{fault.name}` {shape_text(fault.shape)} again"),
+            context.made(existing, "made here"),
             source.location_of(second, "the second call"),
             source.location_of(first, "the first call"),
         ],
@@ -44,18 +44,18 @@ def variable_exists(fault: VariableExists, scene: Scene) -> Diagnosis | None:
         ],
         fixes=[
             *([reuse, separate] if is_alike else [separate]),
-            "To build the model afresh, call `tf.reset_default_graph()` first." * is_rerun,
+            "To build the model afresh, call `tf.reset_default_graph()` first." if is_rerun else "",
         ],
         nodes=[existing],
     )
 
 
 @rule(VariableNotFound)
-def variable_not_found(fault: VariableNotFound, scene: Scene) -> Diagnosis:
+def variable_not_found(fault: VariableNotFound, context: Context) -> Diagnosis:
     variables = {op.name: op for op in fault.graph.operations if op.type in VARIABLE_TYPES}
     name = fault.name.rstrip("/")
     plain = variables.get(name)
-    asker = scene.library_object("Optimizer", "MovingAverage")
+    asker = context.library_object("Optimizer", "MovingAverage")
     optimizer = type(asker).__name__ if asker else ""
     near = [] if plain or optimizer else closest(fault.name, variables)
     if plain:
@@ -79,11 +79,11 @@ def variable_not_found(fault: VariableNotFound, scene: Scene) -> Diagnosis:
         "variable-not-found",
         f"reuse is on, but `get_variable` has made no variable `{name}`",
         locations=[
-            scene.made(plain, "made by `tf.Variable`") if plain else None,
-            at(fault.reuse_origin, "reuse is turned on here"),
-            scene.here(f"{optimizer or 'this'} asks for `{name}`"),
+            context.made(plain, "made by `tf.Variable`") if plain else None,
+            location_of_origin(fault.reuse_origin, "reuse is turned on here"),
+            context.here(f"{optimizer or 'this'} asks for `{name}`"),
         ],
-        explanation=[why, f"Closest names: {quoted(near)}." * bool(near)],
+        explanation=[why, f"Closest names: {quoted(near)}." if near else ""],
         fixes=[advice],
         nodes=[plain] if plain else [variables[each] for each in near],
     )

@@ -11,15 +11,15 @@ from engine.core import errors, shapes
 from engine.core.faults import IndexOutOfRange, ShapeMismatch, UnevenBatch, UnfitLayerInput
 from engine.core.operation import Operation, Tensor
 from engine.core.shapes import Shape
-from engine.ops.constants import constant_ints, partial_value
+from engine.ops.support.constants import constant_ints, partial_value
 from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, VARIABLE_TYPES
 from tfrepl.analysis.roles import variable_behind
 from tfrepl.diagnose import origins
+from tfrepl.diagnose.context import Context, location_of_origin
+from tfrepl.diagnose.data_sources import dataset_stages
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix, Remedy
-from tfrepl.diagnose.pipeline import dataset_stages
+from tfrepl.diagnose.registry import rule
 from tfrepl.diagnose.replay import real_shapes
-from tfrepl.diagnose.rules import rule
-from tfrepl.diagnose.scene import Scene, at
 from tfrepl.diagnose.wording import index_text, listing, shape_of, shape_text
 
 _RANKS = {"MatMul": 2, "Conv2D": 4, "MaxPool": 4, "AvgPool": 4, "Conv3D": 5}
@@ -100,7 +100,7 @@ def _is_left_open(reshape: Operation, axis: int) -> bool:
 
 
 @rule(ShapeMismatch)
-def fixed_index_out_of_range(fault: ShapeMismatch, scene: Scene) -> Diagnosis | None:
+def fixed_index_out_of_range(fault: ShapeMismatch, context: Context) -> Diagnosis | None:
     """`x[3]` on a known shape fails while it is being built."""
     if fault.op_type != "StridedSlice" or fault.shapes[0] is None:
         return None
@@ -110,10 +110,13 @@ def fixed_index_out_of_range(fault: ShapeMismatch, scene: Scene) -> Diagnosis | 
             origin = _Shapes({}).follow(fault.inputs[0], axis).origin
             return Diagnosis(
                 "index-out-of-range",
-                f"the index is {index}, but {scene.ref(fault.inputs[0])} has {size} entries on "
+                f"the index is {index}, but {context.ref(fault.inputs[0])} has {size} entries on "
                 f"axis {axis}, numbered 0 to {size - 1}",
-                locations=[scene.here(f"asks for {index}"), scene.made(origin, f"{size} entries")],
-                explanation=["It is off by one." * (index == size)],
+                locations=[
+                    context.here(f"asks for {index}"),
+                    context.made(origin, f"{size} entries"),
+                ],
+                explanation=["It is off by one." if index == size else ""],
                 fixes=["Count from 0, and write -1 for the last entry."],
                 nodes=[origin],
             )
@@ -121,13 +124,13 @@ def fixed_index_out_of_range(fault: ShapeMismatch, scene: Scene) -> Diagnosis | 
 
 
 @rule(ShapeMismatch)
-def shape_mismatch(fault: ShapeMismatch, scene: Scene) -> Diagnosis:
-    known = _Shapes({**real_shapes(scene.run), **dict(zip(fault.inputs, fault.shapes))})
-    failed: Operation | None = getattr(scene.error, "op", None)
-    failing = at(failed.origin, "") if failed else scene.here()
+def shape_mismatch(fault: ShapeMismatch, context: Context) -> Diagnosis:
+    known = _Shapes({**real_shapes(context.run), **dict(zip(fault.inputs, fault.shapes))})
+    failed: Operation | None = getattr(context.error, "op", None)
+    failing = location_of_origin(failed.origin, "") if failed else context.here()
     failing = failing and failing._replace(label=f"{fault.op_type} cannot take these shapes")
     if fault.op_type == "Reshape":
-        return _bad_reshape(fault, failed, known, scene)
+        return _bad_reshape(fault, failed, known, context)
     sizes = [known.follow(fault.inputs[position], axis) for position, axis in _clash(fault)]
     sizes.sort(key=lambda each: each.suspicion)
     sizes.reverse()  # Of equals, the later operand is the likelier mistake.
@@ -135,34 +138,34 @@ def shape_mismatch(fault: ShapeMismatch, scene: Scene) -> Diagnosis:
         # The model decides the rank of the logits, and the labels have to follow it.
         sizes.sort(key=lambda each: each.chain[0] is not fault.inputs[1])
     operands = listing(
-        f"{scene.ref(tensor)} {shape_text(shape)}"
+        f"{context.ref(tensor)} {shape_text(shape)}"
         for tensor, shape in zip(fault.inputs, fault.shapes)
         if shape != () or tensor.op.type != "Const"
     )
     operands = operands or "only plain numbers"
-    places = [scene.made(each.origin, _remark(each, known)) for each in sizes]
+    places = [context.made(each.origin, _remark(each, known)) for each in sizes]
     if sizes and sizes[0].suspicion == _FED:
-        places.insert(0, scene.here("the feeds disagree"))
+        places.insert(0, context.here("the feeds disagree"))
     elif not sizes or (sizes[0].axis is None and sizes[0].suspicion == _COMPUTED):
         places.insert(0, failing)
     else:
-        places.insert(1, scene.caller(sizes[0].origin))
+        places.insert(1, context.caller(sizes[0].origin))
     summary = f"{fault.op_type} cannot take {operands}"
     if len(sizes) > 1 and sizes[0].size is not None:
         wrong, right = sizes[:2]
         summary = (
-            f"{scene.ref(wrong.origin)} brings a size of {wrong.size} to {fault.op_type}, where "
-            f"{scene.ref(right.origin)} brings {right.size}"
+            f"{context.ref(wrong.origin)} brings a size of {wrong.size} to {fault.op_type}, where "
+            f"{context.ref(right.origin)} brings {right.size}"
         )
     return Diagnosis(
         "shape-mismatch",
         summary,
-        locations=[*places, failing, scene.here()],
+        locations=[*places, failing, context.here()],
         explanation=[
             f"{fault.op_type} was given {operands}. {fault.reason.splitlines()[0].rstrip('.')}.",
-            *(_story(each, known, scene) for each in sizes),
+            *(_story(each, known, context) for each in sizes),
         ],
-        fixes=_shape_fixes(sizes, known, scene),
+        fixes=_shape_fixes(sizes, known, context),
         nodes=[*(each.origin for each in sizes), *([failed] if failed else [])],
         path=[tensor.op for tensor in reversed(sizes[0].chain)] if sizes else [],
     )
@@ -206,8 +209,8 @@ def _remark(size: _Size, known: _Shapes) -> str:
     return f"size {size.size} on axis {size.axis}"
 
 
-def _story(size: _Size, known: _Shapes, scene: Scene) -> str:
-    name, shape = scene.ref(size.origin), known.of(size.chain[-1])
+def _story(size: _Size, known: _Shapes, context: Context) -> str:
+    name, shape = context.ref(size.origin), known.of(size.chain[-1])
     if size.axis is None:
         return ""
     if size.suspicion == _REGROUPED:
@@ -225,36 +228,36 @@ def _story(size: _Size, known: _Shapes, scene: Scene) -> str:
     return f"The {size.size} comes from {source}: {shape_text(shape)}."
 
 
-def _shape_fixes(sizes: list[_Size], known: _Shapes, scene: Scene) -> list[Fix | str]:
+def _shape_fixes(sizes: list[_Size], known: _Shapes, context: Context) -> list[Fix | str]:
     if len(sizes) < 2 or sizes[0].axis is None:
         return [
             "Give the operand the axes that the op expects, with `tf.reshape`, `tf.expand_dims` "
             "or `tf.squeeze`, or declare it so."
         ]
     wrong, right = sizes[:2]
-    name = scene.ref(wrong.origin)
+    name = context.ref(wrong.origin)
     if wrong.suspicion == _FED:
-        return [f"Feed {name} and {scene.ref(right.origin)} with the same number of rows."]
+        return [f"Feed {name} and {context.ref(right.origin)} with the same number of rows."]
     before = known.of(wrong.origin.inputs[0]) if wrong.suspicion == _REGROUPED else None
     if before and len(before) > 2 and (each := shapes.element_count(before[1:])):
         return [f"Reshape to `[-1, {each}]`, the size of one example."]
     if right.suspicion == _FED:
-        size = f"tf.shape({scene.name(right.origin)})[{right.axis}]"
+        size = f"tf.shape({context.name(right.origin)})[{right.axis}]"
         return [
             f"If that axis of {name} should follow the data, take its size from `{size}`.",
             f"If it means something else, such as classes, index or reshape {name} to match.",
         ]
     return [
         f"Give {name} size {right.size} on axis {wrong.axis}.",
-        f"Or give {scene.ref(right.origin)} size {wrong.size} on axis {right.axis}.",
+        f"Or give {context.ref(right.origin)} size {wrong.size} on axis {right.axis}.",
     ]
 
 
 def _bad_reshape(
-    fault: ShapeMismatch, failed: Operation | None, known: _Shapes, scene: Scene
+    fault: ShapeMismatch, failed: Operation | None, known: _Shapes, context: Context
 ) -> Diagnosis:
     tensor, shape = fault.inputs[0], fault.shapes[0]
-    operands = getattr(scene.error, "operands", ())
+    operands = getattr(context.error, "operands", ())
     target = operands[1] if operands else partial_value(fault.inputs[1])
     wanted = "that shape" if target is None else str(np.ravel(target).tolist())
     each = shapes.element_count(shape[1:]) if shape else None
@@ -263,13 +266,16 @@ def _bad_reshape(
     label = f"asks for {wanted}"
     return Diagnosis(
         "shape-mismatch",
-        f"{scene.ref(tensor)} has shape {shape_text(shape)}, which cannot be reshaped to {wanted}",
+        f"{context.ref(tensor)} has shape {shape_text(shape)}, "
+        f"which cannot be reshaped to {wanted}",
         locations=[
-            at(failed.origin, label) if failed else scene.here(label),
-            scene.made(known.follow(tensor, None).origin, f"gives {shape_text(shape)}"),
-            scene.here(),
+            location_of_origin(failed.origin, label) if failed else context.here(label),
+            context.made(known.follow(tensor, None).origin, f"gives {shape_text(shape)}"),
+            context.here(),
         ],
-        explanation=[f"A reshape keeps every value, and there are {listing(facts)}." * bool(facts)],
+        explanation=[
+            f"A reshape keeps every value, and there are {listing(facts)}." if facts else ""
+        ],
         fixes=[
             f"Use sizes that hold the {each} values of one example, and -1 for the batch."
             if each
@@ -280,15 +286,15 @@ def _bad_reshape(
 
 
 @rule(UnfitLayerInput)
-def unfit_layer_input(fault: UnfitLayerInput, scene: Scene) -> Diagnosis | None:
-    tensor = scene.layer_input()
+def unfit_layer_input(fault: UnfitLayerInput, context: Context) -> Diagnosis | None:
+    tensor = context.layer_input()
     if tensor is None or fault.needs_floats:
         return None
     origin = _Shapes({}).follow(tensor, None)
-    places = [scene.made(origin.origin, "the shape starts here"), scene.here("cannot take it")]
+    places = [context.made(origin.origin, "the shape starts here"), context.here("cannot take it")]
     return Diagnosis(
         "shape-mismatch",
-        f"the layer `{fault.layer}` cannot take {scene.ref(tensor)} {shape_text(tensor.sizes)}",
+        f"the layer `{fault.layer}` cannot take {context.ref(tensor)} {shape_text(tensor.sizes)}",
         locations=places[::-1] if origin.suspicion == _COMPUTED else places,
         explanation=[f"The layer says: {fault.requirement.rstrip('.')}."],
         fixes=["Give it that shape first, with `tf.reshape`, `tf.expand_dims` or `set_shape`."],
@@ -297,8 +303,8 @@ def unfit_layer_input(fault: UnfitLayerInput, scene: Scene) -> Diagnosis | None:
 
 
 @rule(UnevenBatch)
-def uneven_batch(fault: UnevenBatch, scene: Scene) -> Diagnosis | None:
-    read = getattr(scene.error, "op", None)
+def uneven_batch(fault: UnevenBatch, context: Context) -> Diagnosis | None:
+    read = getattr(context.error, "op", None)
     stages = dataset_stages(read) if read and read.type.startswith("IteratorGetNext") else []
     batch = next((op for op in stages if "Batch" in op.type), None)
     return (
@@ -306,7 +312,7 @@ def uneven_batch(fault: UnevenBatch, scene: Scene) -> Diagnosis | None:
             "shape-mismatch",
             f"elements of shapes {shape_text(fault.first)} and {shape_text(fault.other)} cannot go "
             "into one batch",
-            locations=[at(batch.origin, "stacks the elements"), scene.here()],
+            locations=[location_of_origin(batch.origin, "stacks the elements"), context.here()],
             fixes=["Use `padded_batch`, or resize or crop each element in a `map` before it."],
             nodes=[batch],
         )
@@ -316,7 +322,7 @@ def uneven_batch(fault: UnevenBatch, scene: Scene) -> Diagnosis | None:
 
 
 @rule(errors.OpError)
-def transposed_convolution_batch(error: errors.OpError, scene: Scene) -> Diagnosis | None:
+def transposed_convolution_batch(error: errors.OpError, context: Context) -> Diagnosis | None:
     """Its `output_shape` is a value, so no shape rule compares it with the input's batch."""
     op, operands = error.op, error.operands
     if op is None or "BackpropInput" not in op.type or op.forward or np.ndim(operands[0]) != 1:
@@ -326,17 +332,21 @@ def transposed_convolution_batch(error: errors.OpError, scene: Scene) -> Diagnos
         return None
     return Diagnosis(
         "shape-mismatch",
-        f"`output_shape` asks for a batch of {fixed}, but {scene.ref(op.inputs[2])} has {real}",
-        locations=[scene.made(op.inputs[0], f"a batch of {fixed}"), scene.made(op), scene.here()],
-        fixes=[f"Take that size from `tf.shape({scene.name(op.inputs[2])})[0]`."],
+        f"`output_shape` asks for a batch of {fixed}, but {context.ref(op.inputs[2])} has {real}",
+        locations=[
+            context.made(op.inputs[0], f"a batch of {fixed}"),
+            context.made(op),
+            context.here(),
+        ],
+        fixes=[f"Take that size from `tf.shape({context.name(op.inputs[2])})[0]`."],
         nodes=[op.inputs[0].op, op],
     )
 
 
 @rule(IndexOutOfRange)
-def index_out_of_range(fault: IndexOutOfRange, scene: Scene) -> Diagnosis | None:
-    op: Operation | None = getattr(scene.error, "op", None)
-    operands = getattr(scene.error, "operands", ())
+def index_out_of_range(fault: IndexOutOfRange, context: Context) -> Diagnosis | None:
+    op: Operation | None = getattr(context.error, "op", None)
+    operands = getattr(context.error, "operands", ())
     if op is None or not operands:
         return None
     arrays = [pair for pair in zip(op.inputs, operands) if isinstance(pair[1], np.ndarray)]
@@ -350,32 +360,36 @@ def index_out_of_range(fault: IndexOutOfRange, scene: Scene) -> Diagnosis | None
         axes = axes or [None]
         table = known.follow(op.inputs[fault.table], axes[-1] if is_label else axes[0]).origin
     what, unit = ("label", "classes") if is_label else ("index", "entries")
-    owner = scene.ref(op.inputs[fault.table]) if fault.table is not None else f"this {op.type}"
+    owner = context.ref(op.inputs[fault.table]) if fault.table is not None else f"this {op.type}"
     values = np.asarray(operands[fault.operand])
     low, high = int(values.min()), int(values.max())
     is_off_by_one = high == fault.limit and low >= 0
-    fed = scene.fed.get(indices)
+    fed = context.fed.get(indices)
     shifted = None if fed is None or low < 1 else Remedy({indices: np.asarray(fed) - 1})
     return Diagnosis(
         "index-out-of-range",
-        f"{scene.ref(indices)} holds the {what} {fault.value}, but {owner} has {fault.limit} "
+        f"{context.ref(indices)} holds the {what} {fault.value}, but {owner} has {fault.limit} "
         f"{unit}, numbered 0 to {fault.limit - 1}",
         locations=[
-            scene.made(indices, f"holds {fault.value}"),
-            scene.made(table, f"{fault.limit} {unit}") if table else None,
-            at(op.origin, f"{op.type} fails"),
-            scene.here(),
+            context.made(indices, f"holds {fault.value}"),
+            context.made(table, f"{fault.limit} {unit}") if table else None,
+            location_of_origin(op.origin, f"{op.type} fails"),
+            context.here(),
         ],
         explanation=[
             f"The first bad one is at position {index_text(fault.position) or '0'}. In this run "
             f"they go from {low} to {high}, and the valid range is [0, {fault.limit}).",
-            "It is off by one, as when ids are counted from 1." * is_off_by_one,
-            "A negative index does not count from the end here." * (low < 0),
+            "It is off by one, as when ids are counted from 1." if is_off_by_one else "",
+            "A negative index does not count from the end here." if low < 0 else "",
         ],
         fixes=[
-            f"Make room for {high + 1} {unit} in {scene.ref(table or op)}." * (high >= fault.limit),
+            f"Make room for {high + 1} {unit} in {context.ref(table or op)}."
+            if high >= fault.limit
+            else "",
             Fix("Count from 0: subtract 1.", remedy=shifted) if is_off_by_one else None,
-            "Mask such entries, or map them to a valid one, beforehand." * (not is_off_by_one),
+            "Mask such entries, or map them to a valid one, beforehand."
+            if not is_off_by_one
+            else "",
         ],
         nodes=[indices.op, *([table] if table else []), op],
     )

@@ -11,10 +11,10 @@ from engine.core.values import Array
 from engine.runtime.plan import Plan
 from engine.runtime.session import Run
 from tfrepl.diagnose.containment import contained
+from tfrepl.diagnose.context import Context
 from tfrepl.diagnose.diagnosis import Diagnosis
-from tfrepl.diagnose.ledger import Effects, Ledger
-from tfrepl.diagnose.scene import Scene
 from tfrepl.diagnose.silent import feeds, growth, model, non_finite, weights
+from tfrepl.diagnose.variable_history import Effects, VariableHistory
 
 _MOST_OF_A_CODE = 3  # More of one kind would only bury the first.
 
@@ -25,11 +25,11 @@ class _Watch:
     def __init__(self, run: Run) -> None:
         graph = run.session.graph
         self.effects = Effects(run.plan)
-        self.ledger = Ledger.of(graph)
-        self.part = self.ledger.part(run.session)
+        self.variables = VariableHistory.of(graph)
+        self.part = self.variables.part(run.session)
         self.growth = growth.Growth.of(graph)
         self.whole_feeds = feeds.whole_number_feeds(run.plan)
-        self.numbers = non_finite.Lookout(run, self.effects, self.part)
+        self.numbers = non_finite.NonFiniteCheck(run, self.effects, self.part)
         self.broadcasts = model.Broadcasts(run.plan)
 
 
@@ -49,7 +49,7 @@ class Checks:
             watch = self._watches.get(run.plan) or self._watch(run)
             if looks:
                 self._look(run, values, watch)
-            watch.ledger.note(run, watch.effects, watch.part)
+            watch.variables.note(run, watch.effects, watch.part)
         except Exception:
             # Entered only now, since a context manager would cost every run a microsecond.
             with contained("check for silent faults"):
@@ -64,20 +64,20 @@ class Checks:
         if graph not in self._unsettled:
             self._remember(graph)
         if not effects.runs:
-            self._tell(model.double_softmaxes(run.plan.needs, self._scene(run)))
-            feeds.note_bypasses(run, self._scene(run))
+            self._tell(model.double_softmaxes(run.plan.needs, self._context(run)))
+            feeds.note_bypasses(run, self._context(run))
             if effects.trained:
                 weights.note_computed_flags(run, effects)
         if graph.version != watch.growth.version and watch.growth.take_in(graph):
-            self._tell([watch.growth.explain(self._scene(run))])
+            self._tell([watch.growth.explain(self._context(run))])
         if watch.whole_feeds and (lossy := feeds.first_lossy(run, watch.whole_feeds, effects)):
-            self._tell([feeds.explain_loss(*lossy, self._scene(run))])
+            self._tell([feeds.explain_loss(*lossy, self._context(run))])
         if watch.broadcasts.undecided:
-            self._tell(watch.broadcasts.decide(run, self._scene(run)))
+            self._tell(watch.broadcasts.decide(run, self._context(run)))
         if effects.initialized and watch.part.unread:
-            self._tell([weights.reinitialized(run, effects, watch.part, self._scene(run))])
+            self._tell([weights.reinitialized(run, effects, watch.part, self._context(run))])
         if watch.part.non_finite is None and watch.numbers.sees_trouble(values):
-            watch.part.non_finite = watch.numbers.explain(values, self._scene(run))
+            watch.part.non_finite = watch.numbers.explain(values, self._context(run))
             self._tell([watch.part.non_finite])
 
     def _remember(self, graph: Graph) -> None:
@@ -96,13 +96,13 @@ class Checks:
         self._since_settled.clear()
 
     def _settle(self, graph: Graph, *, is_final: bool) -> None:
-        scene = Scene(namespace=self._namespace())
+        context = Context(namespace=self._namespace())
         self._tell(feeds.bypassed_placeholders(graph))
-        self._tell([weights.unshared_weights(graph, scene, is_final=is_final)])
-        self._tell([weights.update_ops_not_run(graph, scene, is_final=is_final)])
+        self._tell([weights.unshared_weights(graph, context, is_final=is_final)])
+        self._tell([weights.update_ops_not_run(graph, context, is_final=is_final)])
 
-    def _scene(self, run: Run) -> Scene:
-        return Scene.of_caller(self._namespace(), run)
+    def _context(self, run: Run) -> Context:
+        return Context.of_caller(self._namespace(), run)
 
     def _tell(self, diagnoses: Iterable[Diagnosis | None]) -> None:
         for diagnosis in filter(None, diagnoses):

@@ -16,9 +16,9 @@ from tfrepl.analysis.names import born_as, target_at
 from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, needed_ops
 from tfrepl.analysis.paths import shortest_path
 from tfrepl.diagnose import origins, source
+from tfrepl.diagnose.context import Context, call_of
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix
-from tfrepl.diagnose.ledger import Effects, Ledger
-from tfrepl.diagnose.scene import Scene, call_of
+from tfrepl.diagnose.variable_history import Effects, VariableHistory
 from tfrepl.diagnose.wording import dtype_name, index_text, listing
 
 
@@ -41,17 +41,17 @@ def first_lossy(
     return None
 
 
-def explain_loss(tensor: Tensor, given: Array, fed: Array, scene: Scene) -> Diagnosis:
+def explain_loss(tensor: Tensor, given: Array, fed: Array, context: Context) -> Diagnosis:
     changed = given != fed
     position = np.unravel_index(np.argmax(changed), changed.shape)
     dtype, call = dtype_name(tensor), call_of(tensor.op)
-    place = f", at {index_text(position)}" * bool(position)
+    place = f", at {index_text(position)}" if position else ""
     wider = "float32" if given.dtype.kind == "f" else "int64"
     declared = call.argument(0, "dtype") if call and call.callee == "placeholder" else None
     return Diagnosis(
         "lossy-feed",
-        f"{scene.ref(tensor)} is {dtype}, which changes the {given.dtype} values fed to it",
-        locations=[scene.made(tensor, dtype), scene.here(f"fed {given.dtype}")],
+        f"{context.ref(tensor)} is {dtype}, which changes the {given.dtype} values fed to it",
+        locations=[context.made(tensor, dtype), context.here(f"fed {given.dtype}")],
         explanation=[
             f"{given[position]:.6g} became {fed[position]}{place}. "
             f"{np.count_nonzero(changed):,} of {given.size:,} values changed, and TensorFlow "
@@ -72,40 +72,45 @@ def _suspects(graph: Graph) -> dict[Operation, Diagnosis]:
     return suspects
 
 
-def note_bypasses(run: Run, scene: Scene) -> None:
+def note_bypasses(run: Run, context: Context) -> None:
     inner = [t.op for t in run.given if t.op.type not in PLACEHOLDER_TYPES and t.op.origin]
     for op in inner[:16]:
         for placeholder in needed_ops([op]):
             if placeholder.type == "Placeholder" and (site := _rebinding(placeholder, op)):
-                _suspects(op.graph)[placeholder] = _bypassed(placeholder, op, site, scene)
+                _suspects(op.graph)[placeholder] = _bypassed(placeholder, op, site, context)
 
 
 def bypassed_placeholders(graph: Graph) -> Iterator[Diagnosis]:
-    fed = Ledger.of(graph).fed
+    fed = VariableHistory.of(graph).fed
     return (found for op, found in _suspects(graph).items() if op.outputs[0] not in fed)
 
 
 def _rebinding(placeholder: Operation, derived: Operation) -> Site | None:
     """The assignment that gave the placeholder's name to a tensor derived from it."""
     name, births = born_as(placeholder), origins.own_sites(placeholder.origin)
-    for site in origins.own_sites(derived.origin) if name else ():
-        is_same_scope = "." in (name or "") or site.function in (each.function for each in births)
-        if target_at(site) == name and is_same_scope and site not in births:
-            return site
+    if name:
+        for site in origins.own_sites(derived.origin):
+            is_same_scope = "." in (name or "") or site.function in (
+                each.function for each in births
+            )
+            if target_at(site) == name and is_same_scope and site not in births:
+                return site
     return None
 
 
-def _bypassed(placeholder: Operation, derived: Operation, site: Site, scene: Scene) -> Diagnosis:
+def _bypassed(
+    placeholder: Operation, derived: Operation, site: Site, context: Context
+) -> Diagnosis:
     name = f"`{born_as(placeholder)}`"
     path = shortest_path(placeholder, derived) or []
-    assignment = source.piece_at(site)
+    assignment = source.expression_at(site)
     return Diagnosis(
         "bypassed-placeholder",
         f"{name} no longer holds the placeholder, so feeding it skips what was applied to it",
         locations=[
             source.location_of(site, f"{name} now holds {derived.name}, which is fed"),
-            scene.made(placeholder, "never fed"),
-            scene.here(),
+            context.made(placeholder, "never fed"),
+            context.here(),
         ],
         explanation=[
             "Any tensor can be fed, and the value then replaces its result. Your data goes in "

@@ -8,8 +8,8 @@ from engine.core.graph import Graph
 from engine.core.operation import Operation
 from tfrepl.analysis.phrases import plural
 from tfrepl.diagnose import origins
+from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis
-from tfrepl.diagnose.scene import Scene, at
 
 _GAPS = 10
 
@@ -56,7 +56,7 @@ class Growth:
         self._is_reported = any(line.gaps >= _GAPS for line in touched.values())
         return self._is_reported
 
-    def explain(self, scene: Scene) -> Diagnosis:
+    def explain(self, context: Context) -> Diagnosis:
         lines = [line for line in self._lines.values() if line.gaps >= _GAPS - 1]
         lines.sort(key=lambda line: -line.nodes)
         op, each = lines[0].latest, round(lines[0].nodes / lines[0].gaps)
@@ -66,13 +66,13 @@ class Growth:
             f"`{origins.maker(op)}` adds {plural(each, 'node')} to the graph in every pass",
             locations=[
                 *(
-                    at(
+                    location_of_origin(
                         origins.origin_of(line.latest),
-                        f"{scene.identity(line.latest)}: a new {line.latest.type} each time",
+                        f"{context.identity(line.latest)}: a new {line.latest.type} each time",
                     )
                     for line in lines[:3]
                 ),
-                scene.caller(op),
+                context.caller(op),
             ],
             explanation=[
                 f"It has done so between {lines[0].gaps} pairs of runs, which makes "
@@ -81,7 +81,7 @@ class Growth:
             ],
             fixes=[
                 "Build it once, before the loop, and only run it inside."
-                + " Feed the new value through a placeholder." * is_assignment,
+                + (" Feed the new value through a placeholder." if is_assignment else ""),
                 "`graph.finalize()` before the loop makes any such line an error.",
             ],
             nodes=[line.latest for line in lines],

@@ -14,10 +14,10 @@ from engine.runtime.session import Run
 from tfrepl.analysis.nodes import cached, reach
 from tfrepl.analysis.roles import variable_behind
 from tfrepl.diagnose import origins
+from tfrepl.diagnose.context import Context, call_of, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix
-from tfrepl.diagnose.ledger import collected
 from tfrepl.diagnose.replay import real_shapes
-from tfrepl.diagnose.scene import Scene, at, call_of
+from tfrepl.diagnose.variable_history import collected
 from tfrepl.diagnose.wording import shape_text
 
 _ELEMENTWISE = frozenset(
@@ -35,14 +35,14 @@ _SIGMOID_LOSSES = {"sigmoid_cross_entropy_with_logits", "weighted_cross_entropy_
 _MAX_LOOKS = 3
 
 
-def double_softmaxes(ops: Iterable[Operation], scene: Scene) -> Iterator[Diagnosis]:
+def double_softmaxes(ops: Iterable[Operation], context: Context) -> Iterator[Diagnosis]:
     for op in ops:
         if op.type in _FUSED_LOSSES or op.type in ("GreaterEqual", "Abs"):
             activation = op.inputs[0].op
             while activation.type in _REARRANGING and activation.inputs:
                 activation = activation.inputs[0].op
             if activation.type in ("Softmax", "Sigmoid") and _is_fused_loss(op):
-                yield _double_softmax(activation, op, scene)
+                yield _double_softmax(activation, op, context)
 
 
 def _is_fused_loss(op: Operation) -> bool:
@@ -53,17 +53,17 @@ def _is_fused_loss(op: Operation) -> bool:
     return is_named or not _SIGMOID_LOSSES.isdisjoint(origins.library_functions(op.origin))
 
 
-def _double_softmax(activation: Operation, loss: Operation, scene: Scene) -> Diagnosis:
+def _double_softmax(activation: Operation, loss: Operation, context: Context) -> Diagnosis:
     kind, call = activation.type.lower(), call_of(activation)
     repeated = "softmax" if loss.type in _FUSED_LOSSES else "sigmoid"
     raw = call.argument(0, "logits") if call and call.callee == kind else None
     return Diagnosis(
         "double-softmax",
-        f"{scene.ref(activation)} is already a {kind}, and `{origins.maker(loss)}` takes it as "
+        f"{context.ref(activation)} is already a {kind}, and `{origins.maker(loss)}` takes it as "
         "raw logits",
         locations=[
-            scene.made(activation, f"the first {kind}"),
-            at(loss.origin, f"applies a {repeated} itself"),
+            context.made(activation, f"the first {kind}"),
+            location_of_origin(loss.origin, f"applies a {repeated} itself"),
         ],
         explanation=[
             f"The loss applies a {repeated} to values that are between 0 and 1 already. It can "
@@ -91,7 +91,7 @@ class Broadcasts:
         self._looks = 0
         self._fed: list[Shape] | None = None
 
-    def decide(self, run: Run, scene: Scene) -> Iterator[Diagnosis]:
+    def decide(self, run: Run, context: Context) -> Iterator[Diagnosis]:
         """A batch of one tells nothing, so it looks again when the feeds have other shapes."""
         fed: list[Shape] = [value.shape for value in run.feeds]
         if fed == self._fed:
@@ -108,7 +108,7 @@ class Broadcasts:
             if len(flat) == 1 and column == (flat[0], 1) and (flat[0] or 0) > 1:
                 first = len(real.get(op.inputs[0], op.inputs[0].sizes) or ()) == 2
                 if not _is_meant(op, op.inputs[not first], op.inputs[first]):
-                    yield _suspicious(op, int(not first), flat[0], scene)
+                    yield _suspicious(op, int(not first), flat[0], context)
 
 
 def _decided(op: Operation) -> set[Operation]:
@@ -116,14 +116,14 @@ def _decided(op: Operation) -> set[Operation]:
     return decided
 
 
-def static_broadcasts(ops: Iterable[Operation], scene: Scene) -> Iterator[Diagnosis]:
+def static_broadcasts(ops: Iterable[Operation], context: Context) -> Iterator[Diagnosis]:
     """Those that the static shapes show."""
     for op in ops:
         at_column = _column_of(op)
         if at_column is not None:
             column, flat = op.inputs[at_column], op.inputs[1 - at_column]
             if flat.sizes and column.sizes == (flat.sizes[0], 1):
-                yield _suspicious(op, at_column, flat.sizes[0], scene)
+                yield _suspicious(op, at_column, flat.sizes[0], context)
 
 
 def _column_of(op: Operation) -> int | None:
@@ -192,7 +192,7 @@ def _made_by(tensor: Tensor) -> Operation:
     return op
 
 
-def _suspicious(op: Operation, at_column: int, size: int | None, scene: Scene) -> Diagnosis:
+def _suspicious(op: Operation, at_column: int, size: int | None, context: Context) -> Diagnosis:
     column, flat = op.inputs[at_column], op.inputs[1 - at_column]
     wide, narrow, square = map(shape_text, ((size, 1), (size,), (size, size)))
     later = reach([op], op.graph.consumers_of)
@@ -201,22 +201,22 @@ def _suspicious(op: Operation, at_column: int, size: int | None, scene: Scene) -
     )
     return Diagnosis(
         "suspicious-broadcast",
-        f"{scene.ref(column)} {wide} and {scene.ref(flat)} {narrow} are broadcast to {square}",
+        f"{context.ref(column)} {wide} and {context.ref(flat)} {narrow} are broadcast to {square}",
         locations=[
-            at(op.origin, f"{op.type} gives {square}"),
-            scene.made(column, f"here {wide}"),
-            scene.made(flat, f"here {narrow}"),
+            location_of_origin(op.origin, f"{op.type} gives {square}"),
+            context.made(column, f"here {wide}"),
+            context.made(flat, f"here {narrow}"),
         ],
         explanation=[
             "Every row of one meets every element of the other, not only its own.",
-            f"The reduction `{origins.maker(reduction)}` ({scene.line(reduction.origin)}) hides "
+            f"The reduction `{origins.maker(reduction)}` ({context.line(reduction.origin)}) hides "
             "it, so the result has the right shape and the wrong value."
             if reduction
             else "",
         ],
         fixes=[
-            f"Drop the axis: `tf.squeeze({scene.name(column)}, axis=1)`.",
-            f"Or add one to the other side: `{scene.name(flat)}[:, None]`.",
+            f"Drop the axis: `tf.squeeze({context.name(column)}, axis=1)`.",
+            f"Or add one to the other side: `{context.name(flat)}[:, None]`.",
         ],
         nodes=[op, column.op, flat.op],
         severity="warning",

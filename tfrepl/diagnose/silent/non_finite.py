@@ -14,7 +14,7 @@ import numpy as np
 from engine.core import registry
 from engine.core.operation import Operation, Tensor
 from engine.core.values import Array
-from engine.ops.constants import constant_value
+from engine.ops.support.constants import constant_value
 from engine.runtime.session import Run
 from tfrepl.analysis.nodes import VARIABLE_TYPES, reach
 from tfrepl.analysis.roles import initializer_of, variable_behind
@@ -22,11 +22,11 @@ from tfrepl.debugger.breakpoints import has_nan, is_non_finite
 from tfrepl.debugger.history import history
 from tfrepl.debugger.stepping import Executed
 from tfrepl.debugger.tracing import Link, Tracer
-from tfrepl.diagnose import origins, pipeline
+from tfrepl.diagnose import data_sources, origins
+from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis, Location
-from tfrepl.diagnose.ledger import Effects, Ledger, SessionLedger
 from tfrepl.diagnose.replay import replay
-from tfrepl.diagnose.scene import Scene, at
+from tfrepl.diagnose.variable_history import Effects, SessionWrites, VariableHistory
 from tfrepl.diagnose.wording import index_text, listing
 
 _SMALL = 16_384  # A variable of up to this many elements is read whole after every run.
@@ -53,10 +53,10 @@ _DOMAINS = {
 _ADVICE |= {"Div": _ADVICE["RealDiv"], "Reciprocal": _ADVICE["RealDiv"], "Rsqrt": _ADVICE["Sqrt"]}
 
 
-class Lookout:
+class NonFiniteCheck:
     """Looks at what one plan fetches and at the variables that it changes."""
 
-    def __init__(self, run: Run, effects: Effects, part: SessionLedger) -> None:
+    def __init__(self, run: Run, effects: Effects, part: SessionWrites) -> None:
         self._effects, self._part = effects, part
         fetches = enumerate(run.plan.fetches)
         self._fetches = {at: tensor for at, tensor in fetches if tensor.dtype.is_floating}
@@ -97,7 +97,7 @@ class Lookout:
         tests = (has_nan if op in self._tolerated else is_non_finite for op, _ in held)
         return [pair for pair, test in zip(held, tests) if test(pair[1])]
 
-    def explain(self, values: Sequence[Array], scene: Scene) -> Diagnosis | None:
+    def explain(self, values: Sequence[Array], context: Context) -> Diagnosis | None:
         """None if every bad value is there on purpose. Those are then looked at no more."""
         troubled = self._troubled(values)
         tracer, outputs = Tracer(), {}
@@ -106,12 +106,12 @@ class Lookout:
             tracer.see(executed)
             outputs[executed.op] = next(filter(None, map(tracer.link_of, executed.outputs)), None)
 
-        if not replay(scene.run, see):
+        if not replay(context.run, see):
             return None
         for op, value in troubled:
             link = tracer.written_to(op) or outputs.get(op) or Link(op, None, None)
-            if cause := _first_unmeant(link.chain(), scene):
-                return _Finding(cause, link, value, scene).explain(op, self._part)
+            if cause := _first_unmeant(link.chain(), context):
+                return _Finding(cause, link, value, context).explain(op, self._part)
             self._tolerated.add(op)
             if has_nan(value):
                 self._fetches = {at: t for at, t in self._fetches.items() if t.op is not op}
@@ -119,7 +119,7 @@ class Lookout:
         return None
 
 
-def explain_refusal(op: Operation, operand: Tensor, scene: Scene) -> Diagnosis | None:
+def explain_refusal(op: Operation, operand: Tensor, context: Context) -> Diagnosis | None:
     """For an op that raises on NaN: where the value that it was given went bad."""
     tracer = Tracer()
     outputs: dict[Tensor, Link | None] = {}
@@ -131,9 +131,9 @@ def explain_refusal(op: Operation, operand: Tensor, scene: Scene) -> Diagnosis |
         pairs = zip(executed.op.inputs, executed.operands)
         seen.extend(value for tensor, value in pairs if tensor is operand)
 
-    if scene.run is None or not replay(scene.run, see):
+    if context.run is None or not replay(context.run, see):
         return None
-    given = zip(op.inputs, getattr(scene.error, "operands", ()))
+    given = zip(op.inputs, getattr(context.error, "operands", ()))
     seen += [value for tensor, value in given if tensor is operand]
     value = next(filter(is_non_finite, seen), None)
     if value is None:
@@ -144,29 +144,32 @@ def explain_refusal(op: Operation, operand: Tensor, scene: Scene) -> Diagnosis |
         or Link(variable_behind(operand.op) or operand.op, None, None)
     )
     chain = link.chain()
-    part = Ledger.of(scene.run.session.graph).part(scene.run.session)
+    part = VariableHistory.of(context.run.session.graph).part(context.run.session)
     earlier = part.non_finite
     if earlier is not None and chain[0].op.type in VARIABLE_TYPES:
         found = copy.copy(earlier)
     else:
-        cause = _first_unmeant(chain, scene) or chain[0]
-        found = _Finding(cause, link, value, scene).explain(operand.op, part)
+        cause = _first_unmeant(chain, context) or chain[0]
+        found = _Finding(cause, link, value, context).explain(operand.op, part)
     found.severity = "error"
-    found.locations = [*found.locations, *filter(None, [at(op.origin, f"{op.type} refuses it")])]
+    found.locations = [
+        *found.locations,
+        *filter(None, [location_of_origin(op.origin, f"{op.type} refuses it")]),
+    ]
     return found
 
 
-def _first_unmeant(chain: list[Link], scene: Scene) -> Link | None:
+def _first_unmeant(chain: list[Link], context: Context) -> Link | None:
     """The origin or, if that is a mask or a sentinel, the first op that made a NaN of it."""
     first = chain[0]
     if first.executed is None:
-        value = _held(first.op, scene)
+        value = _held(first.op, context)
         is_sentinel = value is not None and not np.isfinite(value).any()
         is_given = first.op.type == "Const" or first.op.type in VARIABLE_TYPES
         is_mask = value is not None and not has_nan(value) and is_given
         if first.op.type in VARIABLE_TYPES:
-            ledger = Ledger.of(first.op.graph)
-            is_mask = first.op not in ledger.trained and (is_mask or _starts_infinite(first.op))
+            past = VariableHistory.of(first.op.graph)
+            is_mask = first.op not in past.trained and (is_mask or _starts_infinite(first.op))
         if is_mask or (is_sentinel and first.op.type == "Const"):
             return next((link for link in chain[1:] if link.executed), None)
     return first
@@ -177,30 +180,30 @@ def _starts_infinite(variable: Operation) -> bool:
     return initializer is not None and is_non_finite(constant_value(initializer.inputs[1]))
 
 
-def _held(op: Operation, scene: Scene) -> Any:
+def _held(op: Operation, context: Context) -> Any:
     """The value of a feed, a constant or a variable."""
-    assert scene.run is not None
+    assert context.run is not None
     if op.type in VARIABLE_TYPES:
-        return scene.run.session.state.variable(op).value
-    fed = dict(zip(scene.run.given, scene.run.feeds))
+        return context.run.session.state.variable(op).value
+    fed = dict(zip(context.run.given, context.run.feeds))
     return next((fed[t] for t in op.outputs if t in fed), op.attrs.get("value"))
 
 
 class _Finding:
     """Words for one bad value and its cause."""
 
-    def __init__(self, cause: Link, end: Link, value: Array, scene: Scene) -> None:
-        self._cause, self._scene = cause, scene
+    def __init__(self, cause: Link, end: Link, value: Array, context: Context) -> None:
+        self._cause, self._context = cause, context
         chain = end.chain()
         self._path = [link.op for link in chain[chain.index(cause) :]]
         self._kind = "NaN" if has_nan(value) else "Inf"
 
-    def explain(self, reached: Operation, part: SessionLedger) -> Diagnosis:
-        scene, executed = self._scene, self._cause.executed
-        ending = f"{self._kind} reaches {scene.ref(reached)}"
+    def explain(self, reached: Operation, part: SessionWrites) -> Diagnosis:
+        context, executed = self._context, self._cause.executed
+        ending = f"{self._kind} reaches {context.ref(reached)}"
         if executed is None:
             found = self._given(ending)
-        elif pipeline.is_read(executed.op):
+        elif data_sources.is_read(executed.op):
             found = self._delivered(ending, executed.op)
         elif part.training and _has_diverged(executed, list(part.training[1])):
             found = self._diverged(ending, part.training[0], list(part.training[1]))
@@ -212,15 +215,15 @@ class _Finding:
                 )
         found.severity, found.path = "warning", self._path
         if not any(op.forward for op in self._path):
-            found.route = scene.route([*self._path, reached])
+            found.route = context.route([*self._path, reached])
         return found
 
     def _here(self) -> Location | None:
-        return self._scene.here(f"the first bad run, number {history.count}")
+        return self._context.here(f"the first bad run, number {history.count}")
 
     def _given(self, ending: str) -> Diagnosis:
-        op, scene = self._cause.op, self._scene
-        value, name = np.asarray(_held(op, scene), float), scene.ref(op)
+        op, context = self._cause.op, self._context
+        value, name = np.asarray(_held(op, context), float), context.ref(op)
         source = {"Const": f"the constant {name}"}.get(op.type, f"the data fed to {name}")
         advice = _CLEAN
         if op.type in VARIABLE_TYPES:
@@ -229,19 +232,19 @@ class _Finding:
         return Diagnosis(
             "non-finite",
             f"{ending}; it comes in with {source}",
-            locations=[scene.made(op, "not finite"), self._here()],
+            locations=[context.made(op, "not finite"), self._here()],
             explanation=[_bad_values(value)],
             fixes=[advice],
             nodes=[op],
         )
 
     def _delivered(self, ending: str, read: Operation) -> Diagnosis:
-        scene, sources = self._scene, reach([read], pipeline.data_sources)
+        context, sources = self._context, reach([read], data_sources.data_sources)
         origin = next((op for op in sources if is_non_finite(op.attrs.get("value"))), read)
         return Diagnosis(
             "non-finite",
-            f"{ending}; it comes in with the data of {scene.ref(read)}",
-            locations=[scene.made(origin, "not finite"), scene.made(read), self._here()],
+            f"{ending}; it comes in with the data of {context.ref(read)}",
+            locations=[context.made(origin, "not finite"), context.made(read), self._here()],
             explanation=[
                 _bad_values(origin.attrs["value"])
                 if origin is not read
@@ -252,10 +255,10 @@ class _Finding:
         )
 
     def _computed(self, ending: str, executed: Executed) -> Diagnosis:
-        scene, op = self._scene, executed.op
+        context, op = self._context, executed.op
         blamed = op.forward or op
         verb = _VERBS.get(blamed.type) or f"`{origins.maker(blamed)}`"
-        verb = verb if blamed.origin else f"{scene.ref(blamed)} ({blamed.type})"
+        verb = verb if blamed.origin else f"{context.ref(blamed)} ({blamed.type})"
         what = f"the gradient of {verb}" if op.forward else verb
         made = "NaN" if any(map(has_nan, executed.outputs)) else "Inf"
         if blamed.type not in _ADVICE:  # A library function, such as a norm, may hold the op.
@@ -268,39 +271,41 @@ class _Finding:
             "non-finite",
             f"{ending}; it begins in {what}",
             locations=[
-                scene.made(blamed, f"{'its gradient ' * bool(op.forward)}makes {made}"),
-                scene.caller(blamed),
+                context.made(blamed, f"{'its gradient ' * bool(op.forward)}makes {made}"),
+                context.caller(blamed),
                 self._here(),
             ],
             explanation=[
-                _example(executed, scene),
+                _example(executed, context),
                 "" if op.forward else _DOMAINS.get(op.type, ""),
-                "The op's own result may be fine: its slope at that point is infinite or "
-                "undefined." * bool(op.forward),
-                _hiding_where(blamed, scene) if op.forward else "",
+                "The op's own result may be fine: its slope at that point is infinite or undefined."
+                if op.forward
+                else "",
+                _hiding_where(blamed, context) if op.forward else "",
             ],
             fixes=[
                 "Use a fused loss on the logits, such as `softmax_cross_entropy_with_logits`."
-                * is_entropy,
+                if is_entropy
+                else "",
                 advice,
             ],
             nodes=[blamed, op],
         )
 
     def _diverged(self, ending: str, effects: Effects, growth: list[float]) -> Diagnosis:
-        scene, update = self._scene, next(iter(effects.trained.values()))
-        rate = _learning_rate(update, scene)
+        context, update = self._context, next(iter(effects.trained.values()))
+        rate = _learning_rate(update, context)
         sizes = " → ".join(f"{size**0.5:.2g}" for size in growth)
         return Diagnosis(
             "non-finite",
             f"{ending}: training diverged, so the learning rate{rate} is too high for this data",
             locations=[
-                at(update.origin, f"{update.type}, with its learning rate{rate}"),
-                scene.made(self._cause.op.forward or self._cause.op, "overflows first"),
+                location_of_origin(update.origin, f"{update.type}, with its learning rate{rate}"),
+                context.made(self._cause.op.forward or self._cause.op, "overflows first"),
                 self._here(),
             ],
             explanation=[
-                f"The size of {scene.refs(effects.trained, 3)} grew run after run: {sizes}. Each "
+                f"The size of {context.refs(effects.trained, 3)} grew run after run: {sizes}. Each "
                 "step overshoots the minimum by more than the one before."
             ],
             fixes=[
@@ -334,16 +339,16 @@ def _has_grown_steadily(growth: list[float]) -> bool:
     return len(growth) > 3 and all(0 < 4 * a < b for a, b in itertools.pairwise(growth[-4:]))
 
 
-def _learning_rate(update: Operation, scene: Scene) -> str:
+def _learning_rate(update: Operation, context: Context) -> str:
     for argument, positions in registry.spans(update.definition.inputs, update.attrs):
         if argument.name in ("lr", "alpha"):
             tensor = update.inputs[positions[0]]
-            value = scene.fed.get(tensor, constant_value(tensor))
+            value = context.fed.get(tensor, constant_value(tensor))
             return "" if value is None else f" ({float(value):.3g})"
     return ""
 
 
-def _example(executed: Executed, scene: Scene) -> str:
+def _example(executed: Executed, context: Context) -> str:
     """The first bad element, with the elements of the operands that gave it."""
     result = np.asarray(next(filter(is_non_finite, executed.outputs), np.nan))
     bad = np.argwhere(~np.isfinite(result))
@@ -352,26 +357,25 @@ def _example(executed: Executed, scene: Scene) -> str:
         array = np.asarray(value)
         if array.dtype.kind != "f":
             continue
-        name = scene.ref(tensor) if tensor.op.forward is None else "the gradient so far"
+        name = context.ref(tensor) if tensor.op.forward is None else "the gradient so far"
         try:
             inputs.append(f"{name} = {np.broadcast_to(array, result.shape)[position]:.4g}")
         except ValueError:
             span = f"from {array.min():.4g} to {array.max():.4g}" if array.size else "empty"
             inputs.append(f"{name} ({span})")
     given = listing(inputs) or "its inputs"
-    place = f" at {index_text(position)}" * bool(position)
-    return (
-        f"{executed.op.type} gave {result[position]}{place}, from {given}."
-        + f" {len(bad):,} of its {result.size:,} values are not finite." * (result.size > 1)
+    place = f" at {index_text(position)}" if position else ""
+    return f"{executed.op.type} gave {result[position]}{place}, from {given}." + (
+        f" {len(bad):,} of its {result.size:,} values are not finite." if result.size > 1 else ""
     )
 
 
-def _hiding_where(op: Operation, scene: Scene) -> str:
+def _hiding_where(op: Operation, context: Context) -> str:
     later = reach([op], lambda each: [c for c in op.graph.consumers_of(each) if not c.forward])
     where = next((e for e in itertools.islice(later, 8) if e.type.startswith("Select")), None)
     if where is None:
         return ""
     return (
-        f"The `tf.where` at {scene.line(where.origin)} hides it in the result, but not in the "
+        f"The `tf.where` at {context.line(where.origin)} hides it in the result, but not in the "
         "gradient, where 0 times Inf is NaN. Make the input safe with a second `tf.where`."
     )

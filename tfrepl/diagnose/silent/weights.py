@@ -5,7 +5,7 @@ from __future__ import annotations
 from engine.core.graph import Graph
 from engine.core.keys import GraphKeys
 from engine.core.operation import Operation, Tensor
-from engine.ops.constants import constant_value
+from engine.ops.support.constants import constant_value
 from engine.runtime.session import Run
 from tfrepl.analysis.names import node_of, twins
 from tfrepl.analysis.nodes import needed_ops, op_of, reach
@@ -13,18 +13,18 @@ from tfrepl.analysis.phrases import plural
 from tfrepl.analysis.roles import initializer_of
 from tfrepl.debugger.stepping import Executed
 from tfrepl.diagnose import origins, source
+from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis
-from tfrepl.diagnose.ledger import (
+from tfrepl.diagnose.replay import replay
+from tfrepl.diagnose.variable_history import (
     Effects,
-    Ledger,
-    SessionLedger,
+    SessionWrites,
+    VariableHistory,
     collected,
     is_restore,
     is_training,
     written_variable,
 )
-from tfrepl.diagnose.replay import replay
-from tfrepl.diagnose.scene import Scene, at
 from tfrepl.diagnose.wording import quoted, shape_of
 
 # The training steps after which updates are overdue: in a whole program, and at the prompt.
@@ -34,7 +34,7 @@ _PASSING = frozenset({"Identity", "Cast", "PlaceholderWithDefault"})
 
 
 def reinitialized(
-    run: Run, effects: Effects, part: SessionLedger, scene: Scene
+    run: Run, effects: Effects, part: SessionWrites, context: Context
 ) -> Diagnosis | None:
     lost = sorted(part.unread.keys() & effects.initialized.keys(), key=lambda op: op.index)
     fetched = [op_of(each) for each in run.wanted]
@@ -54,10 +54,10 @@ def reinitialized(
         return None
     return Diagnosis(
         "reinitialized-variables",
-        f"this initializer overwrites the restored values of {scene.refs(lost, 4)}",
+        f"this initializer overwrites the restored values of {context.refs(lost, 4)}",
         locations=[
-            scene.here("puts back the initial values"),
-            at(part.unread[lost[0]], f"restored {plural(len(lost), 'variable')}"),
+            context.here("puts back the initial values"),
+            location_of_origin(part.unread[lost[0]], f"restored {plural(len(lost), 'variable')}"),
         ],
         explanation=[
             "A restore gives variables their values, so they need no initializer. No run had "
@@ -72,37 +72,37 @@ def reinitialized(
     )
 
 
-def unshared_weights(graph: Graph, scene: Scene, *, is_final: bool) -> Diagnosis | None:
-    ledger = Ledger.of(graph)
-    fresh = ledger.used_untrained.keys() - ledger.trained - ledger.assigned - ledger.restored
+def unshared_weights(graph: Graph, context: Context, *, is_final: bool) -> Diagnosis | None:
+    past = VariableHistory.of(graph)
+    fresh = past.used_untrained.keys() - past.trained - past.assigned - past.restored
     if not fresh:
         return None
     fresh &= set(collected(graph, GraphKeys.TRAINABLE_VARIABLES))
     pairs = {
         op: twin
         for op in sorted(fresh, key=lambda op: op.index)[:200]
-        if op.origin and (twin := _trained_twin(op, ledger))
+        if op.origin and (twin := _trained_twin(op, past))
     }
     if pairs:
-        updates = [op for effects in ledger.training for op in effects.trained.values()]
+        updates = [op for effects in past.training for op in effects.trained.values()]
         in_training = set(needed_ops(updates))
         pairs = {op: t for op, t in pairs.items() if _is_forgotten(op, op in in_training, is_final)}
     if not pairs:
         return None
     untrained, trained = next(iter(pairs.items()))
-    use, fetches = ledger.used_untrained[untrained]
-    builds = origins.parting(trained.origin, untrained.origin)
+    use, fetches = past.used_untrained[untrained]
+    builds = origins.first_differing_call(trained.origin, untrained.origin)
     why = "This line ran again with no `reuse`, under another name or scope."
     if "get_variable" not in origins.library_functions(untrained.origin):
         why = "`tf.Variable` makes a new variable on every call, whatever `reuse` says."
     return Diagnosis(
         "unshared-weights",
-        f"{scene.refs(fetches, 2)} uses its own, untrained copy of the weights",
+        f"{context.refs(fetches, 2)} uses its own, untrained copy of the weights",
         locations=[
             builds and source.location_of(builds[1], "this build made new variables"),
-            scene.made(untrained, "never trained"),
+            context.made(untrained, "never trained"),
             builds and source.location_of(builds[0], "this build was trained"),
-            at(use, "used here"),
+            location_of_origin(use, "used here"),
         ],
         explanation=[
             f"Still at their initial values: {quoted((op.name for op in pairs), 4)}. "
@@ -119,8 +119,8 @@ def unshared_weights(graph: Graph, scene: Scene, *, is_final: bool) -> Diagnosis
     )
 
 
-def _trained_twin(variable: Operation, ledger: Ledger) -> Operation | None:
-    trained = (twin for twin in twins(variable) if twin in ledger.trained)
+def _trained_twin(variable: Operation, past: VariableHistory) -> Operation | None:
+    trained = (twin for twin in twins(variable) if twin in past.trained)
     return next((twin for twin in trained if shape_of(twin) == shape_of(variable)), None)
 
 
@@ -135,17 +135,17 @@ def _is_forgotten(variable: Operation, is_in_training: bool, is_final: bool) -> 
     return not is_in_training or not all(map(is_training, writers))
 
 
-def update_ops_not_run(graph: Graph, scene: Scene, *, is_final: bool) -> Diagnosis | None:
-    ledger = Ledger.of(graph)
-    steps = sum(effects.runs for effects in ledger.training)
+def update_ops_not_run(graph: Graph, context: Context, *, is_final: bool) -> Diagnosis | None:
+    past = VariableHistory.of(graph)
+    steps = sum(effects.runs for effects in past.training)
     if steps < (_STEPS_AT_END if is_final else _STEPS_MIDWAY):
         return None
     stale: dict[Operation, tuple[Operation, Effects]] = {}
     for update in filter(None, map(node_of, graph.get_collection(GraphKeys.UPDATE_OPS))):
         layer = _layer_of(update)
         variable = next(filter(None, map(written_variable, layer)), None)
-        if variable is not None and variable not in ledger.assigned:
-            for effects in ledger.training:
+        if variable is not None and variable not in past.assigned:
+            for effects in past.training:
                 if _trains_through(layer, effects):
                     stale[variable] = update, effects
     if not stale:
@@ -157,8 +157,8 @@ def update_ops_not_run(graph: Graph, scene: Scene, *, is_final: bool) -> Diagnos
         f"{plural(steps, 'training step')} went through batch normalization, but its UPDATE_OPS "
         "never ran",
         locations=[
-            at(update.origin, "puts its updates in UPDATE_OPS"),
-            at(step.origin, "does not depend on them"),
+            location_of_origin(update.origin, "puts its updates in UPDATE_OPS"),
+            location_of_origin(step.origin, "does not depend on them"),
         ],
         explanation=[
             f"The moving statistics, {quoted((op.name for op in stale), 3)}, keep their initial "

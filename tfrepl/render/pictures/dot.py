@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 import graphviz
 
-from tfrepl.analysis.view.build import Box, Edge, Frame, View
+from tfrepl.analysis.pictures.build import Box, Edge, Frame, View
 from tfrepl.render.pictures import words
 from tfrepl.render.pictures.palette import FAINT, FILLS, INK, MARK_COLOURS
 from tfrepl.render.text import escape, shorten

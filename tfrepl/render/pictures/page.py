@@ -10,12 +10,12 @@ from collections.abc import Sequence
 from importlib import resources
 from string import Template
 
-from engine.ops.heap import collector_paused
+from engine.core.heap import collector_paused
 from tfrepl.analysis.nodes import element_name, node_name
-from tfrepl.analysis.view.build import View
-from tfrepl.analysis.view.flatten import Node
-from tfrepl.analysis.view.parts import Part
-from tfrepl.analysis.view.structure import members_of, squeeze
+from tfrepl.analysis.pictures.build import View
+from tfrepl.analysis.pictures.flatten import Node
+from tfrepl.analysis.pictures.parts import Part
+from tfrepl.analysis.pictures.structure import members_of, squeeze
 from tfrepl.render.details import attr_text
 from tfrepl.render.pictures import words
 from tfrepl.render.pictures.palette import FILLS, MARK_COLOURS

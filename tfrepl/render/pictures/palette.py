@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tfrepl.analysis.view.build import Mark
+from tfrepl.analysis.pictures.build import Mark
 from tfrepl.render.pictures.words import Look
 
 INK = "#1c2430"

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from tfrepl.analysis.view.build import Box, Edge, Frame, Mark, View
+from tfrepl.analysis.pictures.build import Box, Edge, Frame, Mark, View
 from tfrepl.render.pictures import words
 from tfrepl.render.text import Paragraph, Span, cell_width, escape, plain, shorten, wrap
 

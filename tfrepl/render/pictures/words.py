@@ -6,9 +6,9 @@ from collections import Counter
 from typing import Literal
 
 from tfrepl.analysis.phrases import plural
-from tfrepl.analysis.view.build import Box, Edge, Frame, Mark, View
-from tfrepl.analysis.view.kinds import Weight, weight_of
-from tfrepl.analysis.view.parts import Part
+from tfrepl.analysis.pictures.build import Box, Edge, Frame, Mark, View
+from tfrepl.analysis.pictures.importance import Weight, weight_of
+from tfrepl.analysis.pictures.parts import Part
 from tfrepl.render.sites import made_at
 from tfrepl.render.values import tensor_spec
 

@@ -1,0 +1,1 @@
+"""One named gradient function for each op, by family."""

@@ -1,0 +1,1 @@
+"""Control flow, function calls and the containers that loops use."""

@@ -1,0 +1,8 @@
+"""Sets of op types, by name, since the opaque nodes of a loaded graph have no declaration."""
+
+SWITCH = frozenset({"Switch", "RefSwitch"})
+SWITCH_N = "_SwitchN"  # What freezing makes of a Case. An index out of range takes the last output.
+MERGE = frozenset({"Merge", "RefMerge"})
+ENTER = frozenset({"Enter", "RefEnter"})
+NEXT_ITERATION = frozenset({"NextIteration", "RefNextIteration"})
+EXIT = frozenset({"Exit", "RefExit"})

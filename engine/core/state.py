@@ -1,0 +1,276 @@
+"""What a session holds between runs, and the journal that can take every change back.
+
+One rule makes stepping back, rewinding and dry runs work: a kernel changes state only through
+`Resource.set` or `State.on_undo`.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import sys
+import threading
+import time
+import zlib
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from engine.core import errors
+from engine.core.faults import CannotRun, UninitializedVariable
+from engine.core.functions import Body
+from engine.core.operation import Operation
+from engine.core.registry import Effect, Kernel
+from engine.core.values import Array, freeze, frozen
+
+R = TypeVar("R")
+
+_ENTRY_BYTES = 256  # About what an entry costs, besides the arrays that it keeps alive.
+
+
+def byte_size(values: Sequence[Any]) -> int:
+    return sum(value.nbytes for value in values if type(value) is np.ndarray)
+
+
+class Journal:
+    """How to undo each change, newest last. A snapshot is a position in it.
+
+    Beyond `limit` bytes the oldest entries are dropped, and positions before `start` are lost.
+    """
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self.start = 0
+        self.size = 0
+        self._entries: deque[tuple[Callable[[], object], int]] = deque()
+
+    @property
+    def position(self) -> int:
+        return self.start + len(self._entries)
+
+    def record(self, undo: Callable[[], object], nbytes: int = 0) -> None:
+        self._entries.append((undo, nbytes + _ENTRY_BYTES))
+        self.size += nbytes + _ENTRY_BYTES
+        while self.size > self.limit:
+            self.forget_before(self.start + 1)
+
+    def forget_before(self, position: int) -> None:
+        while self.start < position:
+            self.size -= self._entries.popleft()[1]
+            self.start += 1
+
+    def roll_back(self, position: int) -> None:
+        if position < self.start:
+            raise LookupError("That part of the history has been dropped.")
+        while self.position > position:
+            undo, nbytes = self._entries.pop()
+            self.size -= nbytes
+            undo()
+
+
+class State:
+    """One session's variables, queues, tables and random streams."""
+
+    def __init__(self, call: Callable[[Body, Sequence[Array]], list[Array]]) -> None:
+        self.call = call  # Runs a function body in this session, for ops such as a dataset's map.
+        self.resources: dict[Hashable, Any] = {}
+        self.journal: Journal | None = None  # Set by whoever wants to go back.
+        self.guards: list[Callable[[Operation, Sequence[Any]], None]] = []
+        self._deadlines: dict[int, float] = {}  # When each thread's run gives up.
+        self.muted = False  # In a dry run, ops that print stay silent.
+        self.closed = False
+        # Held throughout a run. A kernel that must wait for another thread waits on `changed`.
+        self.lock = threading.RLock()
+        self.changed = threading.Condition(self.lock)
+        self._draws: dict[Operation, int] = {}
+        self._entropy = int.from_bytes(os.urandom(8))
+        self._undone_calls: dict[Operation, list[tuple[Sequence[Any], Any]]] = {}
+
+    @property
+    def deadline(self) -> float | None:
+        """When the calling thread's run must give up, by `time.monotonic`."""
+        return self._deadlines.get(threading.get_ident())
+
+    @contextlib.contextmanager
+    def time_limit(self, seconds: float) -> Iterator[float]:
+        """Set the deadline for a block, unless an outer run has set one. Yields the deadline."""
+        thread = threading.get_ident()
+        is_outermost = thread not in self._deadlines
+        try:
+            yield self._deadlines.setdefault(thread, time.monotonic() + seconds)
+        finally:
+            if is_outermost:
+                del self._deadlines[thread]
+
+    def resource(self, op: Operation, make: Callable[[], R]) -> R:
+        """The resource that a node stands for, made on first use."""
+        key = self.key_of(op)
+        if key not in self.resources:
+            self.resources[key] = make()
+        return self.resources[key]  # type: ignore[no-any-return]
+
+    @staticmethod
+    def key_of(op: Operation) -> Hashable:
+        """Nodes with the same `shared_name` stand for the same resource."""
+        shared_name = op.attrs.get("shared_name")
+        return (op.type, op.attrs.get("container", ""), shared_name) if shared_name else op
+
+    def variable(self, op: Operation) -> VariableCell:
+        """The storage behind a Variable, VariableV2 or VarHandleOp node."""
+        return self.resource(op, lambda: VariableCell(self, op))
+
+    def on_undo(self, undo: Callable[[], object], nbytes: int = 0) -> None:
+        """Say how to take back a change just made. `nbytes` is the memory that `undo` holds."""
+        if self.journal is not None:
+            self.journal.record(undo, nbytes)
+
+    def generator(self, op: Operation) -> np.random.Generator:
+        """The random stream for this call of a node: a function of its seeds and its call count."""
+        count = self._draws.get(op, 0)
+        self._draws[op] = count + 1
+        self.on_undo(functools.partial(self._draws.__setitem__, op, count))
+        seeds = [op.attrs.get("seed", 0), op.attrs.get("seed2", 0)]
+        if not any(seeds):
+            seeds = [self._entropy, zlib.crc32(op.name.encode()), id(op.graph)]
+        return np.random.Generator(np.random.SFC64([*(seed % 2**64 for seed in seeds), count]))
+
+    def call_external(self, op: Operation, kernel: Kernel, *operands: Any) -> Any:
+        """Run an op that reaches outside the session, unless this is a replay of an undone call."""
+        undone = self._undone_calls.get(op)
+        if undone and all(map(_same, undone[-1][0], operands)):
+            outputs = undone.pop()[1]
+        else:
+            self._undone_calls.pop(op, None)
+            for guard in self.guards:
+                guard(op, operands)
+            outputs = kernel(*operands)
+        # One that also changes a resource, as a reader does, must really run again.
+        if self.journal is not None and Effect.WRITE not in op.definition.effects:
+            kept = [outputs] if op.definition.single_output else list(outputs or ())
+            self.journal.record(
+                lambda: self._undone_calls.setdefault(op, []).append((operands, outputs)),
+                byte_size([*operands, *kept]),
+            )
+        return outputs
+
+    @contextlib.contextmanager
+    def sandbox(self, *, external: bool = True) -> Iterator[None]:
+        """Take back, at the end of the block, whatever runs inside it changed. Nothing prints.
+
+        Without `external`, an op that would call Python or touch a file is refused.
+        """
+        with self.lock:
+            outer = self.journal, self.muted, self.guards, self._undone_calls
+            journal = self.journal = Journal(sys.maxsize)
+            self.muted, self._undone_calls = True, {}
+            self.guards = [*self.guards, *(() if external else (_refuse_in_sandbox,))]
+            try:
+                yield
+            finally:
+                journal.roll_back(0)
+                self.journal, self.muted, self.guards, self._undone_calls = outer
+
+    def forget_undone_calls(self) -> None:
+        """Give up replaying: from now on, external ops really run again."""
+        self._undone_calls.clear()
+
+    def print(self, text: str, stream: str = "stderr") -> None:
+        if not self.muted:
+            getattr(sys, stream).write(text)
+
+    @contextlib.contextmanager
+    def unlocked(self) -> Iterator[None]:
+        """Let other threads run while a kernel calls code that may wait for them."""
+        lock: Any = self.lock
+        depth = lock._release_save()  # Every level at once, as a Condition's wait does.
+        try:
+            yield
+        finally:
+            lock._acquire_restore(depth)
+
+
+def _refuse_in_sandbox(op: Operation, operands: Sequence[Any]) -> None:
+    if op.definition.effects & (Effect.PYTHON | Effect.FILES):
+        message = f"{op.name} reaches outside the session, which a dry run must not."
+        raise CannotRun((op,)).attach(errors.PermissionDeniedError(None, op, message))
+
+
+def _same(a: Any, b: Any) -> bool:
+    return a is b or (np.shape(a) == np.shape(b) and bool(np.all((a == b) | (a != a) & (b != b))))
+
+
+class Resource:
+    """Something that ops change: a variable, queue, table, iterator, stack or TensorArray."""
+
+    def __init__(self, state: State, op: Operation) -> None:
+        self.state = state
+        self.op = op
+
+    def set(self, **fields: Any) -> None:
+        """Rebind attributes, undoably."""
+        journal = self.state.journal
+        if journal is not None:
+            old = {name: getattr(self, name) for name in fields}
+            journal.record(functools.partial(vars(self).update, old), byte_size([*old.values()]))
+        vars(self).update(fields)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.op.name}>"
+
+
+class VariableCell(Resource):
+    """A variable's value. A write binds a new array, so whoever read the old one keeps it."""
+
+    value: Array | None = None
+
+    def read(self) -> Array:
+        if self.value is None:
+            message = f"Attempting to use uninitialized value {self.op.name}"
+            if self.op.type == "VarHandleOp":
+                message = (
+                    f"Error while reading resource variable {self.op.name} from Container: "
+                    "localhost. This could mean that the variable was uninitialized."
+                )
+            error = errors.FailedPreconditionError(message=message)
+            raise UninitializedVariable(self.op).attach(error)
+        return self.value
+
+    def assign(self, value: Array) -> None:
+        """Take a value that others may hold, such as an op's input."""
+        self.set(value=frozen(value))
+
+    def replace(self, value: Array) -> None:
+        """Take, without a copy, an array that the kernel has just made."""
+        self.set(value=freeze(value))
+
+    @contextlib.contextmanager
+    def editing(self, rows: Any) -> Iterator[Array]:
+        """Yield the value as a writable array, of which only `value[rows]` may be changed.
+
+        A sparse update of a large table must not copy it, so this happens in place unless
+        someone else still holds the array.
+        """
+        self.read()
+        assert self.value is not None
+        if self.value.base is not None or sys.getrefcount(self.value) > _SOLE_OWNER:
+            self.replace(self.value.copy())
+        elif self.state.journal is not None:
+            old = self.value[rows].copy()
+            self.state.on_undo(functools.partial(self._put_back, rows, old), old.nbytes)
+        self.value.flags.writeable = True
+        try:
+            yield self.value
+        finally:
+            self.value.flags.writeable = False
+
+    def _put_back(self, rows: Any, old: Array) -> None:
+        assert self.value is not None
+        restored = self.value.copy()  # Someone may have read it since.
+        restored[rows] = old
+        self.value = freeze(restored)
+
+
+_SOLE_OWNER = 2  # The cell's reference, and the one that getrefcount itself is given.

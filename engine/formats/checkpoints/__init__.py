@@ -1,0 +1,1 @@
+"""Checkpoint files, in both versions."""

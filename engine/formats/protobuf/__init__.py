@@ -1,0 +1,1 @@
+"""TensorFlow's protocol buffers: the schema, and conversion of tensors and attrs."""

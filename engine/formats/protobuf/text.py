@@ -1,0 +1,84 @@
+"""Messages in protobuf's text format."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from google.protobuf import empty_pb2, text_format
+
+from engine.formats import limits
+from engine.formats.protobuf import protos
+from engine.formats.protobuf.protos import Message
+
+# Protobuf's parser needs about 100 bytes of memory for each byte of a long string.
+_LONG_CONTENT = re.compile(rb'(tensor_content: *)"([^\n]{1000,})"(?=\s)')
+
+
+class _AnyTypes:
+    """Stands in for a descriptor pool, so that an Any of a type that we lack is read as empty."""
+
+    def FindMessageTypeByName(self, name: str) -> Any:
+        found = getattr(protos, name.removeprefix("tensorflow."), None)
+        known: Any = found if isinstance(found, type) else empty_pb2.Empty
+        return known.DESCRIPTOR
+
+
+def parse(data: bytes, message: Message) -> None:
+    """Fill `message`, skipping the fields that we do not know. A ValueError names the line."""
+    contents: dict[bytes, bytes] = {}
+    text = _LONG_CONTENT.sub(lambda found: _set_aside(found, contents), data).decode(
+        "utf-8-sig", "replace"
+    )
+    try:
+        text_format.Merge(text, message, allow_unknown_field=True, descriptor_pool=_AnyTypes())  # type: ignore[arg-type]
+    except RecursionError:
+        raise limits.LimitError("its messages are nested too deeply") from None
+    except (text_format.ParseError, ValueError, IndexError) as error:
+        raise ValueError(_complaint(error, text)) from None
+    if contents:
+        for tensor in _tensors_in(message):
+            tensor.tensor_content = contents.pop(tensor.tensor_content, tensor.tensor_content)
+
+
+def _set_aside(line: re.Match[bytes], contents: dict[bytes, bytes]) -> bytes:
+    """Decode a constant here, and leave a ticket for it in the text."""
+    escaped = line[2]
+    if b'"' in escaped.replace(b"\\\\", b"").replace(b'\\"', b""):
+        return line[0]  # The line has more on it than this one string.
+    ticket = b"set aside: %d" % len(contents)
+    try:
+        contents[ticket] = escaped.decode("unicode_escape").encode("latin-1")
+    except UnicodeError:
+        return line[0]
+    return b'%s"%s"' % (line[1], ticket)
+
+
+def _tensors_in(root: Message) -> Iterator[Message]:
+    stack = [root]
+    while stack:
+        message = stack.pop()
+        if isinstance(message, protos.TensorProto):
+            yield message
+        for field, value in message.ListFields():
+            if isinstance(value, Mapping):
+                stack += [item for item in value.values() if hasattr(item, "ListFields")]
+            elif field.message_type is not None:
+                stack += [value] if hasattr(value, "ListFields") else value
+
+
+def _complaint(error: Exception, text: str) -> str:
+    last = text.rstrip().count("\n") + 1
+    line = error.GetLine() if isinstance(error, text_format.ParseError) else None
+    # The library's message starts with the position and a copy of the line, which may be huge.
+    reason = str(error).rpartition("': ")[2].rpartition(" : ")[2][:200]
+    if line is None:
+        return f"its text cannot be read: {reason}"
+    if line >= last and text.count("{") > text.count("}"):
+        return f"the text is cut short: it ends at line {last}, inside an unfinished block"
+    return f"line {line} cannot be read: {reason}"
+
+
+def render(message: Message) -> bytes:
+    return text_format.MessageToString(message, descriptor_pool=protos.POOL).encode()

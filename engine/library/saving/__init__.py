@@ -1,0 +1,1 @@
+"""Saver, meta graphs, SavedModels and the tools that freeze a graph."""

@@ -1,0 +1,340 @@
+"""`train.Saver`: the nodes that save and restore variables, and the checkpoints that it keeps."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from engine.builders.base import add_op, apply, constant, graph_of, name_scope
+from engine.builders.basic.values import (
+    group,
+    identity,
+    placeholder_with_default,
+    with_dependencies,
+)
+from engine.core import dtypes, errors, shapes
+from engine.core.faults import CheckpointNotFound
+from engine.core.graph import Graph, get_default_graph
+from engine.core.keys import GraphKeys
+from engine.core.operation import Operation, Tensor, TensorLike
+from engine.formats.checkpoints import files
+from engine.formats.disk import PathLike
+from engine.formats.graphs import graph_file
+from engine.formats.protobuf import protos
+from engine.formats.protobuf.protos import Message
+from engine.library.saving import stored_variables
+from engine.library.saving.meta_export import meta_graph_def, strip_scope
+
+_SECONDS_AN_HOUR = 3600
+
+
+class _Entry(NamedTuple):
+    key: str
+    spec: str
+    storage: Tensor
+
+
+class Saver:
+    """Saves variables to checkpoints, and restores them."""
+
+    def __init__(
+        self,
+        var_list: Any = None,
+        reshape: bool = False,
+        sharded: bool = False,
+        max_to_keep: int | None = 5,
+        keep_checkpoint_every_n_hours: float = 10000.0,
+        name: str | None = None,
+        restore_sequentially: bool = False,
+        saver_def: Message | None = None,
+        builder: Any = None,
+        defer_build: bool = False,
+        allow_empty: bool = False,
+        write_version: int = 2,
+        pad_step_number: bool = False,
+        save_relative_paths: bool = False,
+        filename: str | None = None,
+    ) -> None:
+        if builder is not None:
+            raise NotImplementedError("A Saver with a custom `builder` is not supported.")
+        if defer_build and var_list:
+            raise ValueError("If `var_list` is provided then build cannot be deferred.")
+        self._var_list = var_list
+        self._reshape = reshape
+        self._name = name
+        self._filename = filename or "model"
+        self._allow_empty = allow_empty
+        self._pad_step_number = pad_step_number
+        self._save_relative_paths = save_relative_paths
+        self._settings = protos.SaverDef(
+            max_to_keep=max_to_keep,
+            sharded=sharded,
+            keep_checkpoint_every_n_hours=keep_checkpoint_every_n_hours,
+            version=write_version,
+        )
+        self._kept: list[tuple[str, float]] = []  # Each checkpoint's prefix and time, oldest first.
+        self._last_preserved = time.time()
+        self._is_built = False
+        self.saver_def: Message | None = None  # Stays None if there is nothing to save.
+        if saver_def is not None:
+            self.saver_def = self._settings = _prefixed(saver_def, name)
+            self._is_built = True
+        elif not defer_build:
+            self.build()
+
+    def build(self) -> None:
+        if self._is_built:
+            return
+        graph, var_list = get_default_graph(), self._var_list
+        if var_list is None:
+            keys = (GraphKeys.GLOBAL_VARIABLES, GraphKeys.SAVEABLE_OBJECTS)
+            var_list = [item for key in keys for item in graph.get_collection(key)]
+        entries, tables = _entries(var_list)
+        if not (entries or tables or self._allow_empty):
+            raise ValueError("No variables to save")
+        if entries or tables:
+            storages = [entry.storage for entry in entries]
+            with (
+                name_scope(self._name, "save", storages),
+                graph_of(storages).control_dependencies(None),
+            ):
+                self._add_nodes(entries, tables)
+            self.saver_def = self._settings
+        self._is_built = True
+
+    def _add_nodes(self, entries: list[_Entry], tables: list[Any]) -> None:
+        default = placeholder_with_default(self._filename, (), name="filename")
+        filename = placeholder_with_default(default, (), name="Const")
+        keys, specs = [entry.key for entry in entries], [entry.spec for entry in entries]
+        values = [stored_variables.value_of(entry.storage) for entry in entries]
+        contents = [table.saved_tensors() for table in tables]
+        for named in contents:
+            keys, specs, values = (
+                [*keys, *named],
+                specs + [""] * len(named),
+                [*values, *named.values()],
+            )
+        target = result = filename
+        if self._settings.version == protos.SaverDef.V2:
+            save = add_op("SaveV2", target, keys, specs, values)
+        else:
+            if self._settings.sharded:
+                target = apply("ShardedFilename", filename, 0, 1)
+                result = apply("ShardedFilespec", filename, 1)
+            save = add_op("SaveSlices", target, keys, specs, values, name="save")
+        saved = with_dependencies([save], result)
+
+        types = [value.dtype.base_dtype for value in values]
+        restored = add_op("RestoreV2", filename, keys, specs, dtypes=types).outputs
+        assignments = [self._assignment(e.storage, value) for e, value in zip(entries, restored)]
+        by_key = dict(zip(keys, restored))
+        for table, named in zip(tables, contents):
+            assignments.append(table.restore([by_key[key] for key in named]))
+        self._settings.filename_tensor_name = filename.name
+        self._settings.save_tensor_name = saved.name
+        self._settings.restore_op_name = group(assignments, name="restore_all").name
+
+    def _assignment(self, storage: Tensor, value: Tensor) -> Operation:
+        shape = stored_variables.value_shape(storage.op)
+        if self._reshape and shapes.is_known(shape):
+            value = apply("Reshape", value, constant(shape, dtypes.int32))
+        elif storage.dtype is dtypes.resource:
+            value = identity(value)
+        return stored_variables.assignment(storage, value)
+
+    def save(
+        self,
+        sess: Any,
+        save_path: PathLike,
+        global_step: Any = None,
+        latest_filename: str | None = None,
+        meta_graph_suffix: str = "meta",
+        write_meta_graph: bool = True,
+        write_state: bool = True,
+        strip_default_attrs: bool = False,
+        save_debug_info: bool = False,
+    ) -> str | None:
+        """Write a checkpoint, and return its prefix. Older ones go only once it is whole."""
+        if not self._is_built:
+            raise RuntimeError("`build()` should be called before save if defer_build==True")
+        if not hasattr(sess, "run") or not hasattr(sess, "graph"):
+            raise TypeError(f"'sess' must be a Session; {sess}")
+        state_name = latest_filename or files.STATE_FILE
+        if os.path.dirname(state_name):
+            raise ValueError("'latest_filename' must not contain path components")
+        prefix = self._numbered(sess, os.fsdecode(save_path), global_step)
+        if os.path.basename(prefix) == state_name:
+            raise ValueError(
+                f"'latest_filename' collides with 'save_path': {state_name!r} and {prefix!r}"
+            )
+        if self.saver_def is None:
+            return None
+        feed = {self.saver_def.filename_tensor_name: prefix}
+        try:
+            written = os.fsdecode(sess.run(self.saver_def.save_tensor_name, feed))
+        except (errors.NotFoundError, errors.FailedPreconditionError) as error:
+            if error.fault is None and not os.path.isdir(os.path.dirname(prefix) or "."):
+                raise ValueError(
+                    f"Parent directory of {prefix} doesn't exist, can't save."
+                ) from None
+            raise
+        if write_meta_graph:
+            with sess.graph.as_default():
+                path = files.meta_graph_path(prefix, meta_graph_suffix)
+                self.export_meta_graph(path, strip_default_attrs=strip_default_attrs)
+        if write_state:
+            self._record(written, state_name, meta_graph_suffix)
+        return written
+
+    def _numbered(self, sess: Any, path: str, step: Any) -> str:
+        if step is None:
+            return path
+        number = int(sess.run(step) if isinstance(step, (TensorLike, str)) else step)
+        return f"{path}-{number:08d}" if self._pad_step_number else f"{path}-{number}"
+
+    def _record(self, prefix: str, state_name: str, meta_graph_suffix: str) -> None:
+        self._kept = [item for item in self._kept if item[0] != prefix] + [(prefix, time.time())]
+        limit = self._settings.max_to_keep
+        expired = self._kept[:-limit] if limit else []
+        self._kept = self._kept[-limit or 0 :]
+        folder = os.path.dirname(prefix)
+        paths = self.last_checkpoints if limit else [prefix]
+        if self._save_relative_paths:
+            paths = [os.path.abspath(path) for path in paths]
+            paths = [os.path.relpath(path, folder or ".") for path in paths]
+            state = protos.CheckpointState(
+                model_checkpoint_path=paths[-1], all_model_checkpoint_paths=paths
+            )
+        else:
+            state = files.generate_checkpoint_state_proto(folder, prefix, paths)
+        files.write_state(folder, state_name, state)
+        interval = self._settings.keep_checkpoint_every_n_hours * _SECONDS_AN_HOUR
+        for old, saved_at in expired:
+            if interval and saved_at > self._last_preserved + interval:
+                self._last_preserved += interval
+            else:
+                files.remove_checkpoint(old, self._settings.version, meta_graph_suffix)
+
+    def restore(self, sess: Any, save_path: PathLike | None) -> None:
+        """Set the variables from a checkpoint. If one is missing or misshapen, none changes."""
+        if self.saver_def is None:
+            return
+        if save_path is None:
+            raise CheckpointNotFound(None).attach(
+                ValueError("Can't load save_path when it is None.")
+            )
+        prefix = os.fsdecode(save_path)
+        if not files.checkpoint_exists(prefix):
+            error = ValueError(f"The passed save_path is not a valid checkpoint: {prefix}")
+            raise CheckpointNotFound(prefix).attach(error)
+        restore = restore_op(sess.graph, self.saver_def)
+        stored_variables.check_restorable(
+            stored_variables.wanted_by(restore), files.open_checkpoint(prefix)
+        )
+        sess.run(restore, {self.saver_def.filename_tensor_name: prefix})
+
+    @property
+    def last_checkpoints(self) -> list[str]:
+        return [prefix for prefix, _ in self._kept]
+
+    def set_last_checkpoints(self, last_checkpoints: Iterable[str]) -> None:
+        self._kept = [(prefix, float("inf")) for prefix in last_checkpoints]
+
+    def set_last_checkpoints_with_time(
+        self, last_checkpoints_with_time: Iterable[tuple[str, float]]
+    ) -> None:
+        self._kept = list(last_checkpoints_with_time)
+
+    def recover_last_checkpoints(self, checkpoint_paths: Iterable[str]) -> None:
+        """After a restart, take up the checkpoints that an earlier Saver was keeping."""
+        self._kept = [
+            (prefix, saved_at)
+            for prefix in checkpoint_paths
+            for saved_at in files.get_checkpoint_mtimes([prefix])
+        ]
+
+    def as_saver_def(self) -> Message | None:
+        return self.saver_def
+
+    def to_proto(self, export_scope: str | None = None) -> Message | None:
+        if self.saver_def is None or export_scope is None:
+            return self.saver_def
+        proto = protos.SaverDef.FromString(self.saver_def.SerializeToString())
+        for field in _NAME_FIELDS:
+            if not getattr(proto, field).startswith(export_scope):
+                return None
+            setattr(proto, field, strip_scope(getattr(proto, field), export_scope))
+        return proto
+
+    @staticmethod
+    def from_proto(saver_def: Message, import_scope: str | None = None) -> Saver:
+        return Saver(saver_def=saver_def, name=import_scope)
+
+    def export_meta_graph(
+        self,
+        filename: PathLike | None = None,
+        collection_list: Iterable[str] | None = None,
+        as_text: bool = False,
+        export_scope: str | None = None,
+        clear_devices: bool = False,
+        clear_extraneous_savers: bool = False,
+        strip_default_attrs: bool = False,
+        save_debug_info: bool = False,
+    ) -> Message:
+        meta = meta_graph_def(
+            get_default_graph(),
+            saver_def=self.to_proto(export_scope),
+            collection_list=collection_list,
+            export_scope=export_scope,
+            clear_devices=clear_devices,
+            clear_extraneous_savers=clear_extraneous_savers,
+            strip_default_attrs=strip_default_attrs,
+        )
+        if filename is not None:
+            graph_file.write_message(filename, meta, as_text)
+        return meta
+
+
+_NAME_FIELDS = ("filename_tensor_name", "save_tensor_name", "restore_op_name")
+
+
+def restore_op(graph: Graph, saver_def: Message) -> Operation:
+    return graph.as_operation(saver_def.restore_op_name)
+
+
+def _prefixed(saver_def: Message, scope: str | None) -> Message:
+    proto = protos.SaverDef.FromString(protos.adopt(saver_def, protos.SaverDef).SerializeToString())
+    if scope:
+        for field in _NAME_FIELDS:
+            setattr(proto, field, f"{scope.rstrip('/')}/{getattr(proto, field)}")
+    return proto
+
+
+def _entries(var_list: Any) -> tuple[list[_Entry], list[Any]]:
+    """The variables to save, in order of their keys, and the mutable tables."""
+    if not isinstance(var_list, (Mapping, list, tuple, set)):
+        raise TypeError(f"Variables to save should be passed in a dict or a list: {var_list}")
+    is_named = isinstance(var_list, Mapping)
+    named, tables = [], []
+    for key, value in var_list.items() if is_named else enumerate(var_list):  # type: ignore[union-attr]
+        for part in stored_variables.parts(value):
+            if hasattr(part, "saved_tensors"):
+                tables.append(part)
+            else:
+                named.append((key if is_named else stored_variables.default_key(part), part))
+    entries: dict[tuple[str, str], _Entry] = {}
+    for key, variable in named:
+        if not isinstance(key, str):
+            raise TypeError(f"The keys of `var_list` must be strings, not {key!r}")
+        entry = _Entry(
+            key, stored_variables.slice_spec(variable), stored_variables.storage_of(variable)
+        )
+        if entries.setdefault((key, entry.spec), entry).storage is not entry.storage:
+            raise ValueError(f"At least two variables have the same name: {key}")
+    keys: dict[Tensor, str] = {}
+    for entry in entries.values():
+        if keys.setdefault(entry.storage, entry.key) != entry.key:
+            raise ValueError(f"The same saveable will be restored with two names: {entry.key}")
+    return sorted(entries.values(), key=lambda entry: entry.key), tables

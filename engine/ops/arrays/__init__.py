@@ -1,0 +1,1 @@
+"""Shapes, joining, slicing and indexing."""

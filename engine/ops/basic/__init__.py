@@ -1,0 +1,1 @@
+"""Constants, identities, side effects and other plumbing."""

@@ -1,0 +1,1 @@
+"""Queues, readers, tables and datasets."""

@@ -1,0 +1,486 @@
+"""What a dataset is at run time, and the datasets that only pick or regroup elements.
+
+A dataset op's kernel is a generator. It yields an error in place of an element where TensorFlow
+would fail that one read and go on. An error that it raises ends the stream for good.
+"""
+
+from __future__ import annotations
+
+import copy
+import itertools
+import random
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from engine.core import dtypes, errors, registry
+from engine.core.errors import OpError
+from engine.core.functions import called_by
+from engine.core.operation import Operation
+from engine.core.registry import Arg, Effect
+from engine.core.state import Resource, State
+from engine.core.values import Array, boxed, frozen
+from engine.ops.declare import op
+from engine.ops.support import elements, shape_rules
+from engine.ops.support.elements import Element
+
+Item = Element | OpError
+Stream = Iterator[Item]
+G = TypeVar("G", bound=Callable[..., Stream])
+
+TYPED = {"output_types": list, "output_shapes": list}
+SOURCE = "input_dataset:variant"
+
+
+class Dataset:
+    """The value of a dataset op: a recipe, of which each iteration is a fresh stream."""
+
+    def __init__(self, op: Operation, state: State, stream: Callable[..., Stream], *inputs: Any):
+        self.op = op
+        self.state = state
+        self._stream = stream
+        self._inputs = inputs
+        self.passes = 0
+        self.cached: list[Item] | None = None
+        is_random = op.definition.effects & Effect.RANDOM
+        self._entropy = int(state.generator(op).integers(2**62)) if is_random else 0
+
+    def __iter__(self) -> Stream:
+        self.passes += 1
+        return self._stream(self, *self._inputs)
+
+    def random(self, seed: int, seed2: int, *, each_pass: bool = True) -> random.Random:
+        key = (seed, seed2) if seed or seed2 else self._entropy
+        return random.Random(f"{key} {self.passes * each_pass}")
+
+    def function(self, attr: str, captured: Sequence[Array]) -> Callable[..., Element]:
+        """The library function that an attr names, with its captured inputs filled in."""
+        body, call = self.op.graph.functions[self.op.attrs[attr].name].body, self.state.call
+        return lambda *arguments: tuple(call(body, (*arguments, *captured)))
+
+    def external_ops(self) -> list[Operation]:
+        """The ops through which reading this may touch a file or call the user's code."""
+        ops: list[Operation] = []
+        pending: list[Any] = [self]
+        while pending:
+            value = pending.pop()
+            if isinstance(value, Dataset):
+                ops.append(value.op)
+                pending += value._inputs
+            elif type(value) is tuple:
+                pending += value
+            elif isinstance(value, np.ndarray) and value.dtype == object and not value.ndim:
+                pending.append(value[()])
+        seen = set()
+        for node in ops:  # It grows by the bodies of the functions that are met.
+            for function in called_by(node):
+                if function not in seen:
+                    seen.add(function)
+                    ops += function.body.graph.operations
+        return [node for node in ops if node.definition.effects & (Effect.FILES | Effect.PYTHON)]
+
+    def __repr__(self) -> str:
+        return f"<{self.op.type} {self.op.name}>"
+
+
+def dataset_op(
+    names: str,
+    inputs: str,
+    *,
+    effects: Effect = Effect.READ,
+    typing: dict[str, Any] = TYPED,
+    **attrs: Any,
+) -> Callable[[G], G]:
+    """Declare a dataset op, from a generator that takes the Dataset and then the op's inputs.
+
+    Numbers and flags arrive as Python values, and lists as tuples.
+    """
+
+    def declare(stream: G) -> G:
+        @op(
+            names,
+            inputs,
+            "handle:variant",
+            attrs=typing | attrs,
+            shape=shape_rules.scalar,
+            effects=effects,
+        )
+        def make(*operands: Any, op: Operation, state: State) -> Dataset:
+            spans = registry.spans(op.definition.inputs, op.attrs)
+            given = [_argument(arg, operands[span.start : span.stop]) for arg, span in spans]
+            return Dataset(op, state, stream, *given)
+
+        return stream
+
+    return declare
+
+
+def also_experimental(*names: str) -> str:
+    """These ops had a prefix until TensorFlow 1.14."""
+    return " ".join(f"{name} Experimental{name}" for name in names)
+
+
+def _argument(arg: Arg, values: Sequence[Any]) -> Any:
+    if arg.dtype is dtypes.resource:
+        return values[0]
+    kept: Element = tuple(
+        value if isinstance(value, Dataset) else frozen(value) for value in values
+    )
+    if arg.is_list:
+        return kept
+    if arg.dtype is dtypes.variant:
+        return as_dataset(kept[0])
+    is_number = arg.dtype is not None and not arg.dtype.is_object and not kept[0].ndim
+    return kept[0].item() if is_number else kept[0]
+
+
+def as_dataset(value: Any) -> Dataset:
+    found = value[()] if isinstance(value, np.ndarray) and not value.ndim else value
+    if not isinstance(found, Dataset):
+        raise errors.invalid(f"Expected a dataset, got {type(found).__name__}.")
+    return found
+
+
+def positive(**numbers: int) -> None:
+    for name, number in numbers.items():
+        if number <= 0:
+            raise errors.invalid(f"{name} must be greater than zero.")
+
+
+def window_of(owner: Dataset, items: Sequence[Element]) -> Array:
+    """Some elements as a dataset of their own, boxed to be a component or an argument."""
+    return boxed(Dataset(owner.op, owner.state, lambda _: iter(items)))
+
+
+# Sources
+
+_UNTYPED = {"output_shapes": list}
+
+
+@dataset_op("TensorDataset", "components:[Toutput_types]", typing=_UNTYPED)
+def from_tensors(self: Dataset, components: Element) -> Stream:
+    yield components
+
+
+@dataset_op("TensorSliceDataset", "components:[Toutput_types]", typing=_UNTYPED)
+def from_slices(self: Dataset, components: Element) -> Stream:
+    if len({value.shape[:1] for value in components}) != 1 or not components[0].ndim:
+        raise errors.invalid("All components must have the same size in the 0th dimension")
+    yield from elements.slices(components)
+
+
+@dataset_op("RangeDataset", "start:int64 stop:int64 step:int64")
+def from_range(self: Dataset, start: int, stop: int, step: int) -> Stream:
+    if not step:
+        raise errors.invalid("step must be a non-zero integer.")
+    yield from zip(map(self.op.attrs["output_types"][0].numpy.type, range(start, stop, step)))
+
+
+@dataset_op(also_experimental("RandomDataset"), "seed:int64 seed2:int64", effects=Effect.RANDOM)
+def random_numbers(self: Dataset, seed: int, seed2: int) -> Stream:
+    rng = self.random(seed, seed2, each_pass=False)
+    while True:
+        yield (np.int64(rng.getrandbits(32)),)
+
+
+# Picking and ordering
+
+
+@dataset_op("PrefetchDataset", f"{SOURCE} buffer_size:int64")
+@dataset_op("OptimizeDataset", f"{SOURCE} optimizations:string")
+@dataset_op(
+    "OptimizeDatasetV2",
+    f"{SOURCE} optimizations_enabled:string optimizations_disabled:string "
+    "optimizations_default:string",
+)
+@dataset_op("OptionsDataset", SOURCE, serialized_options="")
+@dataset_op(
+    also_experimental("MaxIntraOpParallelismDataset"), f"{SOURCE} max_intra_op_parallelism:int64"
+)
+@dataset_op(also_experimental("PrivateThreadPoolDataset"), f"{SOURCE} num_threads:int64")
+@dataset_op("ModelDataset FinalizeDataset", SOURCE)
+def unchanged(self: Dataset, source: Dataset, *tuning: Any) -> Stream:
+    """These only tune TensorFlow's threads."""
+    return iter(source)
+
+
+@dataset_op("RepeatDataset", f"{SOURCE} count:int64")
+def repeat(self: Dataset, source: Dataset, count: int) -> Stream:
+    for _ in itertools.count() if count < 0 else range(count):
+        items = iter(source)
+        first = next(items, None)
+        if first is None and count < 0:
+            return
+        if first is not None:
+            yield first
+            yield from items
+
+
+@dataset_op("TakeDataset", f"{SOURCE} count:int64")
+def take(self: Dataset, source: Dataset, count: int) -> Stream:
+    items = iter(source)
+    while count and (item := next(items, None)) is not None:
+        count -= not isinstance(item, OpError)
+        yield item
+
+
+@dataset_op("SkipDataset", f"{SOURCE} count:int64")
+def skip(self: Dataset, source: Dataset, count: int) -> Stream:
+    if count >= 0:
+        for item in source:
+            if count and not isinstance(item, OpError):
+                count -= 1
+            else:
+                yield item
+
+
+@dataset_op("ShardDataset", f"{SOURCE} num_shards:int64 index:int64")
+def shard(self: Dataset, source: Dataset, num_shards: int, index: int) -> Stream:
+    if not 0 <= index < num_shards:
+        raise errors.invalid(f"Index must be between 0 and {num_shards - 1} (currently {index}).")
+    items = iter(source)
+    if self.op.attrs.get("require_non_empty"):
+        first = list(itertools.islice(items, num_shards))
+        if index < len(first) < num_shards:
+            raise errors.invalid(
+                f"There are {len(first)} elements, too few for {num_shards} shards."
+            )
+        items = itertools.chain(first, items)
+    turns = itertools.cycle(range(num_shards))
+    yield from (item for item in items if isinstance(item, OpError) or next(turns) == index)
+
+
+_SHUFFLE = f"{SOURCE} buffer_size:int64 seed:int64 seed2:int64"
+
+
+def _shuffled(source: Dataset, size: int, rng: random.Random) -> Stream:
+    positive(buffer_size=size)
+    pool: list[Element] = []
+    draw = rng.random
+    for item in source:
+        if isinstance(item, OpError):
+            yield item
+        elif len(pool) < size - 1:
+            pool.append(item)
+        else:
+            pool.append(item)
+            at = int(draw() * size)
+            pool[at], pool[-1] = item, pool[at]
+            yield pool.pop()
+    rng.shuffle(pool)
+    yield from pool
+
+
+@op(
+    "DummySeedGenerator DummyMemoryCache",
+    "",
+    "handle:resource",
+    shape=shape_rules.scalar,
+    effects=Effect.READ,
+)
+def unused_resource(*, op: Operation, state: State) -> Resource:
+    """In a graph, the dataset that is handed one of these makes its own."""
+    return Resource(state, op)
+
+
+_RESHUFFLED: dict[str, Any] = {"effects": Effect.RANDOM, "reshuffle_each_iteration": True}
+
+
+@dataset_op("ShuffleDatasetV3", f"{_SHUFFLE} seed_generator:resource", **_RESHUFFLED)
+@dataset_op("ShuffleDataset", _SHUFFLE, **_RESHUFFLED)
+def shuffle(self: Dataset, source: Dataset, size: int, seed: int, seed2: int, *_: Any) -> Stream:
+    each_pass = self.op.attrs["reshuffle_each_iteration"]
+    return _shuffled(source, size, self.random(seed, seed2, each_pass=each_pass))
+
+
+@dataset_op("ShuffleAndRepeatDataset", f"{_SHUFFLE} count:int64", effects=Effect.RANDOM)
+def shuffle_and_repeat(
+    self: Dataset, source: Dataset, size: int, seed: int, seed2: int, count: int
+) -> Stream:
+    reshuffles = self.op.attrs.get("reshuffle_each_iteration", True)
+    rng = self.random(seed, seed2, each_pass=reshuffles)
+
+    def one_pass(_: Dataset) -> Stream:
+        return _shuffled(source, size, rng if reshuffles else copy.copy(rng))
+
+    return repeat(self, Dataset(self.op, self.state, one_pass), count)
+
+
+@dataset_op("CacheDatasetV2", f"{SOURCE} filename:string cache:resource")
+@dataset_op("CacheDataset", f"{SOURCE} filename:string")
+def cache(self: Dataset, source: Dataset, filename: Array, *_: Any) -> Stream:
+    """Keeps the first whole pass in memory. A file name is accepted, and no file is made."""
+    if self.cached is not None:
+        yield from self.cached
+        return
+    kept: list[Item] = []
+    for item in source:
+        if not isinstance(item, OpError):
+            item = tuple(map(frozen, item))
+            kept.append(item)
+        yield item
+    self.cached = kept
+
+
+@dataset_op(also_experimental("IgnoreErrorsDataset"), SOURCE)
+def ignore_errors(self: Dataset, source: Dataset) -> Stream:
+    return (item for item in source if not isinstance(item, OpError))
+
+
+@dataset_op(also_experimental("UniqueDataset"), SOURCE)
+def unique(self: Dataset, source: Dataset) -> Stream:
+    seen = set()
+    for item in source:
+        key = item if isinstance(item, OpError) else (item[0].shape, *item[0].flat)
+        if key not in seen:
+            seen.add(key)
+            yield item
+
+
+# Combining
+
+
+@dataset_op("ConcatenateDataset", f"{SOURCE} another_dataset:variant")
+def concatenate(self: Dataset, first: Dataset, second: Dataset) -> Stream:
+    return itertools.chain(first, second)
+
+
+@dataset_op("ZipDataset", "input_datasets:N*variant")
+def zipped(self: Dataset, sources: Sequence[Dataset]) -> Stream:
+    for items in zip(*sources):
+        failures = [item for item in items if isinstance(item, OpError)]
+        yield failures[0] if failures else sum(items, ())
+
+
+@dataset_op(
+    also_experimental("DirectedInterleaveDataset"),
+    "selector_input_dataset:variant data_input_datasets:N*variant",
+)
+def directed(self: Dataset, selector: Dataset, sources: Sequence[Dataset]) -> Stream:
+    streams = dict(enumerate(map(iter, sources)))
+    stops_at_first_end = self.op.attrs.get("stop_on_empty_dataset")
+    for choice in selector:
+        if isinstance(choice, OpError):
+            raise choice
+        index = int(choice[0])
+        if not 0 <= index < len(sources):
+            raise errors.invalid(f"Selector index out of range: {index} >= {len(sources)}")
+        item = next(streams[index], None) if index in streams else None
+        if item is not None:
+            yield item
+        elif stops_at_first_end or (streams.pop(index, None) and not streams):
+            return
+
+
+# Batches and windows
+
+
+def batches(
+    source: Iterable[Item],
+    size: int,
+    drop_remainder: bool,
+    join: Callable[[Sequence[Array], int], Array] = elements.stacked,
+) -> Stream:
+    def joined(group: list[Element]) -> Item:
+        try:
+            return tuple(map(join, zip(*group), itertools.count()))
+        except OpError as error:
+            return error
+
+    positive(batch_size=size)
+    group: list[Element] = []
+    for item in source:
+        if isinstance(item, OpError):
+            group = []  # As in TensorFlow, the batch so far is lost.
+            yield item
+            continue
+        group.append(item)
+        if len(group) == size:
+            yield joined(group)
+            group = []
+    if group and not drop_remainder:
+        yield joined(group)
+
+
+@dataset_op("BatchDataset", f"{SOURCE} batch_size:int64")
+@dataset_op("BatchDatasetV2", f"{SOURCE} batch_size:int64 drop_remainder:bool")
+def batch(self: Dataset, source: Dataset, size: int, drop_remainder: bool = False) -> Stream:
+    return batches(source, size, drop_remainder)
+
+
+@dataset_op(
+    "ParallelBatchDataset",
+    f"{SOURCE} batch_size:int64 num_parallel_calls:int64 drop_remainder:bool",
+)
+def parallel_batch(self: Dataset, source: Dataset, size: int, calls: int, drop: bool) -> Stream:
+    return batches(source, size, drop)
+
+
+@dataset_op("AssertCardinalityDataset", f"{SOURCE} cardinality:int64")
+def assert_cardinality(self: Dataset, source: Dataset, expected: int) -> Stream:
+    count = 0
+    for item in source:
+        count += not isinstance(item, OpError)
+        if 0 <= expected < count:
+            break
+        yield item
+    if count != expected:
+        found = f"at least {count}" if count > expected >= 0 else f"only {count}"
+        raise errors.FailedPreconditionError(
+            message=f"Input dataset was expected to contain {expected} elements but "
+            f"contained {found}."
+        )
+
+
+_PADDED = f"{SOURCE} batch_size:int64 padded_shapes:N*int64 padding_values:[Toutput_types]"
+
+
+@dataset_op("PaddedBatchDataset", _PADDED, typing=_UNTYPED)
+@dataset_op("PaddedBatchDatasetV2", f"{_PADDED} drop_remainder:bool", typing=_UNTYPED)
+def padded_batch(
+    self: Dataset,
+    source: Dataset,
+    size: int,
+    shapes: Sequence[Array],
+    paddings: Sequence[Array],
+    drop_remainder: bool = False,
+) -> Stream:
+    sizes = [tuple(None if n < 0 else n for n in shape.tolist()) for shape in shapes]
+
+    def join(column: Sequence[Array], at: int) -> Array:
+        return elements.padded(column, sizes[at], paddings[at])
+
+    return batches(source, size, drop_remainder, join)
+
+
+@dataset_op(also_experimental("UnbatchDataset"), SOURCE)
+def unbatch(self: Dataset, source: Dataset) -> Stream:
+    for item in source:
+        yield from [item] if isinstance(item, OpError) else from_slices(self, item)
+
+
+@dataset_op("WindowDataset", f"{SOURCE} size:int64 shift:int64 stride:int64 drop_remainder:bool")
+def window(
+    self: Dataset, source: Dataset, size: int, shift: int, stride: int, drop_remainder: bool
+) -> Stream:
+    positive(size=size, shift=shift, stride=stride)
+    span, items = (size - 1) * stride + 1, iter(source)
+    held: deque[Element] = deque()
+    owed = 0  # What a shift longer than the window still has to pass over.
+    while True:
+        while len(held) < span and (item := next(items, None)) is not None:
+            if isinstance(item, OpError):
+                yield item
+            elif owed:
+                owed -= 1
+            else:
+                held.append(item)
+        if not held or (drop_remainder and len(held) < span):
+            return
+        columns = zip(*itertools.islice(held, 0, None, stride))
+        yield tuple(window_of(self, list(zip(column))) for column in columns)
+        owed = max(0, shift - len(held))
+        for _ in range(shift - owed):
+            held.popleft()

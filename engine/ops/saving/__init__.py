@@ -1,0 +1,1 @@
+"""Checkpoints, summaries and other serialized data."""

@@ -1,0 +1,1 @@
+"""Text, its conversions and its hashes."""

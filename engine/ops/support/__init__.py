@@ -1,0 +1,1 @@
+"""What the families share: shape rules, constant evaluation, windows and handles."""

@@ -1,0 +1,145 @@
+"""`load` and `reset`: the commands that change which graph the shell is about."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from engine.core import errors
+from engine.core.faults import CannotRun
+from engine.core.graph import Graph
+from engine.core.operation import Operation
+from engine.core.registry import Effect
+from engine.runtime.session import Session
+from tfrepl.analysis.names import node_of
+from tfrepl.analysis.phrases import plural
+from tfrepl.commands.declare import command, find_command
+from tfrepl.errors import CommandError
+from tfrepl.render.messages import Message
+from tfrepl.workspace.state import Workspace
+
+if TYPE_CHECKING:
+    from engine.library.loading import Model
+
+
+@command("Files")
+def load(
+    workspace: Workspace,
+    path: Path,
+    *,
+    prefix: str = "",
+    tags: str = "",
+    signature: str = "",
+    checkpoint: Path | None = None,
+    allow_io: bool = False,
+) -> object:
+    """Open a model in place of the present graph, and sum it up.
+
+    PATH is any file, folder or archive that TensorFlow saved. Weights that lie beside the graph
+    are restored. `sess` becomes the model's session. If it cannot be opened, nothing changes.
+
+    --prefix: Put the nodes under this scope.
+    --tags: Choose a SavedModel's graph, as `serve,gpu`.
+    --signature: Choose a SavedModel's signature.
+    --checkpoint: Restore these weights instead.
+    --allow-io: Let the graph's own ops read and write files.
+    > load frozen_model.pb
+    > load model.meta --checkpoint runs/model.ckpt-2000
+    """
+    open_into(workspace, path, prefix, tags, signature, checkpoint, allow_io=allow_io)
+    return find_command("summary").function(workspace)
+
+
+def open_into(
+    workspace: Workspace,
+    path: Path,
+    prefix: str = "",
+    tags: str = "",
+    signature: str = "",
+    checkpoint: Path | None = None,
+    *,
+    allow_io: bool = False,
+) -> None:
+    """Make the model at `path` the workspace's graph."""
+    _check_not_paused(workspace)
+    model = read_model(workspace, path, prefix, tags, signature, checkpoint, allow_io=allow_io)
+    workspace.start_over(model.session)
+    workspace.model, workspace.prefix = model, prefix
+    workspace.guards = list(model.session.state.guards)
+    if model.signature:
+        chosen, tensor = model.signatures[model.signature], model.graph.get_tensor_by_name
+        workspace.outputs = list(dict.fromkeys(map(tensor, chosen.outputs.values())))
+        workspace.inputs = list(dict.fromkeys(map(tensor, chosen.inputs.values())))
+        keys = {**chosen.outputs, **chosen.inputs}.items()
+        # A node's own name wins over a key.
+        free = {key: name for key, name in keys if key not in model.graph.by_name}
+        workspace.aliases = {key: tensor(name) for key, name in free.items()}
+
+
+def read_model(
+    workspace: Workspace,
+    path: Path,
+    prefix: str = "",
+    tags: str = "",
+    signature: str = "",
+    checkpoint: Path | None = None,
+    *,
+    allow_io: bool = False,
+) -> Model:
+    """Open a model whose own ops cannot reach outside it, and show its warnings."""
+    from engine.library.loading import ModelError, open_model  # Loads protobuf.
+
+    try:
+        with workspace.output.progress(f"Opening {path}"):
+            model = open_model(
+                path, prefix=prefix, tags=tags, signature=signature, checkpoint=checkpoint
+            )
+    except ModelError as error:
+        raise CommandError(str(error), code="bad-model") from None
+    for warning in model.warnings:
+        workspace.output.warn(warning)
+    guard = functools.partial(_confine, model.graph.version, allow_io or workspace.allow_io)
+    model.session.state.guards.append(guard)
+    return model
+
+
+def _confine(loaded: int, allow_io: bool, op: Operation, operands: Sequence[object]) -> None:
+    """Refuse what the first `loaded` nodes may not do. Later ones are the user's own."""
+    if op.graph.function is None and op.index >= loaded:
+        return
+    if op.definition.effects & Effect.PYTHON:
+        reason = "calls Python code, which a loaded graph may never do. Feed its outputs instead."
+    elif op.definition.effects & Effect.FILES and not allow_io:
+        reason = "reads or writes a file, which a loaded graph may do only with --allow-io."
+    else:
+        return
+    raise CannotRun((op,)).attach(
+        errors.PermissionDeniedError(None, op, f"{op.name} ({op.type}) {reason}")
+    )
+
+
+@command("Files")
+def reset(workspace: Workspace) -> Message:
+    """Start again with an empty graph and a new `sess`.
+
+    Feeds are removed, and so are the Python names that hold nodes of the old graph. Other Python
+    names stay.
+    """
+    _check_not_paused(workspace)
+    namespace = workspace.namespace
+    nodes = {name: node_of(value) for name, value in namespace.items()}
+    stale = [name for name, op in nodes.items() if op and workspace.owns(op)]
+    for name in stale:
+        del namespace[name]
+    workspace.start_over(Session(graph=Graph()))
+    text = "The graph is empty."
+    if stale:
+        text += f" Unbound {plural(len(stale), 'Python name')} that held the old one's nodes."
+    return Message(text, {"unbound": stale})
+
+
+def _check_not_paused(workspace: Workspace) -> None:
+    if workspace.pause:
+        raise CommandError("A run is paused in this graph.", "`continue` or `abort` it first.")

@@ -1,0 +1,176 @@
+"""Commands that make a run of their own to find something out, and leave no trace of it."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+from engine.core import dtypes
+from engine.core.operation import Operation, Tensor
+from engine.runtime.session import Run
+from tfrepl.analysis.names import PythonNames
+from tfrepl.analysis.nodes import VARIABLE_TYPES, element_name, node_name
+from tfrepl.commands.arguments import Fetch, Value
+from tfrepl.commands.declare import command
+from tfrepl.debugger import measuring
+from tfrepl.debugger.breakpoints import has_nan, is_non_finite
+from tfrepl.debugger.history import history
+from tfrepl.debugger.measuring import Cost
+from tfrepl.debugger.stepping import PausedRun
+from tfrepl.debugger.tracing import Link, Tracer, is_all_zero, replayed, steps_of
+from tfrepl.errors import CommandError
+from tfrepl.render.measure import GradientReport, Profile, Trace
+from tfrepl.render.sites import made_at
+from tfrepl.render.stepping import describe_non_finite, operands_of
+from tfrepl.workspace.run_control import RunControl
+from tfrepl.workspace.state import Workspace
+
+
+@command("Step")
+def why(workspace: Workspace, name: Value) -> Trace:
+    """Walk a NaN, an Inf or an all-zero gradient back to the op where it began.
+
+    It looks at the paused run, or else at the last run, or else at a run with the standing feeds.
+
+    > why loss
+    """
+    names = workspace.names()
+    label = f"`{names.label(name.op)}`"
+    with workspace.output.progress("Tracing"):
+        value, link = _traced(workspace, name)
+    if value is None:
+        advice = f"`until {element_name(name)}`, then `step`, computes it."
+        raise CommandError(f"{label} has no value at this point of the run.", advice)
+    if is_non_finite(value):
+        trouble = "holds NaN" if has_nan(value) else "holds Inf"
+    elif is_all_zero(value):
+        trouble = "is all zeros"
+    else:
+        return Trace(f"{label} holds no NaN or Inf, and is not all zeros.")
+    return _explained(f"{label} {trouble}", link or Link(name.op, None, None), value, names)
+
+
+def _traced(workspace: Workspace, tensor: Tensor) -> tuple[Any, Link | None]:
+    tracers = Tracer(is_non_finite), Tracer(is_all_zero)
+
+    def follow(paused: PausedRun, steps: Any) -> tuple[Any, Link | None]:
+        for executed in steps:
+            for tracer in tracers:
+                tracer.see(executed)
+        value = paused.value(tensor)
+        tracer = tracers[not is_non_finite(value)]
+        written = tracer.written_to(tensor.op) if tensor.op.type in VARIABLE_TYPES else None
+        return value, written or tracer.link_of(value)
+
+    if (paused := workspace.part(RunControl).paused) is not None:
+        return follow(paused, paused.replay())
+    last = history.records[-1] if history.records else None
+    if last and last.run and tensor.op in last.run.plan.needs and history.can_replay(last):
+        with replayed(last) as paused:
+            return follow(paused, steps_of(paused))
+    workspace.check_reachable(tensor)
+    with workspace.session.state.sandbox():
+        feeds = workspace.feed_dict([tensor], workspace.last_feeds())
+        paused = PausedRun(Run(workspace.session, tensor, feeds).checked())
+        return follow(paused, iter(lambda: None if paused.finished else paused.execute(), None))
+
+
+def _explained(finding: str, link: Link, value: Any, names: PythonNames) -> Trace:
+    chain = link.chain()
+    path = [each.op for each in chain]
+    labels = [label for label, _ in itertools.groupby(map(names.label, path))]
+    origin = chain[0]
+    trace = Trace("", origin.op, path=path, labels=labels)
+    if origin.executed is None:
+        holder = f"`{names.label(origin.op)}`"
+        if origin.op.type in VARIABLE_TYPES:
+            trace.summary = f"{finding}, since the variable {holder} did so before this run."
+            if is_non_finite(value):
+                trace.advice = "`rewind` to an earlier run, then `break --nan`, finds the first."
+        else:
+            source = "the constant" if origin.op.type == "Const" else "what was fed to"
+            trace.summary = f"{finding}. It comes from {source} {holder}."
+        return trace
+    executed = origin.executed
+    trace.iteration = executed.iteration
+    trace.operands = operands_of(executed.op, executed.operands, names)
+    if is_non_finite(value):
+        made, trace.details = describe_non_finite(executed, names)
+    else:
+        made = f"{executed.op.type} made only zeros, and none of its operands is all zeros"
+    trace.summary = f"{finding}. It began where {made}."
+    return trace
+
+
+@command("Step")
+def gradcheck(workspace: Workspace, y: Value, x: Value) -> GradientReport:
+    """Compare the gradient that backpropagation gives with a numeric one.
+
+    X is a variable or any tensor. Up to 48 of its elements are moved a little each way, with the
+    standing feeds or those of the last run. The gradient's nodes stay, under `gradcheck/`.
+
+    > gradcheck loss w
+    """
+    for tensor in (y, x):
+        workspace.check_reachable(tensor)
+        dtype = tensor.op.attrs["dtype"] if tensor.op.type in VARIABLE_TYPES else tensor.dtype
+        if dtype.base_dtype not in (dtypes.float32, dtypes.float64):
+            message = f"`{element_name(tensor)}` is {dtype.name}, not float32 or float64."
+            raise CommandError(message)
+    with workspace.output.progress("Checking"), workspace.session.state.sandbox():
+        feeds = workspace.feed_dict([y, x], workspace.last_feeds())
+        check = measuring.check_gradient(workspace.session, y, x, feeds)
+    names = workspace.names()
+    agrees = all(probe.agrees or probe.on_a_kink for probe in check.probes)
+    labels = names.label(y.op), names.label(x.op)
+    return GradientReport(*labels, agrees, check.has_gradient, check.elements, check.probes)
+
+
+@command("Step", paged=True)
+def profile(workspace: Workspace, *fetch: Fetch) -> Profile:
+    """Time one run op by op, and show time and memory by op type, scope, source line and node.
+
+    Variables and queues are left as they were. "Output" is the size of the ops' results.
+
+    > profile
+    > profile train
+    """
+    fetches = list(fetch) or workspace.default_fetches()
+    for element in fetches:
+        workspace.check_reachable(element)
+    with workspace.output.progress("Profiling"), workspace.session.state.sandbox():
+        feeds = workspace.feed_dict(fetches, workspace.last_feeds())
+        costs = measuring.profile(workspace.session, fetches, feeds)
+
+    def totals(key_of: Callable[[Operation], str]) -> dict[str, Cost]:
+        summed: dict[str, Cost] = {}
+        for op, cost in costs.items():
+            if key := key_of(op):
+                summed[key] = Cost(*map(sum, zip(summed.get(key, Cost()), cost)))  # type: ignore[arg-type]
+        return dict(sorted(summed.items(), key=lambda item: -item[1].seconds))
+
+    scopes = _grouping_scopes([node_name(op) for op in costs])
+    by = {
+        "op": totals(lambda op: op.type),
+        "scope": totals(lambda op: scopes[node_name(op)]),
+        "line": totals(_line),
+        "node": totals(node_name),
+    }
+    seconds = sum(cost.seconds for cost in costs.values())
+    return Profile(seconds, sum(cost.calls for cost in costs.values()), by)
+
+
+def _line(op: Operation) -> str:
+    line = made_at(op.forward or op)
+    return f"{line.place}{' (gradient)' * bool(op.forward)}" if line else ""
+
+
+def _grouping_scopes(names: list[str]) -> dict[str, str]:
+    """Each name's scope at the shallowest depth where no scope holds most of the nodes."""
+    for depth in range(1, 6):
+        scopes = {name: "/".join(name.split("/")[:-1][:depth]) or "(top)" for name in names}
+        sizes = [len(list(group)) for _, group in itertools.groupby(sorted(scopes.values()))]
+        if max(sizes, default=0) <= 0.8 * len(names):
+            break
+    return scopes

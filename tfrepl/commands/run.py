@@ -1,0 +1,212 @@
+"""Commands that compute values, show them and save them."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+
+from engine.core import errors, nest
+from engine.core.keys import GraphKeys
+from engine.core.operation import Operation, Tensor, TensorLike
+from tfrepl.analysis.nodes import VARIABLE_TYPES, needed_ops, op_of
+from tfrepl.analysis.phrases import plural, some
+from tfrepl.analysis.pixels import as_picture
+from tfrepl.analysis.roles import initializer_of, variable_behind
+from tfrepl.commands.arguments import ArgumentKind, Fetch, Node, Text, verbatim
+from tfrepl.commands.declare import command
+from tfrepl.commands.parsing import split_subscripts
+from tfrepl.errors import CommandError, DataError
+from tfrepl.render.arrays import Named, ValueList, ValueView
+from tfrepl.render.messages import Message
+from tfrepl.render.values import as_array, value_spec
+from tfrepl.workspace.labels import named
+from tfrepl.workspace.resolve import as_tensor, lookup, resolve
+from tfrepl.workspace.state import Workspace
+
+Subject = Annotated[str, ArgumentKind(verbatim, complete="node", expression=True)]
+
+
+@command("Run")
+def run(workspace: Workspace, *fetch: Fetch) -> ValueList:
+    """Run fetches with the standing feeds.
+
+    With no fetch, it runs the outputs of the model's signature, or else its likely outputs. The
+    result is `_`: one value, or a list for several fetches.
+
+    > run
+    > run loss train
+    """
+    fetches = list(fetch) or workspace.default_fetches()
+    for element in fetches:
+        workspace.check_reachable(element)
+    with workspace.output.progress("Running"):
+        values = workspace.run(fetches)
+    workspace.namespace["_"] = values[0] if len(values) == 1 else values
+    names = workspace.names()
+    shown = [
+        workspace.known_value(element) if op_of(element).type == "VarHandleOp" else value  # type: ignore[arg-type]
+        for element, value in zip(fetches, values)
+    ]
+    return ValueList([named(workspace, names, *pair) for pair in zip(fetches, shown)])
+
+
+@command("Run")
+def init(workspace: Workspace, *name: Node, all_: bool = False) -> Message:
+    """Initialize the variables that have no value yet, and the lookup tables.
+
+    Restored and trained values stay as they are, unless you name their variables.
+
+    --all: Initialize every variable afresh.
+    > init
+    > init dense/*
+    """
+    everything = [op for op in workspace.graph.operations if op.type in VARIABLE_TYPES]
+    chosen = [op for op in everything if all_ or not workspace.is_initialized(op)]
+    if name:
+        chosen = list(dict.fromkeys(filter(None, map(variable_behind, name))))
+        if not chosen:
+            raise CommandError(f"`{name[0].name}` is a {name[0].type}, not a variable.")
+    initializers = {op: found for op in chosen if (found := initializer_of(op))}
+    lacking = [op.name for op in chosen if op not in initializers]
+    if lacking and not initializers:
+        advice = "`load PATH --checkpoint C` restores saved values."
+        raise CommandError(f"The graph has no initializer for {some(lacking)}.", advice)
+    if lacking:
+        workspace.output.warn(f"The graph has no initializer for {some(lacking)}.")
+
+    with workspace.output.progress("Initializing"):
+        for group in _in_order(initializers):
+            workspace.run(group)
+        tables = 0 if name else _initialize_tables(workspace)
+    done = [plural(len(initializers), "variable")] * bool(initializers)
+    done += [plural(tables, "table")] * bool(tables)
+    text = f"Initialized {' and '.join(done)}." if done else "Nothing needs initializing."
+    if not name and (kept := len(everything) - len(chosen)):
+        text += f" {plural(kept, 'variable')} already had a value; `init --all` starts afresh."
+    return Message(text, {"initialized": list(initializers)})
+
+
+def _in_order(initializers: dict[Operation, Operation]) -> list[list[Operation]]:
+    """One group of those that start from nothing, then each that starts from other variables."""
+    later = [
+        assignment
+        for assignment in initializers.values()
+        if any(op in initializers for op in needed_ops([assignment.inputs[1].op]))
+    ]
+    first = list(dict.fromkeys(initializers.values()).keys() - later)
+    first.sort(key=lambda op: op.index)
+    return [first] * bool(first) + [[assignment] for assignment in later]
+
+
+def _initialize_tables(workspace: Workspace) -> int:
+    count = 0
+    for initializer in workspace.graph.get_collection(GraphKeys.TABLE_INITIALIZERS):
+        # Loading has seen to a model's own tables. One that is filled already objects.
+        if workspace.model is None or op_of(initializer).origin:
+            with contextlib.suppress(errors.FailedPreconditionError):
+                workspace.run([initializer])
+                count += 1
+    return count
+
+
+@command("Run", usage="show NAME[SLICE] [--hist] [--image]", paged=True)
+def show(
+    workspace: Workspace, name: Text, *, hist: bool = False, image: bool = False
+) -> ValueView | ValueList:
+    """Show a value: its shape, dtype, range, mean, outline and NaN count, then its elements.
+
+    It is the latest value, from a paused run or the last one. If there is none, it is computed,
+    which leaves variables and queues as they were. NAME may also be a Python array, such as `_`.
+
+    --hist: Draw a histogram.
+    --image: Draw it as a picture. A batch, or many channels, becomes a grid.
+    > show logits[0, :5]
+    > show conv1/weights --hist
+    """
+    subjects = _subjects(workspace, name)
+    if len(subjects) > 1 and not (hist or image):
+        return ValueList(subjects)
+    if len(subjects) > 1:
+        raise CommandError(f"`{name}` gives {len(subjects):,} values, and a drawing takes one.")
+    array = as_array(subjects[0].value)
+    if (hist or image) and (array is None or array.dtype.kind == "O"):
+        raise CommandError(f"`{name}` cannot be drawn: it is not an array of numbers.")
+    try:
+        return ValueView(
+            subjects[0], hist, as_picture(array) if image and array is not None else None
+        )
+    except ValueError as error:
+        raise CommandError(f"`{name}` cannot be drawn: {error}.") from None
+
+
+@command("Run")
+def save(workspace: Workspace, name: Subject, file: Path) -> Message:
+    """Save a value as `.npy`, `.npz`, `.csv` or `.png`.
+
+    The value is the one that `show` gives, slices included. An `.npz` file takes several, under
+    their graph names.
+
+    > save logits out.npy
+    > save */weights weights.npz
+    """
+    from tfrepl.datafiles.writing import write_arrays
+
+    arrays = {}
+    for subject in _subjects(workspace, name):
+        if (array := as_array(subject.value)) is None:
+            raise CommandError(f"`{subject.label}` is not an array, so it cannot be saved.")
+        arrays[subject.name] = array
+    try:
+        notes = write_arrays(file, arrays)
+    except DataError as error:
+        raise CommandError(f"Cannot save `{file}`: {error}", code=error.code) from None
+    except errors.OpError as error:
+        raise CommandError(f"Cannot save `{file}`: {error.message.rpartition('; ')[2]}.") from None
+    specs = [f"`{key}` {value_spec(array)}" for key, array in arrays.items()]
+    what = specs[0] if len(specs) == 1 else plural(len(specs), "array")
+    text = "; ".join([f"Saved {what} to {file}", *notes])
+    return Message(text, {"file": file, "names": list(arrays)})
+
+
+def _subjects(workspace: Workspace, text: str) -> list[Named]:
+    """The values that `text` names. Subscripts apply to a tensor's value, and so add no nodes."""
+    base, subscripts = split_subscripts(text)
+    found = _find(workspace, base)
+    for subscript in subscripts:
+        if isinstance(found, TensorLike):
+            found = workspace.value(found.as_graph_element())
+        try:
+            found = workspace.evaluate(f"_value{subscript}", _value=found)
+        except (LookupError, TypeError) as error:
+            what = value_spec(found) or f"a {type(found).__name__}"
+            raise CommandError(f"`{subscript}` does not fit {what}: {error}.") from None
+
+    leaves = nest.flatten(found) if not isinstance(found, dict) else list(found.values())
+    if leaves and all(isinstance(leaf, TensorLike | Operation) for leaf in leaves):
+        tensors = [_tensor_of(leaf) for leaf in leaves]
+        names = workspace.names()
+        with workspace.output.progress("Computing"):
+            return [named(workspace, names, each, workspace.value(each)) for each in tensors]
+    if isinstance(found, list | tuple) and any(isinstance(item, np.ndarray) for item in found):
+        return [Named(f"{text}[{i}]", f"{text}[{i}]", item) for i, item in enumerate(found)]
+    return [Named(text, text, np.asarray(found) if isinstance(found, list | tuple) else found)]
+
+
+def _tensor_of(leaf: TensorLike | Operation) -> Tensor:
+    return leaf.as_graph_element() if isinstance(leaf, TensorLike) else as_tensor(leaf)
+
+
+def _find(workspace: Workspace, text: str) -> Any:
+    """As a NAME, except that any Python value will do."""
+    elements = lookup(workspace, text)
+    held = workspace.namespace.get(text)
+    if isinstance(held, list | tuple | dict) or (held is not None and not elements):
+        return held
+    if not elements and re.search(r"[ (\[]|^[\d.]+$", text):
+        return workspace.evaluate(text)
+    elements = elements or resolve(workspace, text)
+    return elements[0] if len(elements) == 1 else [e for e in elements if isinstance(e, Tensor)]

@@ -1,0 +1,148 @@
+"""Reads an array from a file of any kind that `feed` takes. Nothing is ever unpickled."""
+
+from __future__ import annotations
+
+import json
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from engine.core.dtypes import DType
+from engine.formats.limits import size_text
+from tfrepl.analysis.encodings import Feature
+from tfrepl.analysis.phrases import some
+from tfrepl.datafiles.tables import read_rows, read_table
+from tfrepl.errors import DataError
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+ARRAY_SUFFIXES = (".npy", ".npz")
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
+
+# What NumPy and zipfile raise for a file that is not as they wrote it.
+_DAMAGE = (
+    ValueError,
+    EOFError,
+    RuntimeError,
+    SyntaxError,
+    TypeError,
+    zipfile.BadZipFile,
+    zlib.error,
+    tokenize.TokenError,
+)
+
+MAX_TEXT_BYTES = 256_000_000
+MAX_ARRAY_BYTES = 4_000_000_000
+
+
+def read_array(path: Path, key: str, name: str, dtype: DType, notes: list[str]) -> Any:
+    """Read a file that is not a picture.
+
+    `key` picks one of several arrays, or some columns. Without it, `name` is tried as the key.
+    """
+    suffix = path.suffix.lower()
+    if not path.stat().st_size:
+        raise DataError("it is empty.")
+    if suffix in ARRAY_SUFFIXES:
+        return _read_numpy(path, key, name, notes)
+    if suffix in TABLE_SUFFIXES:
+        return read_table(_read_text(path), key, dtype, notes)
+    if suffix == ".json":
+        return _read_json(path, key, name, notes)
+    raise DataError("its name does not end in .npy, .npz, .csv, .json or that of a picture.")
+
+
+def read_records(path: Path, key: str, features: Sequence[Feature], notes: list[str]) -> Any:
+    """Read values by name, from JSON objects or from the rows of a table with a header."""
+    if path.suffix.lower() != ".json":
+        if key:
+            raise DataError(f"its columns are matched to features by name, so leave out `[{key}]`.")
+        return read_rows(_read_text(path), {each.name: each.dtype for each in features}, notes)
+    data = _parse_json(path)
+    if isinstance(data, dict) and (key or list(data) in (["instances"], ["examples"])):
+        return data[_choose(data, key, "", notes)]  # Those two are requests to a model server.
+    return data
+
+
+def check_size(size: int, limit: int = MAX_ARRAY_BYTES) -> None:
+    """Refuse data past a limit, before any of it is read or made."""
+    if size > limit:
+        raise DataError(f"it takes {size_text(size)}, and the limit is {size_text(limit)}.")
+
+
+def _read_text(path: Path) -> str:
+    check_size(path.stat().st_size, MAX_TEXT_BYTES)
+    text = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
+    if "\0" in text:
+        raise DataError("it is not UTF-8 text.", "If it is UTF-16, save it again as UTF-8.")
+    return text
+
+
+def _read_numpy(path: Path, key: str, name: str, notes: list[str]) -> Any:
+    check_size(path.stat().st_size)
+    with path.open("rb") as file:
+        if not file.read(6).startswith((b"\x93NUMPY", b"PK")):
+            raise DataError("it is not a NumPy file, whatever its name says.")
+        file.seek(0)
+        try:
+            loaded = np.load(file, allow_pickle=False)
+            if isinstance(loaded, np.ndarray):
+                if key:
+                    raise DataError(f"it holds one array, so `[{key}]` picks nothing.")
+                return loaded
+            check_size(max((entry.file_size for entry in loaded.zip.infolist()), default=0))
+            return loaded[_choose(loaded.files, key, name, notes)]
+        except _DAMAGE as error:
+            if "allow_pickle" in str(error):
+                message = "it holds pickled Python objects, which could run code."
+                raise DataError(message, "Save a plain array instead.") from None
+            raise DataError(f"it is cut short or damaged: {error}") from None
+        except MemoryError:
+            raise DataError("it declares an array too large for memory.") from None
+
+
+def _parse_json(path: Path) -> Any:
+    try:
+        return json.loads(_read_text(path))
+    except json.JSONDecodeError as error:
+        where = f"line {error.lineno}, column {error.colno}"
+        raise DataError(f"it is not valid JSON at {where}: {error.msg}.") from None
+    except (RecursionError, ValueError):
+        raise DataError("it is nested too deeply, or holds a number that is too long.") from None
+
+
+def _read_json(path: Path, key: str, name: str, notes: list[str]) -> Any:
+    data = _parse_json(path)
+    while isinstance(data, dict):
+        data, key = data[_choose(data, key, name, notes)], ""
+    if isinstance(data, list) and data and all(isinstance(record, dict) for record in data):
+        field = _choose(data[0], key, name, notes)
+        data, key = [record.get(field) for record in data], ""
+    if key:
+        raise DataError(f"it holds no object, so `[{key}]` picks nothing.")
+    pending = [data]
+    for item in pending:
+        if item is None:
+            raise DataError("it holds a null where a value should be.")
+        if isinstance(item, list) and (None in item or (item and isinstance(item[0], list))):
+            pending += item
+    return data
+
+
+def _choose(keys: Collection[str], key: str, name: str, notes: list[str]) -> str:
+    """Pick one of the arrays in a file."""
+    key = key.strip(" '\"")
+    if key in keys:
+        return key
+    if not key and (len(keys) == 1 or name in keys):
+        chosen = name if name in keys else next(iter(keys))
+        notes.append(f"took `{chosen}`")
+        return chosen
+    if not keys:
+        raise DataError("it holds no arrays.")
+    problem = f"it has no `{key}`" if key else "it holds several arrays"
+    raise DataError(f"{problem}. Its keys are {some(list(keys), 12)}.", "Pick one: `FILE[KEY]`.")

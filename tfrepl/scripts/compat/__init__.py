@@ -1,0 +1,1 @@
+"""What old scripts expect of Python, NumPy and SciPy."""

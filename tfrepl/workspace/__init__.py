@@ -1,0 +1,1 @@
+"""What the commands act on: the graph, the session, the feeds and the paused run."""

@@ -1,0 +1,83 @@
+"""The one place where an exception, or a silent fault, becomes something to show."""
+
+from __future__ import annotations
+
+import contextlib
+import traceback
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from engine.core import provenance
+from tfrepl.diagnose.diagnosis import Diagnosis
+from tfrepl.diagnose.watcher import Watcher
+from tfrepl.errors import CommandError
+from tfrepl.render.messages import Refusal
+
+if TYPE_CHECKING:
+    from tfrepl.workspace.state import Workspace
+
+_MAX_FRAMES = 6
+
+
+class DiagnosisLog:
+    """The diagnoses of one workspace: `workspace.part(DiagnosisLog)`."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self.latest: list[Diagnosis] = []  # Of the last input that had any, most important first.
+        self.watcher = Watcher(self._warn, lambda: workspace.namespace)
+        self._is_stale = False
+
+    @contextlib.contextmanager
+    def watching(self, *, to_the_end: bool = False) -> Iterator[None]:
+        """Look for silent faults during one input, or `to_the_end` of a whole program."""
+        self._is_stale = True
+        with self.watcher.watching(to_the_end=to_the_end):
+            yield
+
+    def add(self, diagnosis: Diagnosis) -> None:
+        kept = [] if self._is_stale else self.latest
+        is_error = diagnosis.severity == "error"
+        self.latest = [diagnosis, *kept] if is_error else [*kept, diagnosis]
+        self._is_stale = False
+
+    def replace(self, diagnoses: list[Diagnosis]) -> None:
+        self.latest, self._is_stale = diagnoses, False
+
+    def diagnose(self, error: BaseException) -> Diagnosis | None:
+        """Explain an error and keep the result. None for an ordinary Python error."""
+        from tfrepl.diagnose.registry import diagnose  # The rules load at the first failure.
+
+        diagnosis = diagnose(error, self._workspace.namespace)
+        if diagnosis is not None:
+            self.add(diagnosis)
+        return diagnosis
+
+    def _warn(self, diagnosis: Diagnosis) -> None:
+        self.add(diagnosis)
+        self._workspace.output.remark(diagnosis)
+
+
+def explain_failure(workspace: Workspace, error: BaseException) -> object:
+    """Return the result that explains `error`, for `Output.fail`."""
+    if isinstance(error, CommandError):
+        return Refusal(error.code, str(error), error.fixes)
+    if isinstance(error, KeyboardInterrupt):
+        return Refusal("interrupted", "Interrupted.")
+    return workspace.part(DiagnosisLog).diagnose(error) or python_failure(error)
+
+
+def python_failure(error: BaseException) -> Refusal:
+    """Show an exception as Python would, with the user's own frames only."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if provenance.is_users_file(frame.filename)]
+    own = [frame for frame in own if "site-packages" not in frame.filename]
+    if len(own) == 1 and own[0].filename.startswith("<") and own[0].lineno == 1:
+        own = []  # The line that was just typed.
+    lines = [f"{frame.filename}:{frame.lineno}  {frame.line}" for frame in own[-_MAX_FRAMES:]]
+    message = str(error)
+    if isinstance(error, SyntaxError) and error.text:
+        message = error.msg
+        lines += [error.text.rstrip(), " " * ((error.offset or 1) - 1) + "^"]
+    summary = f"{type(error).__name__}: {message}" if message else type(error).__name__
+    return Refusal("python", summary, traceback=lines)

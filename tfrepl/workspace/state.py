@@ -1,0 +1,305 @@
+"""What commands act on: a session and its graph, the Python names, and the standing feeds."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+import linecache
+import os
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+import engine
+from engine.core import provenance
+from engine.core.graph import Graph, get_default_graph, set_default_graph
+from engine.core.operation import Operation, Tensor
+from engine.core.registry import Effect
+from engine.runtime.session import Run, Session, interceptors
+from tfrepl.analysis.names import PythonNames
+from tfrepl.analysis.nodes import VARIABLE_TYPES, needed_ops, op_of
+from tfrepl.analysis.outputs import likely_outputs
+from tfrepl.debugger.history import history
+from tfrepl.errors import CommandError
+from tfrepl.render.output import Output
+from tfrepl.workspace.resolve import Element, lookup, operand_names
+
+if TYPE_CHECKING:
+    from engine.library.loading import Model
+
+T = TypeVar("T")
+
+provenance.hidden_folders.append(os.path.dirname(os.path.dirname(__file__)) + os.sep)
+_line_numbers = itertools.count(1)
+
+
+class Feed(NamedTuple):
+    """A standing feed: an array, or another tensor that is computed anew for each run."""
+
+    value: Any
+    source: str  # As the user typed it.
+
+
+class Pause(Protocol):
+    """A run that is stopped midway."""
+
+    @property
+    def label(self) -> str:
+        """The position, for the prompt: `3/14`."""
+
+    @property
+    def fed(self) -> Iterable[Tensor]:
+        """The tensors that this run was fed."""
+
+    def value(self, tensor: Tensor) -> Any:
+        """The tensor's value at this point of the run, or None if it has none."""
+
+
+class Workspace:
+    """The state of one shell. It starts on `session`, or on a new one for the default graph."""
+
+    def __init__(
+        self,
+        output: Output | None = None,
+        *,
+        namespace: dict[str, Any] | None = None,
+        session: Session | None = None,
+        allow_io: bool = False,
+    ) -> None:
+        self.output = output or Output()
+        self.allow_io = allow_io
+        self.namespace: dict[str, Any] = (
+            {"__name__": "__main__"} if namespace is None else namespace
+        )
+        self.namespace.setdefault("tf", engine)
+        self.namespace.setdefault("np", np)
+        # Reads and runs the user's lines until its argument holds or they end. A shell sets it.
+        self.interact: Callable[[Callable[[], bool]], None] = lambda until: None
+        self.pause: Pause | None = None
+        self.model: Model | None = None  # What `load` opened.
+        self.prefix = ""  # The scope that it was opened under.
+        self.guards: list[Callable[..., None]] = []  # What confines it, in any session.
+        self.aliases: dict[str, Tensor] = {}  # The keys of the model's signature.
+        self.inputs: list[Tensor] = []  # The inputs and outputs of that signature.
+        self.outputs: list[Tensor] = []
+        self.feeds: dict[Tensor, Feed] = {}
+        self.last_run: Run | None = None  # Until the standing feeds change.
+        self.latest: dict[Tensor, Any] = {}  # What that run fetched, and what was looked at since.
+        self._parts: dict[Callable[[Workspace], Any], Any] = {}
+        self.session = session or Session()
+        self.namespace.setdefault("sess", self.session)
+        self._known_sessions = self._bound_sessions()
+        self._default_graph = get_default_graph()
+        _workspaces.add(self)
+        history.start()
+
+    @property
+    def graph(self) -> Graph:
+        """The graph that commands look at."""
+        return self.session.graph
+
+    def owns(self, element: Element) -> bool:
+        """Whether a node or tensor belongs to the graph, or to one of its functions."""
+        return element.graph.functions is self.graph.functions
+
+    def part(self, make: Callable[[Workspace], T]) -> T:
+        """Return `make(self)`, made once: state that a family of commands keeps for itself."""
+        if make not in self._parts:
+            self._parts[make] = make(self)
+        part: T = self._parts[make]
+        return part
+
+    def names(self) -> PythonNames:
+        """What the Python names hold at this moment."""
+        return PythonNames(self.namespace)
+
+    # Which session is meant
+
+    def adopt(self, session: Session) -> None:
+        """Make commands act on `session`. Feeds stay if its graph is the same."""
+        if session.graph is not self.graph:
+            self.model, self.prefix, self.guards = None, "", []
+            self.aliases, self.inputs, self.outputs, self.feeds = {}, [], [], {}
+        self.session = session
+        self.forget_values()
+        session.state.guards += [each for each in self.guards if each not in session.state.guards]
+
+    def start_over(self, session: Session) -> None:
+        """Adopt `session` as `sess`, with its graph as the default one."""
+        self.adopt(session)
+        set_default_graph(session.graph)
+        self.namespace["sess"] = session
+        self._known_sessions = self._bound_sessions()
+        self._default_graph = get_default_graph()
+
+    def follow_python(self) -> None:
+        """Move to a session that Python code has just made, or to a new default graph."""
+        sessions, graph = self._bound_sessions(), get_default_graph()
+        new = [
+            each for each in sessions if each not in self._known_sessions and not each.state.closed
+        ]
+        if new:
+            if new[-1] is not self.session:  # Adopting it again would drop the latest values.
+                self.adopt(new[-1])
+        elif graph is not self._default_graph and graph is not self.graph:
+            self._replace_session(graph)
+        if self.session.state.closed:
+            self._replace_session(self.graph)
+        self._known_sessions, self._default_graph = self._bound_sessions(), graph
+
+    def _replace_session(self, graph: Graph) -> None:
+        is_sess = self.namespace.get("sess") is self.session and not self.session.state.closed
+        self.adopt(Session(graph=graph))
+        if is_sess:
+            self.namespace["sess"] = self.session
+
+    def _bound_sessions(self) -> list[Session]:
+        return [value for value in self.namespace.values() if issubclass(type(value), Session)]
+
+    # Python
+
+    def register_source(self, source: str) -> str:
+        """Give typed Python a file name, so that the nodes that it makes can show their line."""
+        number = next(_line_numbers)
+        file = f"<input {number}>"
+        linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
+        provenance.epoch = number
+        return file
+
+    def evaluate(self, expression: str, **more_names: Any) -> Any:
+        """Evaluate Python, in which a node's simple name stands for it unless it is bound."""
+        file = self.register_source(expression)
+        tree = ast.parse(expression, file, mode="eval")
+        names = operand_names(tree)
+        nodes = {name: lookup(self, name) for name in names - self.namespace.keys()}
+        extra = {name: found[0] for name, found in nodes.items() if len(found) == 1} | more_names
+        namespace = self.namespace | extra if extra else self.namespace
+        return eval(compile(tree, file, "eval", dont_inherit=True), namespace)
+
+    # Running
+
+    def feed_dict(
+        self, fetches: Iterable[Element], known: Mapping[Tensor, Any] | None = None
+    ) -> dict[Tensor, Any]:
+        """The standing feeds, for a run of `fetches`, overridden by `known` values.
+
+        Feeds that are tensors are computed here. A paused run's feeds fill in for the rest.
+        """
+        arrays = {key: value for key, (value, _) in self.feeds.items() if type(value) is not Tensor}
+        arrays |= known or {}
+        if (pause := self.pause) is not None:
+            arrays = {key: pause.value(key) for key in pause.fed if key not in self.feeds} | arrays
+        sources = {key: value for key, (value, _) in self.feeds.items() if key not in arrays}
+        pending = {key: set[Tensor]() for key in self._sources_read_by(fetches, sources)}
+        queue = list(pending)
+        for key in queue:
+            pending[key] = self._sources_read_by([sources[key]], sources) - {key}
+            queue += [other for other in pending[key] if other not in queue]
+        while pending:
+            # One run for all that are ready, so that images and labels come from the same batch.
+            ready = [key for key, waits in pending.items() if not waits & pending.keys()]
+            if not ready:
+                names = " and ".join(f"`{key.op.name}`" for key in pending)
+                raise CommandError(
+                    f"The feeds of {names} need each other.", "`unfeed` one of them."
+                )
+            arrays |= self.session.run_unobserved({key: sources[key] for key in ready}, arrays)
+            pending = {key: waits for key, waits in pending.items() if key not in ready}
+        return arrays
+
+    def _sources_read_by(self, fetches: Iterable[Element], keys: Iterable[Tensor]) -> set[Tensor]:
+        if not (wanted := set(keys)):
+            return wanted
+        fetches = list(fetches)
+        ops = needed_ops([op_of(fetch) for fetch in fetches if fetch not in wanted], self.feeds)
+        return wanted & {*fetches, *(tensor for op in ops for tensor in op.inputs)}
+
+    def default_fetches(self) -> list[Element]:
+        """The outputs of the model's signature, or else the graph's likely outputs."""
+        fetches: list[Element] = [*(self.outputs or likely_outputs(self.graph))]
+        if not fetches:
+            raise CommandError("The graph has no likely outputs.", "Name what you want to run.")
+        return fetches
+
+    def check_reachable(self, element: Element) -> None:
+        """Refuse what cannot be fetched or fed, since it has a value only at times."""
+        if element.graph.function or not element.graph.is_fetchable(element):
+            name = op_of(element).name
+            inside = "a function" if element.graph.function else "a loop or a branch"
+            message = f"`{name}` is inside {inside}, so it has a value only during a run."
+            raise CommandError(message, f"`debug`, then `until {name}`, goes there.")
+
+    def run(self, fetches: Sequence[Element]) -> list[Any]:
+        """Run `fetches` with the standing feeds."""
+        values: list[Any] = self.session.run(list(fetches), self.feed_dict(fetches))
+        ran = self.last_run.plan.needs if self.pause and self.last_run else ()
+        if any(Effect.WRITE in op.definition.effects for op in ran):
+            self.output.warn("That changed state which the paused run shares. `abort` undoes both.")
+        return values
+
+    # Looking at values
+
+    @property
+    def fed(self) -> set[Tensor]:
+        """The tensors with a standing feed, and those that a paused run was fed."""
+        return {*self.feeds, *(self.pause.fed if self.pause else ())}
+
+    def forget_values(self) -> None:
+        """Drop the latest values, which no longer follow from the feeds and the variables."""
+        self.last_run, self.latest = None, {}
+
+    def is_initialized(self, variable: Operation) -> bool:
+        """Whether a variable has a value."""
+        # A value that is still in its checkpoint is not yet an attribute, and must not be read.
+        cell = self.session.state.variable(variable)
+        return vars(cell).get("value", type(cell).value) is not None
+
+    def known_value(self, tensor: Tensor) -> Any:
+        """The tensor's latest value, or None if it would have to be computed."""
+        paused = self.pause.value(tensor) if self.pause else None
+        if paused is not None and tensor.op.type not in VARIABLE_TYPES:
+            return paused
+        if tensor in self.feeds and type(self.feeds[tensor].value) is not Tensor:
+            return self.feeds[tensor].value
+        if tensor.op.type in VARIABLE_TYPES and tensor.graph is self.graph:
+            return self.session.state.variable(tensor.op).value
+        if tensor in self.latest:
+            return self.latest[tensor]
+        if tensor.op.type == "Const":
+            return tensor.op.attrs.get("value")
+        return self.last_feeds().get(tensor)
+
+    def value(self, tensor: Tensor) -> Any:
+        """The tensor's latest value. Computing it leaves variables and queues as they were."""
+        if (known := self.known_value(tensor)) is not None:
+            return known
+        if tensor.op.type in VARIABLE_TYPES and tensor.graph is self.graph:
+            return self.session.state.variable(tensor.op).read()
+        self.check_reachable(tensor)
+        with self.session.state.sandbox():
+            feeds = self.feed_dict([tensor], self.last_feeds())
+            value = self.session.run_unobserved(tensor, feeds)
+        if self.pause is None:
+            self.latest[tensor] = value
+        return value
+
+    def last_feeds(self) -> dict[Tensor, Any]:
+        """What the last run was fed, whether a command or Python made it."""
+        return dict(zip(self.last_run.given, self.last_run.feeds)) if self.last_run else {}
+
+
+def _remember(run: Run, proceed: Callable[[], list[Any]]) -> list[Any]:
+    """Keep the feeds and results of each run, whether a command or Python makes it."""
+    watching = [each for each in _workspaces if each.session is run.session]
+    for workspace in watching:
+        workspace.last_run, workspace.latest = run, {}
+    values = proceed()
+    for workspace in watching:
+        workspace.latest = dict(zip(run.plan.fetches, values))
+    return values
+
+
+_workspaces: weakref.WeakSet[Workspace] = weakref.WeakSet()
+interceptors.append(_remember)
