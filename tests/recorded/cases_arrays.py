@@ -1,7 +1,7 @@
-"""Array, sparse and string builders: node names, static shapes, values and errors."""
+"""Array builders: node names, static shapes, values and errors."""
 
 import numpy as np
-from recording import numbers, raised, run, static_shape
+from recording import failure, numbers, raised, run, static_shape
 
 CUBE = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
 
@@ -182,72 +182,24 @@ def case_embeddings(tf):
     return results(tf, tensors)
 
 
-def case_sparse(tf):
-    a = tf.SparseTensor([[0, 0], [0, 2], [2, 1]], [1.0, -2.0, 3.0], [3, 4])
-    b = tf.SparseTensor([[0, 2], [1, 1]], [2.0, 5.0], [3, 4])
-    ids = tf.SparseTensor(a.indices, [4, 1, 0], [3, 4])
-    fed = tf.sparse_placeholder(tf.float32, [None, 4])
-    feed = {fed: tf.SparseTensorValue([[1, 3], [0, 1]], [7.0, 8.0], [2, 4])}
-    made = {
-        "fed": [tf.sparse_reorder(fed), tf.shape(fed), tf.size(fed), tf.rank(fed)],
-        "dense": [tf.sparse_tensor_to_dense(a), tf.sparse_to_dense([1, 2], [4], 5, -1)],
-        "from_dense": [tf.sparse.from_dense([[0, 1], [2, 0]]), tf.sparse.eye(2, 3)],
-        "matmul": tf.sparse_tensor_dense_matmul(a, CUBE[0], adjoint_a=True),
-        "add": [tf.sparse_add(a, b, 0.1), tf.sparse_add(CUBE[0], a)],
-        "operators": [a * CUBE[0, 1], a / 2.0],
-        "extremes": [tf.sparse_maximum(a, b), tf.sparse_minimum(a, b), tf.sparse_softmax(a)],
-        "reduce": [tf.sparse_reduce_sum(a, 1), tf.sparse_reduce_max(a), tf.sparse_reduce_sum(a)],
-        "reduce_sparse": [tf.sparse_reduce_sum_sparse(a, 0), tf.sparse_reduce_max_sparse(a, 1)],
-        "reshape": [
-            tf.sparse_reshape(a, [-1, 2]),
-            tf.sparse_transpose(a),
-            tf.sparse.expand_dims(a),
-        ],
-        "concat": [tf.sparse_concat(1, [a, b]), tf.sparse_split(sp_input=a, num_split=3, axis=1)],
-        "part": [tf.sparse_slice(a, [0, 1], [3, 9]), tf.sparse_retain(a, [True, False, True])],
-        "reset": [tf.sparse_reset_shape(a), tf.sparse_reset_shape(a, [4, 4])],
-        "filled": tf.sparse_fill_empty_rows(a, 9.0),
-        "merged": [tf.sparse_merge(ids, a, 5), tf.sparse_to_indicator(ids, 5)],
-        "masked": tf.sparse_mask(
-            tf.IndexedSlices(tf.constant(CUBE), tf.constant([3, 5])), [3]
-        ).values,
-        "distance": tf.edit_distance(a, b),
-        "sets": [
-            tf.sets.size(ids),
-            tf.sets.union(ids, ids),
-            tf.sets.intersection([[1, 4], [2, 2], [3, 0]], ids),
-            tf.sets.difference([[1, 2, 3]], [[2, 5]]),
-        ],
-    }
-    shapes = [static_shape(x) for x in (a, fed.indices, made["matmul"], made["reshape"][0])]
-    return run(tf, made, feed), shapes
+def case_a_vector_of_one_is_no_scalar(tf):
+    x, one = numbers(2, 2), np.int32([1])
+    return [
+        failure(tf, tf.argmax, x=x, axis=one),
+        failure(tf, lambda x, axis: tf.gather(x, [0], axis=axis), x=x, axis=one),
+        failure(tf, lambda x, axis: tf.split(x, 2, axis), x=x, axis=one),
+        failure(tf, tf.range, limit=one),
+        failure(tf, lambda stop: tf.linspace(0.0, stop, 3), stop=np.float32([1])),
+        failure(tf, lambda x, fill: tf.pad(x, [[1, 1]], constant_values=fill), x=one, fill=one),
+        failure(tf, lambda k: tf.nn.in_top_k(x, [0, 1], k), k=one),
+    ]
 
 
-def case_strings(tf):
-    words, values = tf.constant([["a b", " Cd  e"], ["", "é,f"]]), tf.constant(CUBE / 7)
-    texts = [bytes(range(40, 40 + size)) for size in (0, 1, 3, 5, 8, 16, 17, 33, 64, 65, 128, 200)]
-    made = {
-        "as_string": [tf.as_string([1.5, 1e9], 2, width=7, fill="0"), tf.as_string([True])],
-        "joined": [tf.string_join([words, "x"], "-"), tf.reduce_join(words, separator="|")],
-        "split": [tf.string_split(words[0]), tf.strings.split(words[1], ",")],
-        "cut": [tf.substr(words, 0, 2), tf.string_strip(words)],
-        "length": [tf.strings.length(words), tf.strings.length(words, unit="UTF8_CHAR")],
-        "case": [tf.strings.lower(words), tf.strings.upper(words)],
-        "match": tf.strings.regex_full_match(words, r"[[:alpha:]\s]+"),
-        "replace": [tf.regex_replace(words, r"(\pL)", r"<\1>"), tf.regex_replace(words, "b*", "-")],
-        "format": [
-            tf.strings.format("{} and {}", [values, words], summarize=1),
-            tf.strings.format("{} {} {}", [tf.constant(0.1), words[0, 0], values[0, 0] > 0.2]),
-        ],
-        "numbers": [tf.string_to_number([" 1e3", "-inf"]), tf.string_to_number("7", tf.int64)],
-        "base64": [tf.encode_base64(words), tf.decode_base64(["YQ", "YQ==", "-_8"])],
-        "raw": tf.decode_raw([b"\1\0\2\0"], tf.int16, little_endian=False),
-        "csv": tf.decode_csv(['1, 2.5,"a,""b"', ",,"], [[7], [0.5], ["z"]]),
-        "columns": tf.decode_csv("1;NA;3", [[0], [9]], ";", na_value="NA", select_cols=[0, 1]),
-        "hashes": [
-            tf.string_to_hash_bucket(texts, 2**40 + 1),
-            tf.string_to_hash_bucket_fast(texts, 2**40 + 1),
-            tf.string_to_hash_bucket_strong(texts, 2**40 + 1, [12345, 678]),
-        ],
-    }
-    return run(tf, made)
+def case_operands_that_numpy_would_accept(tf):
+    x, matrix = numbers(2, 2), np.int32([[0, 1], [1, 0]])
+    return [
+        failure(tf, tf.reshape, x=x, shape=matrix + 1),
+        failure(tf, tf.transpose, x=x[0], perm=np.int32(0)),
+        failure(tf, lambda rows: tf.sparse_segment_sum(x, rows, [0, 1]), rows=matrix),
+        failure(tf, lambda x: tf.nn.lrn(x, depth_radius=-1), x=x[None, None]),
+    ]

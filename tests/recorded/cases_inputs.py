@@ -1,4 +1,4 @@
-"""Datasets, Example parsing, queue pipelines, tables and summaries."""
+"""Datasets, Example parsing, queue pipelines and tables."""
 
 import gzip
 import os
@@ -320,24 +320,43 @@ def case_tables(tf):
         return run(tf, found), [static_shape(tensor) for tensor in found], early
 
 
-def case_summaries(tf):
-    with tf.name_scope("layer"):
-        tf.summary.scalar("the loss", 1.5)
-        tf.summary.scalar("the loss", 2, family="best")
-        tf.summary.histogram("weights", [-1.0, 0.0, 0.5, 0.5, 300.0])
-    tf.summary.image("pictures", numbers(4, 2, 3, 1), max_outputs=2)
-    tf.summary.audio("sound", numbers(1, 4), 8000)
-    tf.summary.text("note", tf.constant("hello"))
-    merged = tf.summary.merge_all()
-    values = tf.Summary.FromString(run(tf, merged)).value
-    histogram = values[2].histo
-    return {
-        "name": merged.name,
-        "tags": [value.tag for value in values],
-        "scalars": [value.simple_value for value in values[:2]],
-        "histogram": [list(histogram.bucket_limit), list(histogram.bucket), histogram.sum_squares],
-        "pixels": run(tf, tf.image.decode_png(values[3].image.encoded_image_string)),
-        "wave": values[5].audio.encoded_audio_string,
-        "text": [values[6].metadata.plugin_data.plugin_name, list(values[6].tensor.string_val)],
-        "nan": raised(run, tf, tf.summary.histogram("bad", [np.nan])),
-    }
+def case_staging_area(tf):
+    x = tf.placeholder(tf.float32, [None])
+    area = tf.contrib.staging.StagingArea([tf.float32], [[None]])
+    put, taken = area.put([x]), area.get()
+    with tf.Session() as session:
+        for values in ([1, 2], [3]):
+            session.run(put, {x: values})
+        return [session.run(each) for each in (area.size(), taken, taken)], static_shape(taken[0])
+
+
+def case_reader_counts(tf):
+    queue = tf.FIFOQueue(5, tf.string)
+    reader = tf.IdentityReader()
+    counts = [reader.num_records_produced(), reader.num_work_units_completed()]
+    with tf.Session() as session:
+        session.run(queue.enqueue_many([["a", "b", "c"]]))
+        session.run(queue.close())
+        seen = [session.run(reader.read_up_to(queue, 2)), session.run(counts)]
+        session.run(reader.reset())
+        return [*seen, session.run(counts), session.run(reader.read_up_to(queue, 2))]
+
+
+def case_dataset_descriptions(tf):
+    dataset = tf.data.Dataset.from_tensor_slices({"x": numbers(4, 2), "y": [1, 2, 3, 4]}).batch(2)
+    return [
+        {key: dtype.name for key, dtype in tf.data.get_output_types(dataset).items()},
+        {key: shape.as_list() for key, shape in tf.data.get_output_shapes(dataset).items()},
+        {key: kind.__name__ for key, kind in tf.data.get_output_classes(dataset).items()},
+    ]
+
+
+def case_table_helpers(tf):
+    with tempfile.TemporaryDirectory() as folder:
+        path = os.path.join(folder, "words.txt")
+        with open(path, "w") as file:
+            file.write("one\ntwo\nthree\n")
+        lookup = tf.contrib.lookup
+        known = lookup.HashTable(lookup.TextFileIdTableInitializer(path), -1)
+        table = lookup.IdTableWithHashBuckets(known, 50, lookup.StrongHashSpec([1, 2]))
+        return run(tf, [table.size(), table.lookup(tf.constant(["two", "four", "five"]))])

@@ -4,7 +4,7 @@ import functools
 import importlib
 
 import numpy as np
-from recording import numbers, raised, run, structure, trained
+from recording import inner, numbers, raised, run, structure, trained
 
 
 def _input(tf, *shape):
@@ -175,3 +175,49 @@ def case_resnet(tf):
     result = trained(tf, [net, ends["predictions"]])
     result["weights"] = {k: v for k, v in result["weights"].items() if k.endswith("weights:0")}
     return {alias: x.name for alias, x in ends.items()}, result
+
+
+def case_vgg(tf):
+    vgg = inner(tf, "contrib.slim.python.slim.nets.vgg")
+    images = tf.placeholder(tf.float32, [None, 224, 224, 3])
+    with tf.contrib.slim.arg_scope(vgg.vgg_arg_scope()):
+        networks = [network(images, 10) for network in (vgg.vgg_a, vgg.vgg_16, vgg.vgg_19)]
+    ends = [f"{name} {end.shape}" for _, points in networks for name, end in points.items()]
+    return structure(tf)["variables"], ends, len(tf.losses.get_regularization_losses())
+
+
+def case_layer_properties(tf):
+    layer = tf.layers.Dense(2, kernel_regularizer=tf.nn.l2_loss)
+    norm = tf.layers.BatchNormalization()
+    norm(layer(tf.ones([4, 3])), training=True)
+    return [layer.count_params(), norm.count_params(), len(layer.losses), len(norm.updates)]
+
+
+def case_input_spec(tf):
+    class Checked(tf.layers.Layer):
+        def __init__(self, spec):
+            super().__init__()
+            self.input_spec = spec
+
+        def call(self, inputs):
+            return inputs
+
+    x, anything = tf.placeholder(tf.float32, [None, 3]), tf.placeholder(tf.float32)
+    specs = [
+        {"ndim": 2},
+        {"ndim": 3},
+        {"min_ndim": 3},
+        {"max_ndim": 1},
+        {"dtype": tf.int32},
+        {"axes": {-1: 3}},
+        {"axes": {-1: 4}},
+        {"axes": {0: 4}},
+        {"shape": (5, None)},
+        {"shape": (None, 4)},
+    ]
+    layers = [Checked(tf.layers.InputSpec(**spec)) for spec in specs]
+    pair = Checked([tf.layers.InputSpec(ndim=2), tf.layers.InputSpec(ndim=1)])
+    return [
+        [[raised(layer, x), raised(layer, anything)] for layer in layers],
+        [raised(pair, inputs) for inputs in ([x, x[0]], [x, x], x)],
+    ]

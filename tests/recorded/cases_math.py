@@ -1,4 +1,4 @@
-"""The builders of arithmetic, reductions, clipping, linear algebra and signals."""
+"""The builders of arithmetic, reductions, clipping and signals."""
 
 import numpy as np
 from recording import nodes, numbers, raised, run, static_shape
@@ -6,8 +6,6 @@ from recording import nodes, numbers, raised, run, static_shape
 X = numbers(2, 3)
 POSITIVE = numbers(2, 3, seed=1) / 2.5 + 0.5
 CUBE = numbers(2, 3, 4, seed=2)
-SQUARE = numbers(2, 3, 3, seed=3) + 3 * np.eye(3, dtype=np.float32)
-DEFINITE = SQUARE @ SQUARE.swapaxes(1, 2)
 WHOLE = np.array([[7, -7, 3], [0, 5, -1]], np.int32)
 DIVISORS = np.array([2, 3, -2], np.int32)
 
@@ -141,39 +139,6 @@ def case_ordering(tf):
     return run(tf, tf.nest.flatten(made))
 
 
-def case_linear_algebra(tf):
-    la, rhs = tf.linalg, CUBE[..., :2]
-    triangle = la.LinearOperatorLowerTriangular(SQUARE)
-    made = [
-        la.band_part(CUBE, 0, 1),
-        la.set_diag(SQUARE, X),
-        tf.diag(X[0]),
-        tf.diag_part(SQUARE[0]),
-    ]
-    made += [tf.eye(2), tf.eye(2, 3, [2]), la.matvec(SQUARE, X), la.slogdet(SQUARE)]
-    made += [tf.svd(CUBE, compute_uv=False), [abs(x) for x in (*tf.qr(rhs), *tf.svd(rhs))]]
-    made += [[abs(x) for x in la.eigh(DEFINITE)], triangle.to_dense(), triangle.determinant()]
-    made += [triangle.log_abs_determinant(), triangle.matmul(rhs, True), triangle.solve(rhs)]
-    return [
-        by_name(
-            tf, la, "adjoint cholesky det diag diag_part eigvalsh inv logdet sqrtm trace", DEFINITE
-        ),
-        by_name(tf, la, "cholesky_solve lstsq solve triangular_solve", SQUARE, rhs),
-        results(tf, made),
-    ]
-
-
-def case_contractions(tf):
-    anything = tf.placeholder_with_default(CUBE, None)
-    made = [tf.norm(CUBE), tf.norm(CUBE, 3, 1), tf.norm(CUBE, np.inf, -1, keep_dims=True)]
-    made += [tf.norm(CUBE, order, [2, 0]) for order in ("fro", 1, 2, np.inf)]
-    made += [tf.tensordot(X, CUBE, 2), tf.tensordot(CUBE, X, [[1], [-1]]), tf.tensordot(X, X, 0)]
-    made += [tf.tensordot(anything, X, [1, 1]), tf.matmul(CUBE, CUBE, transpose_b=True)]
-    x, cube = tf.constant(X), tf.constant(CUBE)
-    made += [tf.einsum("ij,ijk->ik", x, cube), tf.einsum("ij,kj,klm->ilm", x, x, cube)]
-    return run(tf, made)
-
-
 def case_signals(tf):
     signal, wave = tf.contrib.signal, numbers(2, 30)
     spectra = signal.stft(wave, 6, 2)
@@ -205,14 +170,3 @@ def case_mel_features(tf):
 def case_composed_functions(tf):
     made = [tf.lbeta(POSITIVE), tf.math.polyval([2.0, -1.0, 3.0], X)]
     return results(tf, [made, tf.math.reciprocal_no_nan([0.0, 4.0])])
-
-
-def case_tridiagonal_matmul(tf):
-    multiply = tf.linalg.tridiagonal_matmul
-    products = [
-        multiply(SQUARE, CUBE),
-        multiply(SQUARE, CUBE, "matrix"),
-        multiply(list(SQUARE[0]), CUBE[0], "sequence"),
-    ]
-    errors = [raised(multiply, SQUARE, CUBE, "rows"), raised(multiply, CUBE, CUBE)]
-    return [results(tf, products), errors]

@@ -147,3 +147,16 @@ def case_sound(tf):
     file = tf.audio.encode_wav(numbers(400, 2), 8000)
     audio, rate = tf.audio.decode_wav(file, desired_channels=3, desired_samples=420)
     return [static_shape(audio), run(tf, [audio, rate, tf.strings.length(file)])]
+
+
+def case_warping(tf):
+    images, warp = tf.constant(numbers(2, 5, 6, 2)), tf.contrib.image
+    terms = [1, 0.2, -0.3, 0.1, 0.9, 0.4, 0.02, 0.01]
+    results = [
+        warp.rotate(images, [0.4, -1.0]),
+        warp.rotate(images[0], 0.7, "BILINEAR"),
+        warp.translate(images[0, :, :, 0], [1.5, -1]),
+        warp.translate(tf.cast(images * 100 + 100, tf.uint8)[0, :3, :3], [0.5, 0], "BILINEAR"),
+        warp.transform(images, terms, "BILINEAR", [3, 4]),
+    ]
+    return run(tf, results), [static_shape(result) for result in results[:4]]

@@ -218,3 +218,39 @@ def case_refusals(tf):
         raised(nn.sparse_softmax_cross_entropy_with_logits, labels=labels, logits=logits),
         raised(nn.sigmoid_cross_entropy_with_logits, labels=logits[:, 0], logits=logits),
     ]
+
+
+def case_volume_patches(tf):
+    x, window, steps = numbers(1, 3, 4, 2, 2), [1, 2, 2, 1, 1], [1, 2, 1, 1, 1]
+    patches = [tf.extract_volume_patches(x, window, steps, pad) for pad in ("SAME", "VALID")]
+    return run(tf, patches), [static_shape(each) for each in patches]
+
+
+def case_fractional_pooling_into_equal_cells(tf):
+    x, results = tf.constant(numbers(2, 4, 6, 2)), []
+    for pool in (tf.nn.fractional_max_pool, tf.nn.fractional_avg_pool):
+        for overlapping in (False, True):
+            outputs = list(pool(x, [1, 2, 3, 1], overlapping=overlapping))
+            results.append(run(tf, outputs + tf.gradients(outputs[0] ** 2, x)))
+            results.append(static_shape(outputs[0]))
+    return results
+
+
+def case_fractional_pooling_into_random_cells(tf):
+    x, results = numbers(1, 25, 17, 1), []
+    for pseudo_random in (False, True):
+        pooled, rows, columns = run(
+            tf, tf.nn.fractional_avg_pool(x, [1, 1.5, 2.3, 1], pseudo_random)
+        )
+        last_cell = x[0, rows[-2] :, columns[-2] :]
+        widths = [np.sort(np.diff(cuts)) for cuts in (rows, columns)]
+        results.append([widths, pooled.shape, np.isclose(pooled[0, -1, -1, 0], last_cell.mean())])
+    return results
+
+
+def case_ctc_needs_labels_and_time_for_them(tf):
+    def error(places, lengths):
+        labels = tf.SparseTensor(places, [0] * len(places), [2, 1])
+        return raised(run, tf, tf.nn.ctc_loss(labels, numbers(3, 2, 3), lengths))
+
+    return error([[0, 0]], [3, 3]), error([[0, 0], [1, 0]], [3, 0]), error([[0, 0], [1, 0]], [3, 1])

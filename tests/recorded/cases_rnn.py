@@ -296,3 +296,36 @@ def case_beam_search(tf):
         session.run(fixed)
         values = session.run([outputs, state.lengths, state.log_probs, lengths])
     return structure(tf), static_shape(outputs.predicted_ids), values
+
+
+def case_crf_training(tf):
+    scores = tf.layers.dense(tf.constant(numbers(4, 5, 2)), 3)
+    tags = tf.constant(np.random.RandomState(0).randint(3, size=(4, 5)), tf.int32)
+    lengths = tf.constant([5, 2, 1, 0])
+    return trained(tf, tf.contrib.crf.crf_log_likelihood(scores, tags, lengths)[0])
+
+
+def case_crf_decoding(tf):
+    scores, transitions = numbers(4, 6, 3), numbers(3, 3, seed=1)
+    decoded = tf.contrib.crf.crf_decode(
+        tf.constant(scores), tf.constant(transitions), tf.constant([6, 4, 2, 1])
+    )
+    return run(tf, decoded), tf.contrib.crf.viterbi_decode(scores[0], transitions)
+
+
+def case_a_cell_of_the_users_own(tf):
+    class Leaky(tf.contrib.rnn.RNNCell):
+        state_size = output_size = 2
+
+        def call(self, inputs, state):
+            output = 0.5 * state + tf.layers.dense(inputs, 2, tf.tanh)
+            return output, output
+
+    return trained(tf, tf.nn.dynamic_rnn(Leaky(), tf.constant(numbers(2, 3, 4)), dtype=tf.float32))
+
+
+def case_cell_states(tf):
+    cell = tf.nn.rnn_cell.LSTMCell(3)
+    state = cell.get_initial_state(tf.ones([2, 4]))
+    wrapper = tf.nn.rnn_cell.DropoutWrapper(cell)
+    return [state.dtype.name, static_shape(state.h), wrapper.wrapped_cell is cell]

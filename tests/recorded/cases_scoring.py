@@ -188,3 +188,18 @@ def case_bernoulli(tf):
 def case_categorical(tf):
     make = tf.distributions.Categorical
     return described(tf, make(probs=CHANCES), make(SCORES), CLASSES, "entropy mode"), raised(make)
+
+
+def case_more_distributions(tf):
+    kinds = tf.distributions
+    found = []
+    for law in (
+        kinds.Laplace([0.0, 2], 1.5),
+        kinds.Gamma([2.0, 3], 1.5),
+        kinds.Exponential([1.0, 2]),
+    ):
+        drawn = law.sample(20000, seed=1)
+        error = abs(tf.reduce_mean(law.cdf(drawn), 0) - 0.5)  # Any law's own cdf is uniform.
+        exact = [law.log_prob(0.7), law.cdf(0.7), law.entropy(), law.mean(), law.stddev()]
+        found.append([run(tf, [*exact, error < 0.01]), static_shape(law._sample_n(3))])
+    return found

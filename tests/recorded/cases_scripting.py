@@ -6,7 +6,7 @@ import tempfile
 
 import numpy as np
 from cases_inputs import pulled
-from recording import raised, static_shape
+from recording import inner, raised, run, static_shape
 
 
 def case_mnist_batches(tf):
@@ -125,3 +125,74 @@ def case_slim_provider(tf):
         items = provider.get(["image", "label", "box"])
         queue = slim.prefetch_queue.prefetch_queue(items, dynamic_pad=True)
         return pulled(tf, queue.dequeue()), [static_shape(item) for item in items]
+
+
+def case_settings(tf):
+    with tf.device(tf.train.replica_device_setter()):
+        placed = tf.constant(1)
+    tf.autograph.set_verbosity(0)
+    modes = tf.contrib.learn.ModeKeys
+    return [
+        [list(tf.config.experimental.list_physical_devices(kind)) for kind in ("CPU", "GPU")],
+        [placed.device, modes.TRAIN, modes.EVAL, modes.INFER],
+        tf.contrib.framework.deprecated("2020-01-01", "Use another.")(lambda x: x + 1)(1),
+        inner(tf, "python.eager.context").executing_eagerly(),
+    ]
+
+
+def case_inner_modules(tf):
+    zeros = inner(tf, "python.ops.rnn_cell_impl")._zero_state_tensors((2, 1), 3, tf.float32)
+    ones = inner(tf, "python.ops.init_ops").Ones()([2])
+    flat = inner(tf, "python.ops.gen_array_ops").reshape(zeros[0], [-1])
+    return run(tf, [zeros, ones, flat]), flat._shape.as_list(), flat._shape_as_list()
+
+
+def case_small_helpers(tf):
+    loss = tf.losses.mean_squared_error([1.0], [3.0])
+    local = tf.get_local_variable("count", [])
+    with tf.container("experiment"):
+        kept = tf.Variable(2.0)
+    resources = inner(tf, "python.ops.resources")
+    run(tf, resources.initialize_resources(resources.shared_resources()))
+    devices = inner(tf, "python.client.device_lib").list_local_devices()
+    return [
+        tf.get_collection(tf.GraphKeys.LOSSES) == [loss],
+        tf.get_collection(tf.GraphKeys.LOCAL_VARIABLES) == [local],
+        run(tf, kept),
+        [devices[0].name, devices[0].device_type],
+        inner(tf, "python.framework.tensor_shape").scalar().as_list(),
+    ]
+
+
+def case_monitored_steps(tf):
+    count = tf.Variable(0)
+    bump = tf.assign_add(count, 1)
+
+    def step(step_context):
+        step_context.session.run(bump)
+        return step_context.run_with_hooks(bump)
+
+    with tf.train.MonitoredSession() as session:
+        values = [session.run_step_fn(step), session.run_step_fn(step)]
+        session.run_step_fn(lambda step_context: step_context.request_stop())
+        values.append("not reached")
+    return values
+
+
+def case_hparams(tf):
+    hparams = tf.contrib.training.HParams(rate=0.5, depth=2, name="a")
+    hparams.del_hparam("name")
+    return ["rate" in hparams, "name" in hparams, hparams.get("depth"), hparams.get("size", 7)]
+
+
+def case_file_positions(tf):
+    with tempfile.TemporaryDirectory() as folder:
+        tf.gfile.MkDir(os.path.join(folder, "inner"))
+        path = os.path.join(folder, "inner", "data")
+        with tf.gfile.GFile(path, "w") as file:
+            file.write("abcdef")
+        with tf.gfile.GFile(path) as file:
+            file.seek(2)
+            first = [file.read(2), file.tell()]
+            file.seek(-1, 2)
+            return [first, file.read(), raised(tf.gfile.MkDir, os.path.join(folder, "a", "b"))]

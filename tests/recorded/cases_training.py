@@ -162,3 +162,58 @@ def case_create_train_op(tf):
     return _steps(
         tf, lambda loss: tf.contrib.slim.learning.create_train_op(loss, optimizer, **options)
     )
+
+
+def case_variables_in_a_dict_view(tf):
+    weights = {"a": tf.Variable(1.0), "b": tf.Variable(2.0)}
+    optimizer = tf.train.GradientDescentOptimizer(1.0)
+    return run(tf, optimizer.compute_gradients(weights["a"] * weights["b"], weights.values()))
+
+
+def with_optimizer(tf, optimizer):
+    rows = tf.gather(tf.get_variable("table", [4, 3]), [0, 2, 2])
+    return trained(tf, tf.layers.dense(rows, 2), optimizer=optimizer, steps=3)["weights"]
+
+
+def case_nadam(tf):
+    return with_optimizer(tf, tf.contrib.opt.NadamOptimizer(0.1))
+
+
+def case_lazy_adam(tf):
+    return with_optimizer(tf, tf.contrib.opt.LazyAdamOptimizer(0.1))
+
+
+def decayed(tf, optimizer):
+    # TensorFlow's decay races with any gradient that reads the variable, so these read none.
+    dense, table, kept = (tf.Variable(numbers(3, 2)) for _ in range(3))
+    loss = tf.reduce_sum(dense + tf.gather(table, [0, 2, 2]) + kept)
+    step = optimizer.apply_gradients(
+        optimizer.compute_gradients(loss), decay_var_list=[dense, table]
+    )
+    other_step = optimizer.minimize(loss, decay_var_list=[dense])
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        session.run(step)
+        session.run(other_step)
+        return session.run({v.name: v for v in tf.global_variables()})
+
+
+def case_adam_with_weight_decay(tf):
+    return decayed(tf, tf.contrib.opt.AdamWOptimizer(0.1, learning_rate=0.05))
+
+
+def case_momentum_with_weight_decay(tf):
+    return decayed(tf, tf.contrib.opt.MomentumWOptimizer(0.1, 0.05, 0.9))
+
+
+def case_transformed_train_op(tf):
+    def doubled(pairs):
+        return [(2 * grad, variable) for grad, variable in pairs]
+
+    weight = tf.Variable(3.0)
+    optimizer = tf.train.GradientDescentOptimizer(0.1)
+    step = tf.contrib.training.create_train_op(weight**2, optimizer, transform_grads_fn=doubled)
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        session.run(step)
+        return session.run([weight, tf.train.get_global_step()])

@@ -193,3 +193,34 @@ def case_partitioned(tf):
         tf.global_variables_initializer().run()
         saved = tf.train.list_variables(tf.train.Saver().save(session, folder + "/model"))
     return result, saved
+
+
+def names(items):
+    return [item.name for item in items]
+
+
+def case_initializer_configs(tf):
+    initializers = [
+        tf.zeros_initializer(),
+        tf.constant_initializer(3),
+        tf.random_uniform_initializer(-1, 1, 4),
+        tf.truncated_normal_initializer(stddev=0.5),
+        tf.variance_scaling_initializer(2.0, "fan_out"),
+        tf.glorot_uniform_initializer(3),
+        tf.glorot_normal_initializer(),
+        tf.orthogonal_initializer(2.0),
+    ]
+    return [type(each).from_config(each.get_config()).get_config() for each in initializers]
+
+
+def case_variable_scope(tf):
+    with tf.variable_scope("outer") as scope:
+        scope.set_initializer(tf.constant_initializer(2))
+        scope.set_dtype(tf.float64)
+        kept = tf.get_variable("kept", [2, 2])
+        tf.get_variable("fixed", [], trainable=False)
+    tf.get_variable("other", [])
+    template = tf.make_template("made", lambda: tf.get_variable("w", []))
+    template()
+    listed = [names(scope.trainable_variables()), names(scope.global_variables())]
+    return [listed, template.variable_scope_name, kept.device, run(tf, kept)]

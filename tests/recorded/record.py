@@ -1,6 +1,5 @@
 """Record what TensorFlow 1.15.5 gives for the cases of the named areas, or of all."""
 
-import json
 import sys
 
 import recording
@@ -8,12 +7,9 @@ import tensorflow as tf
 
 
 def record(area):
-    lines = [
-        json.dumps(name) + ":" + json.dumps(recording.outcome(case, tf), separators=(",", ":"))
-        for name, case in recording.cases(area).items()
-    ]
-    recording.fixture_path(area).write_text("{\n" + ",\n".join(lines) + "\n}\n")
-    print(f"{area}: {len(lines)} cases")
+    outcomes = {name: recording.outcome(case, tf) for name, case in recording.cases(area).items()}
+    recording.write_fixture(area, outcomes)
+    print(f"{area}: {len(outcomes)} cases")
 
 
 if __name__ == "__main__":

@@ -31,6 +31,29 @@ def fixture_path(area):
     return HERE / "fixtures" / (area + ".json")
 
 
+def write_fixture(area, outcomes):
+    fixture_path(area).write_text(_indented(outcomes, "") + "\n")
+
+
+def _indented(value, margin):
+    """JSON in which a new recording reads as a diff: an entry a line, but an array on one line."""
+    line = json.dumps(value, separators=(",", ":"))
+    if not isinstance(value, (dict, list)) or (margin and len(line) <= 80) or _is_array(value):
+        return line
+    deeper = margin + " "
+    if isinstance(value, list):
+        entries = [deeper + _indented(item, deeper) for item in value]
+    else:
+        entries = [f"{deeper}{json.dumps(k)}: {_indented(v, deeper)}" for k, v in value.items()]
+    return line[0] + "\n" + ",\n".join(entries) + "\n" + margin + line[-1]
+
+
+def _is_array(value):
+    if isinstance(value, dict):
+        return isinstance(value.get("array"), str)
+    return all(isinstance(item, (int, float)) for item in value)
+
+
 def outcome(case, tf):
     """What a case gives, in the form that a fixture holds."""
     with tf.Graph().as_default():
@@ -77,6 +100,19 @@ def raised(function, *args, **kwargs):
     except Exception as error:
         return type(error).__name__
     return None
+
+
+def failure(tf, op, **inputs):
+    """The error that an op gives when nothing about the shapes is known before the run."""
+    arrays = {name: np.asarray(value) for name, value in inputs.items()}
+    tensors = {name: tf.placeholder(array.dtype) for name, array in arrays.items()}
+    output = op(*[tensors[name] for name in inputs])
+    return raised(run, tf, output, {tensors[name]: arrays[name] for name in arrays})
+
+
+def inner(tf, path):
+    """Import one of TensorFlow's inner modules, or the engine's namesake."""
+    return importlib.import_module(tf.__name__ + "." + path)
 
 
 def static_shape(tensor):
