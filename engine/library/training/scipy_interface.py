@@ -72,10 +72,8 @@ class ScipyOptimizerInterface:
         loss_callback: Callable[..., Any] | None = None,
         **run_kwargs: Any,
     ) -> None:
-        try:
-            from scipy.optimize import minimize
-        except ImportError:
-            raise ImportError("ScipyOptimizerInterface needs SciPy: pip install scipy") from None
+        from scipy.optimize import minimize
+
         session = defaults.session_for(self._objective[0], session)
 
         def evaluate(tensors: list[Tensor], vector: Array, report: Any = None) -> Any:

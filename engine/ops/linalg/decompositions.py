@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import functools
-import math
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -175,26 +174,22 @@ def least_squares(matrix: Array, rhs: Array, l2: Array, fast: bool) -> Array:
     return flipped @ np.linalg.solve(matrix @ flipped + ridge, rhs)
 
 
-_ROOT_ITERATIONS = 100
-
-
 @_matrix_op("MatrixSquareRoot", "input:T", "output:T", _square_shape)
 def square_root(x: Array) -> Array:
-    """By the Denman-Beavers iteration. A matrix for which it does not settle gives NaN."""
+    """Find the principal square roots. A matrix that has none of its own dtype gives NaN."""
+    from scipy import linalg
+
     _check_square(x)
-    root, inverse_root = x, np.eye(x.shape[-1])
-    for _ in range(_ROOT_ITERATIONS):
-        previous = root
-        try:
-            inverses = np.linalg.inv(inverse_root), np.linalg.inv(root)
-        except np.linalg.LinAlgError:
-            raise errors.unsupported("MatrixSquareRoot of a singular matrix") from None
-        root, inverse_root = (root + inverses[0]) / 2, (inverse_root + inverses[1]) / 2
-        size = functools.partial(np.linalg.norm, axis=(-2, -1), keepdims=True)
-        settled = size(root - previous) <= 1e-9 * size(root)
-        if settled.all():
-            break
-    return np.where(settled, root, np.nan)
+    roots = np.full_like(x, np.nan)
+    with warnings.catch_warnings(action="ignore"):  # SciPy warns of singular matrices.
+        for at in np.ndindex(x.shape[:-2]):
+            if x.size and np.isfinite(x[at]).all():
+                root = linalg.sqrtm(x[at])
+                if x.dtype.kind == "c":
+                    roots[at] = root
+                elif np.abs(root.imag).max() <= 1e-7 * np.abs(root).max():
+                    roots[at] = root.real
+    return roots
 
 
 def _factor_sizes(op: Operation) -> tuple[Sizes, Size, Size, Size]:
@@ -277,23 +272,19 @@ def _lu_shape(op: Operation) -> list[Shape]:
     fresh=True,
 )
 def lu(x: Array, *, output_idx_type: DType) -> tuple[Array, Array]:
-    """Elimination with partial pivoting, on the whole batch at once."""
+    """Factor with partial pivoting. Row i of L @ U is row p[i] of the input."""
+    from scipy import linalg
+
     if x.ndim < 2:
         raise ShapeError("Input tensor must have rank >= 2")
     _check_square(x)
-    size, count = x.shape[-1], math.prod(x.shape[:-2])
-    packed, each = x.reshape(count, size, size).copy(), np.arange(count)
-    order = np.tile(np.arange(size, dtype=output_idx_type.numpy), (count, 1))
-    for at in range(size):
-        pivots = at + np.abs(packed[:, at:, at]).argmax(1)
-        for rows in (packed, order):
-            rows[each, at], rows[each, pivots] = rows[each, pivots], rows[each, at]
-        if not packed[:, at, at].all():
-            raise errors.invalid("Input is not invertible.")
-        rest = slice(at + 1, None)
-        packed[:, rest, at] /= packed[:, at, at, None]
-        packed[:, rest, rest] -= packed[:, rest, at, None] * packed[:, None, at, rest]
-    return packed.reshape(x.shape), order.reshape(x.shape[:-1])
+    if not x.size:
+        return x.copy(), np.zeros(x.shape[:-1], output_idx_type.numpy)
+    places, lower, upper = linalg.lu(x, p_indices=True, check_finite=False)
+    if not (np.abs(np.diagonal(upper, axis1=-2, axis2=-1)) > 0).all():
+        raise errors.invalid("Input is not invertible.")
+    packed = (np.tril(lower, -1) + upper).astype(x.dtype)
+    return packed, np.argsort(places).reshape(x.shape[:-1]).astype(output_idx_type.numpy)
 
 
 def _tridiagonal_shape(op: Operation) -> Shape:

@@ -47,7 +47,6 @@ def test_slim_starts_from_part_of_another_checkpoint(tmp_path):
 
 @pytest.mark.parametrize("use_resource", [False, True])
 def test_scipy_minimizes_within_bounds_and_constraints(use_resource):
-    pytest.importorskip("scipy")
     x = tf.Variable([7.0, 7.0], use_resource=use_resource)
     tf.Variable(1.0, name="unused")
     loss = tf.reduce_sum(tf.square(x))

@@ -43,11 +43,25 @@ def test_single_precision_erf():
     np.testing.assert_allclose(fed(tf.erf, x), [math.erf(value) for value in x], rtol=5e-7)
 
 
+def test_special_functions_give_tensorflows_answers_at_the_poles():
+    assert fed(tf.lgamma, [-np.inf, -2, 0]).tolist() == [np.inf] * 3
+    assert fed(tf.polygamma, 0.0, [-2.0, 0]).tolist() == [np.inf] * 2
+    np.testing.assert_equal(fed(tf.zeta, [1, 0.5, 2], [1.0, 1, -1]), [np.inf, np.nan, np.inf])
+    np.testing.assert_equal(fed(tf.igamma, [0.0, 0, 1], [0.0, 1, -1]), [0, np.nan, np.nan])
+    np.testing.assert_equal(fed(tf.igammac, 0.0, 1.0), np.nan)
+    np.testing.assert_equal(fed(tf.betainc, 0.0, 1.0, 0.5), np.nan)
+
+
+def test_square_roots_of_singular_and_negative_matrices():
+    roots = fed(tf.linalg.sqrtm, [[[1.0, 1], [1, 1]], [[-1, 0], [0, 4]]])
+    np.testing.assert_allclose(roots, [np.full((2, 2), 0.5**0.5), np.full((2, 2), np.nan)])
+
+
 def test_special_functions_at_known_points():
     euler = 0.5772156649015329
     np.testing.assert_allclose(
         fed(tf.digamma, [1, 0.5, -0.5, 0]),
-        [-euler, -euler - math.log(4), 2 - euler - math.log(4), np.nan],
+        [-euler, -euler - math.log(4), 2 - euler - math.log(4), np.inf],
     )
     np.testing.assert_allclose(fed(tf.zeta, [2.0, 4.0], 1.0), [np.pi**2 / 6, np.pi**4 / 90])
     x = np.array([0, 1e-9, 0.3, 5, 19.9, 20.1, 300])

@@ -61,7 +61,7 @@ def imresize(arr: Any, size: Any, interp: str = "bilinear", mode: str | None = N
 
 
 def restore() -> None:
-    """Give `scipy.misc` these functions. Raises ImportError if SciPy is not installed."""
+    """Give `scipy.misc` these functions."""
     scipy = importlib.import_module("scipy")
     try:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
