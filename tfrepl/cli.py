@@ -133,7 +133,7 @@ def _workspace(arguments: argparse.Namespace) -> Iterator[Workspace]:
 
     # The installed `tfrepl` script is at the bottom of every stack, and is not the user's code.
     if launcher := getattr(sys.modules["__main__"], "__file__", None):
-        provenance.hidden_folders.append(launcher)
+        provenance.hide(launcher)
     workspace = Workspace(Output(json=arguments.json), allow_io=arguments.allow_io)
     connect(workspace, arguments.lines)
     with contextlib.redirect_stdout(sys.stderr if arguments.json else sys.stdout):

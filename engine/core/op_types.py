@@ -6,3 +6,8 @@ MERGE = frozenset({"Merge", "RefMerge"})
 ENTER = frozenset({"Enter", "RefEnter"})
 NEXT_ITERATION = frozenset({"NextIteration", "RefNextIteration"})
 EXIT = frozenset({"Exit", "RefExit"})
+ROUTING = SWITCH | MERGE | ENTER | NEXT_ITERATION | EXIT
+
+VARIABLES = frozenset({"Variable", "VariableV2", "VarHandleOp"})
+PLACEHOLDERS = frozenset({"Placeholder", "PlaceholderV2"})  # These must be fed.
+ASSIGNS = frozenset({"Assign", "AssignVariableOp"})

@@ -262,7 +262,7 @@ class Operation:
     @property
     def traceback(self) -> list[tuple[str, int, str, None]]:
         """The user's calls that made this node, outermost first."""
-        sites = reversed(provenance.user_sites(self.origin))
+        sites = reversed(provenance.caller_sites(self.origin))
         return [(site.file, site.line, site.function, None) for site in sites]
 
     def run(self, feed_dict: Any = None, session: Any = None) -> None:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import enum
+import functools
 import itertools
 import os
 import sys
+from collections.abc import Hashable
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
@@ -13,13 +16,47 @@ from typing import Any, NamedTuple
 Origin = tuple[Any, ...]
 
 _MAX_FRAMES = 48
+_MAX_OUTER_FRAMES = 32
 ENGINE_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
-# A host adds its own folder, so that its frames do not pass for the user's.
-hidden_folders = [ENGINE_FOLDER]
+_our_folders = [ENGINE_FOLDER]
 # Set by the host to tell apart two executions of the same code, such as a notebook cell.
 epoch: object = None
+
+
+class Owner(enum.Enum):
+    """Who wrote a file."""
+
+    USER = enum.auto()
+    INSTALLED = enum.auto()  # A package such as Keras, which may build nodes for the user.
+    OURS = enum.auto()
+    PYTHON = enum.auto()
+
+
+@functools.cache
+def owner_of(file: str) -> Owner:
+    if file.startswith(tuple(_our_folders)):
+        return Owner.OURS
+    if not {"site-packages", "dist-packages"}.isdisjoint(file.split(os.sep)):
+        return Owner.INSTALLED
+    return Owner.PYTHON if file.startswith((_STANDARD_LIBRARY, "<frozen ")) else Owner.USER
+
+
+def is_users_file(file: str) -> bool:
+    return owner_of(file) is Owner.USER
+
+
+def is_callers_file(file: str) -> bool:
+    """Whether code in this file calls the engine from outside: the user's, or a package's."""
+    return owner_of(file) in (Owner.USER, Owner.INSTALLED)
+
+
+def hide(path: str) -> None:
+    """Count a host's file or folder as ours, so that its frames do not pass for the user's."""
+    if path not in _our_folders:
+        _our_folders.append(path)
+        owner_of.cache_clear()
 
 
 class Site(NamedTuple):
@@ -35,6 +72,10 @@ class Site(NamedTuple):
     @property
     def function(self) -> str:
         return self.code.co_name
+
+    @property
+    def qualified_name(self) -> str:
+        return self.code.co_qualname
 
     @property
     def line(self) -> int:
@@ -53,16 +94,6 @@ class Site(NamedTuple):
     def in_engine(self) -> bool:
         return self.file.startswith(ENGINE_FOLDER)
 
-    @property
-    def is_users(self) -> bool:
-        return is_users_file(self.file)
-
-
-def is_users_file(file: str) -> bool:
-    if file.startswith((*hidden_folders, "<frozen ")):
-        return False
-    return not file.startswith(_STANDARD_LIBRARY) or "site-packages" in file
-
 
 def capture(skip: int = 1) -> Origin:
     """Record the calls in progress, leaving out the `skip` innermost above this one."""
@@ -71,7 +102,20 @@ def capture(skip: int = 1) -> Origin:
     while frame is not None:
         origin += frame.f_code, frame.f_lasti
         frame = frame.f_back
-    return tuple(origin[: 1 + 2 * _MAX_FRAMES])
+    return tuple(origin) if len(origin) <= 1 + 2 * _MAX_FRAMES else _shortened(tuple(origin))
+
+
+def _shortened(origin: Origin) -> Origin:
+    """Keep the innermost calls of a deep stack, and the user's own, however far out they are."""
+    calls = sites(origin)
+    outer = [site for site in calls[_MAX_FRAMES:] if is_users_file(site.file)]
+    outer[_MAX_OUTER_FRAMES // 2 : -_MAX_OUTER_FRAMES // 2] = []
+    return (origin[0], *itertools.chain(*calls[:_MAX_FRAMES], *outer))
+
+
+def call_key(origin: Origin) -> Hashable:
+    """Equal for nodes that the same chain of calls made, and quick to compute."""
+    return tuple(map(id, origin[1::2])), origin[2::2]
 
 
 def epoch_of(origin: Origin) -> object:
@@ -83,14 +127,19 @@ def sites(origin: Origin) -> list[Site]:
     return list(map(Site, origin[1::2], origin[2::2]))
 
 
+def caller_sites(origin: Origin) -> list[Site]:
+    """The calls in the user's code and in installed packages, innermost first."""
+    return [site for site in sites(origin) if is_callers_file(site.file)]
+
+
 def user_sites(origin: Origin) -> list[Site]:
-    """The calls in the user's code, innermost first."""
-    return [site for site in sites(origin) if site.is_users]
+    """The user's calls, innermost first. Installed packages count only if nothing else does."""
+    return [site for site in sites(origin) if is_users_file(site.file)] or caller_sites(origin)
 
 
 def user_site(origin: Origin) -> Site | None:
-    """The innermost call in the user's code."""
+    """The first of `user_sites`, found more quickly."""
     for code, offset in zip(origin[1::2], origin[2::2]):
-        if is_users_file(code.co_filename):
+        if owner_of(code.co_filename) is Owner.USER:
             return Site(code, offset)
-    return None
+    return next(iter(caller_sites(origin)), None)

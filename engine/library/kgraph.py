@@ -6,9 +6,9 @@ from typing import Any
 
 from engine.builders.variables.variable import Variable
 from engine.core.graph import Graph
+from engine.core.op_types import VARIABLES
 from engine.core.operation import Operation, Tensor
 from engine.library.variable_survey import survey
-from engine.ops.variables.storage import VARIABLES
 
 
 class KGraph:

@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 from engine.core import registry
 from engine.core.graph import Graph
 from engine.core.keys import GraphKeys
+from engine.core.op_types import ASSIGNS, VARIABLES
 from engine.core.operation import Operation, Tensor
 from engine.ops.support.shape_rules import source_of
-from engine.ops.variables.storage import VARIABLES
 
 _UPDATE = re.compile(r"(Resource)?(Sparse)?Apply[A-Z]")
-_ASSIGNS = ("Assign", "AssignVariableOp")
 _READS = ("ReadVariableOp", "Cast")
 # Sparse Adam and SGD have no op of their own. Their scope tells them: `Adam/update_w/...`.
 _UPDATE_SCOPE = re.compile(r"(?:^|/)update_(?=(.+))")
@@ -105,7 +104,7 @@ def _optimized(
 
 def _first_assignment(variable: Operation, writers: list[Operation]) -> Operation | None:
     """The assignment in the variable's own scope, or else the first one of a constant."""
-    assignments = [op for op in writers if op.type in _ASSIGNS and len(op.inputs) == 2]
+    assignments = [op for op in writers if op.type in ASSIGNS and len(op.inputs) == 2]
     scope = f"{variable.name}/"
     candidates = [op for op in assignments if op.name.startswith(scope)]
     candidates += [op for op in assignments if op.inputs[1].op.type == "Const"]

@@ -10,12 +10,12 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any, cast
 
 from engine.core import errors, registry
-from engine.core.op_types import ENTER, EXIT, MERGE, NEXT_ITERATION, SWITCH, SWITCH_N
+from engine.core.op_types import ENTER, EXIT, MERGE, NEXT_ITERATION, PLACEHOLDERS, SWITCH, SWITCH_N
 from engine.core.operation import Operation, Tensor
 from engine.core.registry import Kernel
 from engine.core.state import State, VariableCell
 from engine.core.values import Array
-from engine.ops.basic.values import PLACEHOLDERS, missing_feeds
+from engine.ops.basic.values import missing_feeds
 from engine.ops.declare import bind, refusal
 from engine.runtime import schedule
 from engine.runtime.schedule import Frame

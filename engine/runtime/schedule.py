@@ -12,10 +12,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TypeVar
 
 from engine.core import errors
-from engine.core.op_types import ENTER, EXIT, NEXT_ITERATION
+from engine.core.op_types import ENTER, EXIT, NEXT_ITERATION, PLACEHOLDERS
 from engine.core.operation import Operation, Tensor
 from engine.core.registry import Effect
-from engine.ops.basic.values import PLACEHOLDERS
 
 _INDEX = operator.attrgetter("index")
 

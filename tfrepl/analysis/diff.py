@@ -18,7 +18,8 @@ from engine.core.operation import Operation, Tensor
 from engine.core.registry import Effect
 from engine.core.tensor_shape import TensorShape
 from engine.runtime.stepper import Stepper
-from tfrepl.analysis.nodes import VARIABLE_TYPES, all_nodes, cached, called_functions
+from tfrepl.analysis import op_kinds
+from tfrepl.analysis.nodes import all_nodes, cached, called_functions
 from tfrepl.analysis.roles import role
 from tfrepl.analysis.values import Array, real_numbers
 
@@ -90,7 +91,7 @@ def diff_graphs(first: Graph, second: Graph, value_of: Callable[[Operation], Any
             continue
         before, after = _weights(op, value_of), _weights(other, value_of)
         found.changed += _changes(key, op, other, first, second)
-        both_hold = all(each.type in ("Const", *VARIABLE_TYPES) for each in (op, other))
+        both_hold = all(each.type in ("Const", *op_kinds.VARIABLES) for each in (op, other))
         if before is not None and after is not None:
             if (distance := gap(before, after)).differing:
                 found.weights.append(WeightChange(key, before, after, distance))
@@ -119,7 +120,7 @@ def _nodes_by_key(graph: Graph) -> dict[str, Operation]:
 
 
 def _weights(op: Operation, value_of: Callable[[Operation], Any]) -> Array | None:
-    is_variable = op.type in VARIABLE_TYPES and op.graph.function is None
+    is_variable = op.type in op_kinds.VARIABLES and op.graph.function is None
     value = value_of(op) if is_variable else op.attrs.get("value") if op.type == "Const" else None
     return None if value is None else np.asarray(value)
 

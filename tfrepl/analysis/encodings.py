@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -14,13 +13,9 @@ from engine.core.operation import Operation, Tensor
 from engine.core.shapes import Shape
 from engine.core.values import as_str
 from engine.ops.support.constants import constant_value
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.nodes import has_body
 
-_PASSES_ON = re.compile(
-    r"Identity|Reshape|Squeeze|ExpandDims|StridedSlice|Unpack|Pack|Gather(V2)?|Switch|Merge|Enter"
-    r"|PlaceholderWithDefault|TensorArray(Scatter|Read)V\d|TensorList(FromTensor|GetItem)"
-)
-_PICTURE = re.compile(r"Decode(Jpeg|Png|Image|AndCropJpeg)")
 _MAX_STEPS = 256
 
 
@@ -55,7 +50,7 @@ def encoding_of(tensor: Tensor) -> Encoding | None:
 
 
 def _passed_to(op: Operation, source: Tensor) -> Iterator[Tensor]:
-    if _PASSES_ON.fullmatch(op.type):
+    if op.type in op_kinds.KEEPS_STRINGS:
         yield from op.outputs
     for function in filter(has_body, called_by(op) if op.definition.calls else ()):
         # A function takes the last of the node's inputs: those before choose a branch.
@@ -64,11 +59,11 @@ def _passed_to(op: Operation, source: Tensor) -> Iterator[Tensor]:
 
 
 def _decoded_by(op: Operation) -> Encoding | None:
-    if _PICTURE.fullmatch(op.type):
+    if op.type in op_kinds.PICTURE_DECODERS:
         return Encoding("picture", op)
     if op.type == "DecodeWav":
         return Encoding("sound", op)
-    if op.type in ("ParseExample", "ParseExampleV2", "ParseSingleExample"):
+    if op.type in op_kinds.EXAMPLE_PARSERS:
         features = _features(op)
         return Encoding("example", op, features) if features else None
     return None

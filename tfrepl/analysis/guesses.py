@@ -3,28 +3,15 @@
 from __future__ import annotations
 
 import itertools
-import re
 
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
 from engine.core.shapes import Shape
 from engine.ops.support.constants import constant_value
-from tfrepl.analysis.nodes import VARIABLE_TYPES, reach
-from tfrepl.analysis.outputs import SHAPE_READERS
+from tfrepl.analysis import op_kinds
+from tfrepl.analysis.nodes import reach
 from tfrepl.analysis.roles import roles
 
-_KEEPS_SHAPE = re.compile(
-    r"Identity|Cast|Add(V2)?|Sub|Mul|(Real)?Div|Neg|Maximum|Minimum|Relu6?|BiasAdd|StopGradient"
-    r"|FusedBatchNorm(V\d)?|QuantizeV2|Dequantize|FakeQuant\w+|Switch|Merge"
-)
-_KEEPS_CHANNELS = re.compile(r"(Mirror)?Pad(V2)?|Resize\w+|(Max|Avg)Pool|SpaceToBatchND")
-_CONVOLUTION = re.compile(r"(Quantized)?Conv[23]D|DepthwiseConv2dNative")
-_LAYER = re.compile(r"\w*Conv\w*|\w*MatMul\w*|\w*Gather\w*|\w*(LSTM|GRU)\w*|Einsum")
-# What a loss or a metric does to a prediction before it meets the labels.
-_PREPARES = frozenset(
-    {"Reshape", "Log", "LogSoftmax", "Neg", "ArgMax", "Cast", "Squeeze", "ExpandDims"}
-    | {"Maximum", "Minimum", "ClipByValue"}
-)
 _MAX_STEPS = 64
 
 
@@ -43,7 +30,7 @@ def likely_shape(tensor: Tensor) -> Shape:
                 continue
             if shape := _shape_taken_by(op):
                 return shape[added:]
-            if _KEEPS_SHAPE.fullmatch(op.type) or _KEEPS_CHANNELS.fullmatch(op.type):
+            if op.type in op_kinds.KEEPS_SHAPE or op.type in op_kinds.KEEPS_CHANNELS:
                 queue.append((op.outputs[0], added))
             elif op.type == "ExpandDims" and constant_value(op.inputs[1]) == 0:
                 queue.append((op.outputs[0], added + 1))
@@ -62,7 +49,7 @@ def _shape_noted_for(op: Operation) -> Shape:
 
 def _shape_taken_by(op: Operation) -> Shape:
     weights = op.inputs[1].sizes if len(op.inputs) > 1 else None
-    if weights and len(weights) > 2 and _CONVOLUTION.fullmatch(op.type):
+    if weights and len(weights) > 2 and op.type in op_kinds.FORWARD_CONVOLUTIONS:
         space = (None,) * (len(weights) - 2)
         channels_first = op.attrs.get("data_format", "").startswith("NC")
         return (None, weights[-2], *space) if channels_first else (None, *space, weights[-2])
@@ -84,7 +71,7 @@ def likely_predictions(graph: Graph, inputs: list[Tensor]) -> list[Tensor]:
         return computing(graph.consumers_of(op))
 
     def computing(ops: list[Operation]) -> list[Operation]:
-        return [op for op in ops if role[op] == "compute" and op.type not in SHAPE_READERS]
+        return [op for op in ops if role[op] == "compute" and op.type not in op_kinds.SHAPE_READERS]
 
     def sources(op: Operation) -> list[Operation]:
         return [tensor.op for tensor in op.inputs if role[tensor.op] == "compute"]
@@ -92,12 +79,12 @@ def likely_predictions(graph: Graph, inputs: list[Tensor]) -> list[Tensor]:
     def weighted_readers(op: Operation) -> list[Operation]:
         return [each for each in graph.consumers_of(op) if role[each] == "variable"] + readers(op)
 
-    weights = [op for op in graph.operations if op.type in VARIABLE_TYPES]
+    weights = [op for op in graph.operations if op.type in op_kinds.VARIABLES]
     weighted = set(reach(weights, weighted_readers))
     layers = [
         op
         for op in graph.operations
-        if role[op] == "compute" and op in weighted and _LAYER.fullmatch(op.type)
+        if role[op] == "compute" and op in weighted and op.type in op_kinds.WEIGHTED_LAYERS
     ]
     before_layers = set(reach(layers, sources))
     data = [computing(tensor.consumers()) for tensor in inputs if tensor.sizes != ()]
@@ -118,7 +105,7 @@ def likely_predictions(graph: Graph, inputs: list[Tensor]) -> list[Tensor]:
 
 def _unprepared(tensor: Tensor) -> Tensor:
     for _ in range(_MAX_STEPS):
-        if tensor.op.type not in _PREPARES or not tensor.op.inputs:
+        if tensor.op.type not in op_kinds.PREPARES_FOR_LOSS or not tensor.op.inputs:
             break
         tensor = tensor.op.inputs[0]
     return tensor

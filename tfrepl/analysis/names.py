@@ -5,26 +5,23 @@ A node records only code offsets when it is made. Names are worked out here, whe
 
 from __future__ import annotations
 
-import ast
 import collections
-import functools
 import itertools
 import linecache
 import types
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from engine.core import provenance
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor, TensorLike
-from engine.core.provenance import Site
 from tfrepl.analysis.nodes import cached
+from tfrepl.source.assignments import RETURNED, target_at
 
 _MAX_DEPTH = 4
 _MAX_OBJECTS = 100_000
 _MAX_ITEMS = 2_000  # Of one container. Beyond that, it is read only while it holds nodes.
 _OPAQUE = (types.ModuleType, types.FunctionType, type)
-_RETURNED = "return"
 
 
 class PythonNames:
@@ -124,7 +121,7 @@ def born_as(op: Operation) -> str | None:
     """The target of the assignment that made the node, such as `x` or `self.inputs`."""
     for site in provenance.user_sites(op.origin):
         target = target_at(site)
-        if target != _RETURNED:
+        if target != RETURNED:
             return target
     return None
 
@@ -154,48 +151,3 @@ def statement_of(op: Operation) -> tuple[str, object] | None:
     if site is None:
         return None
     return linecache.getline(site.file, site.line).strip() or site.file, site.span[2:]
-
-
-@functools.lru_cache(maxsize=4096)
-def target_at(site: Site) -> str | None:
-    """What the expression at `site` is assigned to."""
-    return _targets("".join(linecache.getlines(site.file))).get(site.span)
-
-
-@functools.lru_cache(maxsize=64)
-def _targets(source: str) -> dict[tuple[int | None, ...], str]:
-    """Map the span of each expression that is assigned or returned to where it goes."""
-    try:
-        tree = ast.parse(source)
-    except (SyntaxError, ValueError):
-        return {}
-    targets: dict[tuple[int | None, ...], str] = {}
-    pairs: Sequence[tuple[str, ast.expr | ast.stmt]]
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Assign):
-            pairs = _pairs(node.targets[0], node.value)
-        elif isinstance(node, ast.AnnAssign | ast.NamedExpr) and node.value:
-            pairs = _pairs(node.target, node.value)
-        elif isinstance(node, ast.AugAssign):
-            pairs = [(ast.unparse(node.target), node)]
-        elif isinstance(node, ast.Return) and node.value:
-            pairs = [(_RETURNED, node.value)]
-        else:
-            continue
-        for name, value in pairs:
-            targets[value.lineno, value.end_lineno, value.col_offset, value.end_col_offset] = name
-    return targets
-
-
-def _pairs(target: ast.expr, value: ast.expr) -> list[tuple[str, ast.expr]]:
-    """Match an assignment's target with the parts of its value."""
-    if isinstance(target, ast.Tuple | ast.List):
-        parts = value.elts if isinstance(value, ast.Tuple | ast.List) else []
-        return [pair for both in zip(target.elts, parts) for pair in _pairs(*both)]
-    name = ast.unparse(target)
-    if isinstance(value, ast.Tuple | ast.List):
-        return [(f"{name}[{index}]", item) for index, item in enumerate(value.elts)]
-    if isinstance(value, ast.Dict):
-        entries = zip(value.keys, value.values)
-        return [(f"{name}[{ast.unparse(key)}]", item) for key, item in entries if key]
-    return [(name, value)]

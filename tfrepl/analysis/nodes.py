@@ -14,9 +14,6 @@ from engine.core.shapes import Shape
 
 T = TypeVar("T")
 
-PLACEHOLDER_TYPES = frozenset({"Placeholder", "PlaceholderV2", "PlaceholderWithDefault"})
-VARIABLE_TYPES = frozenset({"Variable", "VariableV2", "VarHandleOp"})
-
 
 def node_name(op: Operation) -> str:
     """The graph name. A node inside a function has the function's name as its outer scope."""

@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-import re
-
 from engine.core.graph import Graph
-from engine.core.op_types import ENTER, EXIT, NEXT_ITERATION, SWITCH
+from engine.core.op_types import EXIT
 from engine.core.operation import Operation, Tensor
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.nodes import cached, reach
 from tfrepl.analysis.roles import MACHINERY, roles
-
-_PLUMBING = SWITCH | ENTER | NEXT_ITERATION | {"LoopCond"}
-_UPDATE = re.compile(r"Assign|(Resource)?Scatter(Nd)?(Add|Sub|Mul|Div|Min|Max|Update)")
-SHAPE_READERS = frozenset({"Shape", "ShapeN", "Size", "Rank", "TensorArraySizeV3", "ZerosLike"})
 
 
 def likely_outputs(graph: Graph) -> list[Tensor]:
@@ -28,7 +23,7 @@ def _likely_outputs(graph: Graph) -> list[Tensor]:
         return [each for each in readers if role[each] not in MACHINERY and each not in updates]
 
     def data_readers(op: Operation) -> list[Operation]:
-        return [reader for reader in model_readers(op) if reader.type not in SHAPE_READERS]
+        return [reader for reader in model_readers(op) if reader.type not in op_kinds.SHAPE_READERS]
 
     def is_end(op: Operation) -> bool:
         if role[op] != "compute" or op in updates or not _gives_result(op) or model_readers(op):
@@ -74,7 +69,7 @@ def _is_by_product(
     # A metric's increment, or the range of an activation that is to be quantized.
     updates = updates.intersection(op.graph.consumers_of(op))
     is_range = op.type in ("Minimum", "Maximum")
-    return any(is_range or update.type.startswith("AssignAdd") for update in updates)
+    return any(is_range or update.type in op_kinds.INCREMENTS for update in updates)
 
 
 def _is_switch(op: Operation) -> bool:
@@ -95,7 +90,7 @@ def _before_training(tensor: Tensor) -> Tensor:
 
 def _variable_updates(graph: Graph) -> set[Operation]:
     """Writes to variables, with the arithmetic that only serves them, as in a moving average."""
-    found = {op for op in graph.operations if _UPDATE.match(op.type)}
+    found = {op for op in graph.operations if op.type in op_kinds.VARIABLE_UPDATES}
     for op in reversed(graph.operations if found else ()):
         readers = graph.consumers_of(op) if op.type in ("Sub", "Mul") else ()
         if readers and found.issuperset(readers):
@@ -104,8 +99,8 @@ def _variable_updates(graph: Graph) -> set[Operation]:
 
 
 def _gives_result(op: Operation) -> bool:
-    if not op.outputs or op.type in _PLUMBING:
+    if not op.outputs or op.type in op_kinds.LOOP_PLUMBING:
         return False
-    if op.type == "Identity" and op.inputs and op.inputs[0].op.type in _PLUMBING:
+    if op.type == "Identity" and op.inputs and op.inputs[0].op.type in op_kinds.LOOP_PLUMBING:
         return False  # The pivot of a branch.
     return op.outputs[0].dtype.is_numpy_compatible

@@ -10,25 +10,14 @@ from dataclasses import dataclass
 from engine.core import dtypes
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.encodings import Feature, encoding_of
 from tfrepl.analysis.guesses import likely_predictions
-from tfrepl.analysis.nodes import (
-    PLACEHOLDER_TYPES,
-    VARIABLE_TYPES,
-    all_nodes,
-    needed_ops,
-    with_function_nodes,
-)
+from tfrepl.analysis.nodes import all_nodes, needed_ops, with_function_nodes
 from tfrepl.analysis.roles import MACHINERY, role, roles
 from tfrepl.analysis.variables import VariableFacts, variable_facts
 
-_BATCH_SOURCE = re.compile(r"QueueDequeue\w*|IteratorGetNext\w*")
-_WIRING = re.compile(
-    r"(Ref)?(Identity|Switch|Merge|Enter|Exit|NextIteration)|NoOp|ReadVariableOp|MissingNode|_\w+"
-    r"|(Stateful)?PartitionedCall|Const"
-)
 _LEFT_BY_FREEZING = re.compile(r"(.*/)?unused_control_flow_input(_\d+)?")
-_UPDATE = re.compile(r"(?:Resource)?(?:Sparse)?Apply(\w+)")
 
 
 @dataclass(frozen=True)
@@ -66,7 +55,7 @@ def overview(
     read = {tensor for op in needed for tensor in op.inputs}.union(goal)
 
     model = [op for op in graph.operations if own_roles[op] not in MACHINERY]
-    updates = (_UPDATE.fullmatch(op_type) for op_type in {op.type for op in everything})
+    updates = {op.type for op in everything if op.type in op_kinds.OPTIMIZER_UPDATES}
     shown = [each for each in inputs if declared is None or each in declared or each in read]
     encodings = filter(None, map(encoding_of, shown))
     return Overview(
@@ -75,11 +64,11 @@ def overview(
         predictions=predictions,
         missing=[each for each in inputs if each in read and each not in fed and _required(each)],
         variables=variable_facts(graph),
-        needed_variables=[op for op in needed if op.type in VARIABLE_TYPES],
+        needed_variables=[op for op in needed if op.type in op_kinds.VARIABLES],
         weights=[op for op in with_function_nodes(model) if _holds_weights(op)],
         ops=_census(with_function_nodes(model if declared is None else needed)),
         machinery=collections.Counter(each for each in own_roles.values() if each in MACHINERY),
-        optimizers=sorted({match[1] for match in updates if match}),
+        optimizers=sorted({update.partition("Apply")[2] for update in updates}),
         training_ops=[
             op for op in graph.operations if own_roles[op] == "optimizer" and _ends_training(op)
         ],
@@ -95,7 +84,7 @@ def _inputs(graph: Graph) -> Iterator[Tensor]:
         if own_roles[op] == "input":
             if not _LEFT_BY_FREEZING.fullmatch(op.name) or graph.consumers_of(op):
                 yield from op.outputs
-        elif _BATCH_SOURCE.fullmatch(op.type):
+        elif op.type in op_kinds.BATCH_READS:
             for tensor in op.outputs:
                 if any(own_roles[reader] == "compute" for reader in tensor.consumers()):
                     yield tensor
@@ -103,13 +92,13 @@ def _inputs(graph: Graph) -> Iterator[Tensor]:
 
 def _census(ops: Sequence[Operation]) -> collections.Counter[str]:
     """Count the ops that say what a model does, without wiring and the arithmetic of shapes."""
-    computing = [op for op in ops if role(op) == "compute" and not _WIRING.fullmatch(op.type)]
+    computing = [op for op in ops if role(op) == "compute" and op.type not in op_kinds.WIRING]
     telling = [op for op in computing if not (op.outputs and op.outputs[0].dtype is dtypes.int32)]
     return collections.Counter(op.type for op in telling or computing)
 
 
 def _ends_training(op: Operation) -> bool:
-    is_group = op.type in ("NoOp", "AssignAdd", "AssignAddVariableOp")
+    is_group = op.type in op_kinds.STEP_GROUPS
     is_group |= op.type == "Identity" and bool(op.control_inputs)
     return is_group and not op.graph.consumers_of(op)
 
@@ -119,7 +108,7 @@ def _required(tensor: Tensor) -> bool:
 
 
 def _cannot_run(op: Operation) -> bool:
-    return op.definition.kernel is None and op.type not in PLACEHOLDER_TYPES
+    return op.definition.kernel is None and op.type not in op_kinds.PLACEHOLDERS
 
 
 def _is_outside_handle(tensor: Tensor) -> bool:

@@ -10,8 +10,9 @@ from typing import Any, Literal
 from engine.core import provenance
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.names import PythonNames, born_as, statement_of
-from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, unfed_dependencies
+from tfrepl.analysis.nodes import unfed_dependencies
 from tfrepl.analysis.outputs import likely_outputs
 from tfrepl.analysis.roles import roles
 
@@ -39,7 +40,7 @@ def placeholder_states(
     fetches: Sequence[Operation] | None = None,
 ) -> list[PlaceholderState]:
     """The state of every placeholder or, given `fetches`, of those that they need."""
-    placeholders = [op for op in graph.operations if op.type in PLACEHOLDER_TYPES]
+    placeholders = [op for op in graph.operations if op.type in op_kinds.PLACEHOLDERS]
     if not placeholders:
         return []
     live = live_fetches(graph, names)[-_MAX_FETCHES:] if fetches is None else fetches
@@ -76,7 +77,9 @@ def _fetch_masks(fetches: Sequence[Operation], fed: Container[Tensor]) -> dict[O
         op = queued.pop(heapq.heappop(heap))
         if op.outputs and all(tensor in fed for tensor in op.outputs):
             continue
-        placeholders = [tensor.op for tensor in op.inputs if tensor.op.type in PLACEHOLDER_TYPES]
+        placeholders = [
+            tensor.op for tensor in op.inputs if tensor.op.type in op_kinds.PLACEHOLDERS
+        ]
         for source in unfed_dependencies(op, fed) + placeholders:
             before = masks.get(source, 0)
             masks[source] = before | masks[op]
@@ -114,7 +117,7 @@ def _replacement(
     if names.bound(op) or not op.origin:
         return ""
     successor = names.successor(op)
-    if successor is not None and successor.type in PLACEHOLDER_TYPES:
+    if successor is not None and successor.type in op_kinds.PLACEHOLDERS:
         return f"a newer twin replaced it: {born_as(op)} now holds {successor.name}"
     statement = statement_of(op)
     twin = held.get((op.type, statement)) if statement else None

@@ -7,20 +7,15 @@ graphs. Names decide only where TensorFlow's own libraries fix them (`gradients/
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import TYPE_CHECKING, Literal
 
 from engine.core import dtypes
 from engine.core.functions import called_by
 from engine.core.graph import Graph
 from engine.core.operation import Operation
-from tfrepl.analysis.nodes import (
-    PLACEHOLDER_TYPES,
-    VARIABLE_TYPES,
-    cached,
-    reach,
-    with_function_nodes,
-)
+from tfrepl.analysis import op_kinds
+from tfrepl.analysis.nodes import cached, reach, with_function_nodes
 
 if TYPE_CHECKING:
     from engine.library.variable_survey import Finding
@@ -43,14 +38,14 @@ MACHINERY: frozenset[Role] = frozenset(
     {"slot", "initializer", "gradient", "optimizer", "saver", "summary", "assertion"}
 )
 
-_ROLE_BY_TYPE: list[tuple[re.Pattern[str], Role]] = [
-    (re.compile(r"(Resource)?(Sparse)?Apply[A-Z]\w+"), "optimizer"),
-    (re.compile(r"(Save|Restore)(V2|Slices?)?|MergeV2Checkpoints|ShardedFile\w+"), "saver"),
-    (re.compile(r"\w*Summary(V2|Writer|FileWriter)?"), "summary"),
-    (re.compile(r"InitializeTable\w*|LookupTableImport\w*|MakeIterator"), "initializer"),
-    (re.compile(r"IsVariableInitialized|VarIsInitializedOp"), "initializer"),
-    (re.compile(r"\w*(Queue|Reader|Dataset|Iterator)\w*"), "pipeline"),
-    (re.compile(r"Assert"), "assertion"),
+_ROLE_BY_TYPE: list[tuple[Container[str], Role]] = [
+    (op_kinds.VARIABLES, "variable"),
+    (op_kinds.OPTIMIZER_UPDATES, "optimizer"),
+    (op_kinds.SAVER, "saver"),
+    (op_kinds.SUMMARIES, "summary"),
+    (op_kinds.INITIALIZERS, "initializer"),
+    (op_kinds.PIPELINE, "pipeline"),
+    ({"Assert"}, "assertion"),
 ]
 _GRADIENT_SCOPE = re.compile(r"(^|/)(gradients|gradient_tape)(_\d+)?/")
 _SLOT_NAME = re.compile(
@@ -72,9 +67,9 @@ def roles(graph: Graph) -> dict[Operation, Role]:
 def variable_behind(op: Operation) -> Operation | None:
     """The variable that `op` is, or that it merely reads."""
     for _ in range(3):
-        if op.type in VARIABLE_TYPES:
+        if op.type in op_kinds.VARIABLES:
             return op
-        if op.type not in ("Identity", "ReadVariableOp") or not op.inputs:
+        if op.type not in op_kinds.READS or not op.inputs:
             break
         op = op.inputs[0].op
     return None
@@ -99,7 +94,7 @@ def _assign_roles(graph: Graph) -> dict[Operation, Role]:
     for op in ops:
         if seed := _seed(op, by_type[op.type]):
             found[op] = seed
-    variables = [op for op in ops if op.type in VARIABLE_TYPES]
+    variables = [op for op in ops if op.type in op_kinds.VARIABLES]
     for variable in variables:
         if initializer := initializer_of(variable):
             found[initializer] = "initializer"
@@ -119,9 +114,7 @@ def _assign_roles(graph: Graph) -> dict[Operation, Role]:
 
 
 def _role_of_type(op_type: str) -> Role | None:
-    if op_type in VARIABLE_TYPES:
-        return "variable"
-    return next((role for pattern, role in _ROLE_BY_TYPE if pattern.fullmatch(op_type)), None)
+    return next((role for kind, role in _ROLE_BY_TYPE if op_type in kind), None)
 
 
 def _seed(op: Operation, by_type: Role | None) -> Role | None:
@@ -129,7 +122,7 @@ def _seed(op: Operation, by_type: Role | None) -> Role | None:
     if by_type:
         return by_type
     if op.forward is not None or ("gradient" in op.name and _GRADIENT_SCOPE.search(op.name)):
-        return None if op.type in PLACEHOLDER_TYPES else "gradient"
+        return None if op.type in op_kinds.PLACEHOLDERS else "gradient"
     if op.graph.functions and called_by(op):
         inside = set(map(_role_of_type, {inner.type for inner in with_function_nodes([op])}))
         if "saver" in inside:
@@ -140,7 +133,7 @@ def _seed(op: Operation, by_type: Role | None) -> Role | None:
 
 
 def _plain_role(op: Operation) -> Role:
-    if op.type in PLACEHOLDER_TYPES:
+    if op.type in op_kinds.PLACEHOLDERS:
         return "input"
     if op.type == "_Arg" and op.outputs:  # In a graph that TensorFlow dumped while compiling it.
         return "variable" if op.outputs[0].dtype is dtypes.resource else "input"
@@ -164,7 +157,7 @@ def _spread_forwards(
 
 def _carries_on(op: Operation, source: Operation, found: dict[Operation, Role]) -> bool:
     # Reading a variable after its update or its initializer is the model's business.
-    if op.type in PLACEHOLDER_TYPES or variable_behind(op):
+    if op.type in op_kinds.PLACEHOLDERS or variable_behind(op):
         return False
     if op.type == "NoOp":
         return found[source] != "summary" or len(op.control_inputs) == 1
@@ -188,7 +181,7 @@ def _spread_backwards(
     def unclaimed_readers(op: Operation) -> list[Operation]:
         return [reader for reader in readers[op] if found.get(reader, "pipeline") == "pipeline"]
 
-    sources = [op for op in readers if op.type in PLACEHOLDER_TYPES and _is_data(op)]
+    sources = [op for op in readers if op.type in op_kinds.PLACEHOLDERS and _is_data(op)]
     sources += [op for op in variables if _is_data(op)]
     sources += [op for op, role in found.items() if role == "pipeline"]
     results = set(reach(sources, unclaimed_readers))
@@ -196,7 +189,7 @@ def _spread_backwards(
     from_gradients = set(reach(gradients, unclaimed_readers))
 
     def may_take(op: Operation, role: Role) -> bool:
-        if op.type in PLACEHOLDER_TYPES:
+        if op.type in op_kinds.PLACEHOLDERS:
             return role == "saver"
         if role in ("initializer", "saver", "pipeline") or op not in results:
             return True
@@ -234,7 +227,7 @@ def _is_floating(op: Operation) -> bool:
 
 def _is_data(op: Operation) -> bool:
     """Whether a source may carry data or weights, unlike a step count or a learning rate."""
-    if op.type in VARIABLE_TYPES:
+    if op.type in op_kinds.VARIABLES:
         return _is_floating(op) and not _SLOT_NAME.search(op.name)
     return op.outputs[0].sizes != () or op.outputs[0].dtype.is_object
 
@@ -245,7 +238,7 @@ def _find_slots(
     variables: Iterable[Operation],
 ) -> None:
     """Mark the variables that only an optimizer uses, and that it does not train."""
-    updates = [op for op, role in found.items() if role == "optimizer" and "Apply" in op.type]
+    updates = [op for op in found if op.type in op_kinds.OPTIMIZER_UPDATES]
     trained = {op.inputs[0].op for op in updates if op.inputs}
 
     def reads(op: Operation) -> list[Operation]:

@@ -13,20 +13,13 @@ from engine.core.graph import Graph
 from engine.core.keys import GraphKeys
 from engine.core.operation import Operation
 from engine.core.shapes import Shape
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.names import node_of
-from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, VARIABLE_TYPES, reach, value_type
+from tfrepl.analysis.nodes import reach, value_type
 from tfrepl.analysis.roles import initializer_of, roles, variable_behind, variable_survey
 
 Kind = Literal["trainable", "frozen", "optimizer"]
 
-_RANDOM_SOURCES = {
-    "RandomUniform": "uniform",
-    "RandomUniformInt": "uniform",
-    "RandomStandardNormal": "normal",
-    "TruncatedNormal": "truncated normal",
-    "Qr": "orthogonal",
-}
-_PENALTIES = {"L2Loss": "l2", "Square": "l2", "Abs": "l1"}
 _REGULARIZER_SCOPE = re.compile(r"/Regularizer(_\d+)?/")
 
 
@@ -44,7 +37,7 @@ class VariableFacts:
 
 def variable_facts(graph: Graph) -> list[VariableFacts]:
     """Describe every variable, in creation order."""
-    variables = [op for op in graph.operations if op.type in VARIABLE_TYPES]
+    variables = [op for op in graph.operations if op.type in op_kinds.VARIABLES]
     if not variables:
         return []
     regularizers = _regularizers(graph)
@@ -68,16 +61,16 @@ def _initializer(variable: Operation) -> str | None:
     if assignment is None or len(assignment.inputs) < 2:
         return None
     value = assignment.inputs[1].op
-    if value.type in ("Fill", "ZerosLike", "OnesLike", "Const"):
+    if value.type in op_kinds.FILLED:
         return _constant_text(value)
 
     def sources(op: Operation) -> list[Operation]:
-        return [] if op.type in VARIABLE_TYPES else [tensor.op for tensor in op.inputs]
+        return [] if op.type in op_kinds.VARIABLES else [tensor.op for tensor in op.inputs]
 
     for op in reach([value], sources):
-        if op.type in _RANDOM_SOURCES:
-            return _RANDOM_SOURCES[op.type]
-        if op.type in VARIABLE_TYPES or op.type in PLACEHOLDER_TYPES:
+        if op.type in op_kinds.DISTRIBUTIONS:
+            return op_kinds.DISTRIBUTIONS[op.type]
+        if op.type in op_kinds.VARIABLES or op.type in op_kinds.PLACEHOLDERS:
             return f"from {op.name}"
     return value.type
 
@@ -107,5 +100,5 @@ def _regularizers(graph: Graph) -> dict[Operation, str]:
     losses = [op for op in (*collected, *scoped) if op is not None and role[op] == "compute"]
     for op in reach(losses, sources):
         if len(op.inputs) == 1 and (variable := variable_behind(op.inputs[0].op)):
-            penalties.setdefault(variable, set()).add(_PENALTIES.get(op.type, op.type))
+            penalties.setdefault(variable, set()).add(op_kinds.PENALTIES.get(op.type, op.type))
     return {variable: " + ".join(sorted(kinds)) for variable, kinds in penalties.items()}

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from engine.core import dtypes, errors
 from engine.core.operation import Tensor
 from engine.formats.limits import size_text
-from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, VARIABLE_TYPES, needed_ops, op_of
+from tfrepl.analysis import op_kinds
+from tfrepl.analysis.nodes import needed_ops, op_of
 from tfrepl.analysis.phrases import plural, some
 from tfrepl.commands.arguments import Fetch, Value
 from tfrepl.commands.declare import command
@@ -112,8 +113,8 @@ def _cut(workspace: Workspace, graph_def: Proto, inputs: Sequence[Tensor]) -> No
 
 
 def _report(workspace: Workspace, file: Path, graph_def: Proto, outputs: list[str]) -> Message:
-    inputs = [node.name for node in graph_def.node if node.op in PLACEHOLDER_TYPES]
-    if variables := sum(node.op in VARIABLE_TYPES for node in graph_def.node):
+    inputs = [node.name for node in graph_def.node if node.op in op_kinds.PLACEHOLDERS]
+    if variables := sum(node.op in op_kinds.VARIABLES for node in graph_def.node):
         holds = f"holds {plural(variables, 'variable')} but no values"
         workspace.output.warn(f"{file} {holds}. `--freeze` writes them in as constants.")
     size = size_text(file.stat().st_size)

@@ -11,7 +11,7 @@ from tfrepl.debugger.history import HistoryError, RunRecord, history
 from tfrepl.errors import CommandError, UsageError
 from tfrepl.render.history import Plot, RunList, RunRow
 from tfrepl.render.messages import Message
-from tfrepl.render.sites import SourceLine
+from tfrepl.source.frames import SourceLine
 from tfrepl.workspace.state import Workspace
 
 

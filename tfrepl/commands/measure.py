@@ -9,8 +9,9 @@ from typing import Any
 from engine.core import dtypes
 from engine.core.operation import Operation, Tensor
 from engine.runtime.session import Run
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.names import PythonNames
-from tfrepl.analysis.nodes import VARIABLE_TYPES, element_name, node_name
+from tfrepl.analysis.nodes import element_name, node_name
 from tfrepl.commands.arguments import Fetch, Value
 from tfrepl.commands.declare import command
 from tfrepl.debugger import measuring
@@ -21,8 +22,8 @@ from tfrepl.debugger.stepping import PausedRun
 from tfrepl.debugger.tracing import Link, Tracer, is_all_zero, replayed, steps_of
 from tfrepl.errors import CommandError
 from tfrepl.render.measure import GradientReport, Profile, Trace
-from tfrepl.render.sites import made_at
 from tfrepl.render.stepping import describe_non_finite, operands_of
+from tfrepl.source.frames import made_at
 from tfrepl.workspace.run_control import RunControl
 from tfrepl.workspace.state import Workspace
 
@@ -60,7 +61,7 @@ def _traced(workspace: Workspace, tensor: Tensor) -> tuple[Any, Link | None]:
                 tracer.see(executed)
         value = paused.value(tensor)
         tracer = tracers[not is_non_finite(value)]
-        written = tracer.written_to(tensor.op) if tensor.op.type in VARIABLE_TYPES else None
+        written = tracer.written_to(tensor.op) if tensor.op.type in op_kinds.VARIABLES else None
         return value, written or tracer.link_of(value)
 
     if (paused := workspace.part(RunControl).paused) is not None:
@@ -84,7 +85,7 @@ def _explained(finding: str, link: Link, value: Any, names: PythonNames) -> Trac
     trace = Trace("", origin.op, path=path, labels=labels)
     if origin.executed is None:
         holder = f"`{names.label(origin.op)}`"
-        if origin.op.type in VARIABLE_TYPES:
+        if origin.op.type in op_kinds.VARIABLES:
             trace.summary = f"{finding}, since the variable {holder} did so before this run."
             if is_non_finite(value):
                 trace.advice = "`rewind` to an earlier run, then `break --nan`, finds the first."
@@ -114,7 +115,7 @@ def gradcheck(workspace: Workspace, y: Value, x: Value) -> GradientReport:
     """
     for tensor in (y, x):
         workspace.check_reachable(tensor)
-        dtype = tensor.op.attrs["dtype"] if tensor.op.type in VARIABLE_TYPES else tensor.dtype
+        dtype = tensor.op.attrs["dtype"] if tensor.op.type in op_kinds.VARIABLES else tensor.dtype
         if dtype.base_dtype not in (dtypes.float32, dtypes.float64):
             message = f"`{element_name(tensor)}` is {dtype.name}, not float32 or float64."
             raise CommandError(message)

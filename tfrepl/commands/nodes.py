@@ -22,8 +22,8 @@ from tfrepl.errors import CommandError, UsageError
 from tfrepl.render.details import LineNodes, NodeDetails, NodeSource
 from tfrepl.render.nodes import NodeList, NodePath, NodeTree
 from tfrepl.render.placeholders import PlaceholderList
-from tfrepl.render.sites import SourceLine, call_stack, made_at
 from tfrepl.render.variables import VariableList
+from tfrepl.source.frames import SourceLine, call_stack, made_at
 from tfrepl.workspace.resolve import lookup, matching_nodes, resolve_one
 from tfrepl.workspace.state import Workspace
 

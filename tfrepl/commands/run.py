@@ -12,7 +12,8 @@ import numpy as np
 from engine.core import errors, nest
 from engine.core.keys import GraphKeys
 from engine.core.operation import Operation, Tensor, TensorLike
-from tfrepl.analysis.nodes import VARIABLE_TYPES, needed_ops, op_of
+from tfrepl.analysis import op_kinds
+from tfrepl.analysis.nodes import needed_ops, op_of
 from tfrepl.analysis.phrases import plural, some
 from tfrepl.analysis.pixels import as_picture
 from tfrepl.analysis.roles import initializer_of, variable_behind
@@ -64,7 +65,7 @@ def init(workspace: Workspace, *name: Node, all_: bool = False) -> Message:
     > init
     > init dense/*
     """
-    everything = [op for op in workspace.graph.operations if op.type in VARIABLE_TYPES]
+    everything = [op for op in workspace.graph.operations if op.type in op_kinds.VARIABLES]
     chosen = [op for op in everything if all_ or not workspace.is_initialized(op)]
     if name:
         chosen = list(dict.fromkeys(filter(None, map(variable_behind, name))))

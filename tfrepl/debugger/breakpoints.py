@@ -14,6 +14,7 @@ from engine.core import provenance
 from engine.core.operation import Operation
 from engine.core.registry import Effect
 from engine.runtime.plan import Plan
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.nodes import node_name, with_function_nodes
 
 if TYPE_CHECKING:
@@ -22,20 +23,9 @@ if TYPE_CHECKING:
 # It is given the paused run, and the op that has just run if it is tested afterwards.
 Condition = Callable[["PausedRun", "Executed | None"], object]
 
-# These compute nothing, so stepping passes over them unless it is asked to stop at one.
-_PLUMBING = frozenset(
-    {"Const", "Identity", "IdentityN", "RefIdentity", "NoOp", "ControlTrigger", "LoopCond"}
-    | {"Variable", "VariableV2", "VarHandleOp", "ReadVariableOp", "PlaceholderWithDefault"}
-    | {
-        prefix + name
-        for prefix in ("", "Ref")
-        for name in ("Switch", "Merge", "Enter", "Exit", "NextIteration")
-    }
-)
-
 
 def computes(op: Operation) -> bool:
-    return op.type not in _PLUMBING
+    return op.type not in op_kinds.PLUMBING
 
 
 @dataclass(eq=False)
@@ -74,7 +64,7 @@ def at_line(file: str, line: int) -> Breakpoint:
             verdicts[op] = computes(op) and any(
                 (os.sep + site.file).endswith(ending)
                 and site.line <= line <= (site.span[1] or site.line)
-                for site in provenance.user_sites(op.origin)
+                for site in provenance.caller_sites(op.origin)
             )
         return verdicts[op]
 

@@ -12,7 +12,7 @@ from engine.core.operation import Operation, Tensor
 from engine.core.state import byte_size
 from engine.core.values import Array
 from engine.runtime.session import Run, Session
-from tfrepl.analysis.nodes import VARIABLE_TYPES
+from tfrepl.analysis import op_kinds
 from tfrepl.debugger.breakpoints import computes
 
 _CHECKED_ELEMENTS = 48
@@ -70,7 +70,7 @@ def check_gradient(
     from engine.autodiff.api import gradients
     from engine.builders.base import constant, convert_to_tensor
 
-    is_variable = x.op.type in VARIABLE_TYPES and x not in feed_dict
+    is_variable = x.op.type in op_kinds.VARIABLES and x not in feed_dict
 
     def evaluate(fetch: Tensor, at: Array | None) -> Array:
         with session.state.sandbox():

@@ -21,7 +21,8 @@ from engine.runtime.arguments import feed_array
 from engine.runtime.failures import Place, mark_place
 from engine.runtime.plan import DEAD, Plan, StepKind
 from engine.runtime.session import Run, Session
-from tfrepl.analysis.nodes import VARIABLE_TYPES, node_name, op_of
+from tfrepl.analysis import op_kinds
+from tfrepl.analysis.nodes import node_name, op_of
 from tfrepl.debugger.breakpoints import (
     Breakpoint,
     Breakpoints,
@@ -118,7 +119,7 @@ class PausedRun:
     def value(self, tensor: Any) -> Any:
         """The latest value of a tensor or a variable, or None if it has none at this point."""
         tensor = self._element(tensor)
-        if tensor.op.type in VARIABLE_TYPES and tensor not in self.fed:
+        if tensor.op.type in op_kinds.VARIABLES and tensor not in self.fed:
             return self.run.session.state.variable(tensor.op).value
         return _plain(self._stepper.value_of(tensor))
 
@@ -370,7 +371,7 @@ class PausedRun:
         """
         tensor = self._element(tensor)
         old = self.value(tensor)
-        if tensor.op.type in VARIABLE_TYPES and tensor not in self.fed:
+        if tensor.op.type in op_kinds.VARIABLES and tensor not in self.fed:
             cell = self.run.session.state.variable(tensor.op)
             array = _fitted(value, old, tensor.op.attrs["dtype"].numpy)
             tensor.op.attrs["shape"].assert_is_compatible_with(array.shape)

@@ -12,24 +12,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from types import FrameType
 from typing import Any
 
-from engine.core import dtypes, shapes
+from engine.core import dtypes, provenance, shapes
 from engine.core.operation import Operation, Tensor
 from engine.core.provenance import Origin, Site
 from engine.runtime.session import Run, run_of
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.names import PythonNames, born_as, node_of
-from tfrepl.analysis.nodes import (
-    PLACEHOLDER_TYPES,
-    VARIABLE_TYPES,
-    needed_ops,
-    node_name,
-    op_of,
-    unfed_dependencies,
-)
+from tfrepl.analysis.nodes import needed_ops, node_name, op_of, unfed_dependencies
 from tfrepl.analysis.paths import shortest_path
 from tfrepl.analysis.roles import initializer_of, variable_behind
-from tfrepl.diagnose import origins, source
-from tfrepl.diagnose.diagnosis import Location
+from tfrepl.diagnose import origins
 from tfrepl.diagnose.wording import quoted, shape_of
+from tfrepl.source import frames, syntax
+from tfrepl.source.syntax import Location
 
 _VARIABLE_MAKERS = ("Variable", "ResourceVariable", "get_variable")
 _SHELL = os.path.join(os.path.dirname(os.path.dirname(__file__)), "shell", "")
@@ -38,17 +33,17 @@ _LONGEST_EXPRESSION = 30
 
 
 class Context:
-    """`frames` are the calls in progress, innermost first, each with its instruction."""
+    """`calls` are the frames in progress, innermost first, each with its instruction."""
 
     def __init__(
         self,
-        frames: Iterable[tuple[FrameType, int]] = (),
+        calls: Iterable[tuple[FrameType, int]] = (),
         namespace: Mapping[str, Any] | None = None,
         run: Run | None = None,
         error: BaseException | None = None,
     ) -> None:
-        users = [pair for pair in frames if origins.is_own_file(pair[0].f_code.co_filename)]
-        self.sites = origins.up_to_top_level([Site(frame.f_code, at) for frame, at in users])
+        users = [pair for pair in calls if provenance.is_users_file(pair[0].f_code.co_filename)]
+        self.sites = frames.up_to_top_level([Site(frame.f_code, at) for frame, at in users])
         self.run = run
         self.error = error
         self._frames = [frame for frame, _ in users]
@@ -57,12 +52,12 @@ class Context:
 
     @classmethod
     def of_error(cls, error: BaseException, namespace: Mapping[str, Any] | None = None) -> Context:
-        frames = []
+        calls = []
         entry = error.__traceback__
         while entry is not None:
-            frames.append((entry.tb_frame, entry.tb_lasti))
+            calls.append((entry.tb_frame, entry.tb_lasti))
             entry = entry.tb_next
-        return cls(reversed(frames), namespace, run_of(error), error)
+        return cls(reversed(calls), namespace, run_of(error), error)
 
     @classmethod
     def of_caller(cls, namespace: Mapping[str, Any] | None, run: Run | None = None) -> Context:
@@ -90,7 +85,7 @@ class Context:
         if isinstance(node, Tensor) and len(op.outputs) > 1:
             return self.names.tensor_name(node)
         held, born = self.names.name(op), birth_name(op)
-        if op.type in VARIABLE_TYPES and op.origin and not _is_declared(op):
+        if op.type in op_kinds.VARIABLES and op.origin and not _is_declared(op):
             return None  # A layer's weights. What holds them is likely some loop's variable.
         return born if born and (held is None or "[" in held) else held
 
@@ -111,7 +106,7 @@ class Context:
         """Every name of a node, with its shape: "`x` = Placeholder_2 (?, 9)"."""
         op = _subject(op)
         names = filter(None, (birth_name(op), self.python_name(op)))
-        known = {source.name_key(name): name for name in names if name != op.name}
+        known = {syntax.name_key(name): name for name in names if name != op.name}
         words = [*(f"`{name}`" for name in known.values()), node_name(op)]
         shape = shape_of(op) if len(op.outputs) == 1 else None
         return " = ".join(words) + (f" {shapes.as_text(shape)}" if shape else "")
@@ -124,7 +119,7 @@ class Context:
         return self.sites[0] if self.sites else None
 
     def here(self, label: str = "") -> Location | None:
-        return source.location_of(self.site, label)
+        return syntax.location_of(self.site, label)
 
     def made(self, node: Any, remark: str = "") -> Location | None:
         """Where a node was made, labelled with its names."""
@@ -135,36 +130,20 @@ class Context:
 
     def caller(self, node: Any) -> Location | None:
         """For a node made in a helper, the call of that helper."""
-        sites = origins.own_sites(_subject(node).origin)
+        sites = frames.own_sites(_subject(node).origin)
         outer = [site for inner, site in itertools.pairwise(sites) if inner.function[0] != "<"]
         is_new = outer and outer[0] not in self.sites
-        return source.location_of(outer[0], "called from here") if is_new else None
+        return syntax.location_of(outer[0], "called from here") if is_new else None
 
     def line(self, origin: Origin) -> str:
         """Such as "line 12", with the file if it is another one."""
-        site = origins.own_site(origin)
+        site = frames.own_site(origin)
         if site is None:
             return "from the file"
-        if (label := source.cell_label(site.file)).startswith("<"):
+        if (label := syntax.cell_label(site.file)).startswith("<"):
             return label
         is_here = site.file == (self.site.file if self.site else self._namespace.get("__file__"))
         return f"line {site.line}" if is_here else f"{os.path.basename(site.file)}:{site.line}"
-
-    def library_calls(self) -> list[dict[str, Any]]:
-        """The local names of the engine's calls under the user's line, outermost first."""
-        trace = self.error.__traceback__ if self.error else None
-        frames = [frame for frame, _ in traceback.walk_tb(trace)][::-1]
-        below = itertools.takewhile(lambda frame: frame not in self._frames, frames)
-        return [frame.f_locals for frame in below if Site(frame.f_code, 0).in_engine][::-1]
-
-    def library_object(self, *endings: str) -> Any:
-        """The optimizer, Saver or the like that was at work, by the end of its class's name."""
-        objects = (names.get("self") for names in self.library_calls())
-        return next((each for each in objects if type(each).__name__.endswith(endings)), None)
-
-    def layer_input(self) -> Tensor | None:
-        given = (names.get("inputs") for names in reversed(self.library_calls()))
-        return next((each for each in given if isinstance(each, Tensor)), None)
 
     # The run
 
@@ -195,7 +174,7 @@ class Context:
             members = list(group)
             named = filter(None, map(self.python_name, reversed(members)))
             last = members[-1]
-            is_own = origins.own_site(last.origin)
+            is_own = frames.own_site(last.origin)
             steps.append(next(named, origins.maker(last) if is_own else node_name(last)))
         steps = [step for step, _ in itertools.groupby(steps)]
         if len(steps) > _LONGEST_ROUTE:
@@ -214,7 +193,7 @@ def through_the_loss(path: Sequence[Operation]) -> Sequence[Operation]:
 
 
 def _step_key(op: Operation) -> object:
-    return origins.own_sites(op.origin) or op
+    return frames.own_sites(op.origin) or op
 
 
 def _subject(node: Any) -> Operation:
@@ -228,7 +207,7 @@ def _subject(node: Any) -> Operation:
 
 def _expression(op: Operation) -> str | None:
     """The user's expression for a computed node that has no name, cut short if it is long."""
-    is_computed = op.outputs and op.type not in VARIABLE_TYPES | PLACEHOLDER_TYPES
+    is_computed = op.outputs and op.type not in op_kinds.VARIABLES | op_kinds.PLACEHOLDERS
     piece = call_of(op) if is_computed and op.forward is None else None
     if piece is None or not isinstance(piece.node, ast.expr):
         return None
@@ -247,10 +226,10 @@ def birth_name(op: Operation) -> str | None:
     """The name that a node was assigned to, unless it is only a by-product of that call."""
     if not op.origin:
         return None
-    if op.type in VARIABLE_TYPES:
+    if op.type in op_kinds.VARIABLES:
         return born_as(op) if _is_declared(op) else None
-    target = op.inputs[0].op if op.type.startswith("Assign") else op
-    if target.type in VARIABLE_TYPES and initializer_of(target) is op:
+    target = op.inputs[0].op if op.type in op_kinds.ANY_ASSIGNS else op
+    if target.type in op_kinds.VARIABLES and initializer_of(target) is op:
         variable = birth_name(target)
         return variable and f"{variable}.initializer"
     if op.outputs and op.outputs[0].dtype is not dtypes.resource and origins.is_by_product(op):
@@ -259,9 +238,9 @@ def birth_name(op: Operation) -> str | None:
 
 
 def location_of_origin(origin: Origin, label: str) -> Location | None:
-    return source.location_of(origins.own_site(origin), label)
+    return syntax.location_of(frames.own_site(origin), label)
 
 
-def call_of(op: Operation) -> source.SourceExpr | None:
+def call_of(op: Operation) -> syntax.SourceExpr | None:
     """The user's expression that made a node, for an edit."""
-    return source.expression_at(origins.own_site(op.origin))
+    return syntax.expression_at(frames.own_site(op.origin))

@@ -6,11 +6,12 @@ from engine.core import dtypes
 from engine.core.functions import called_by
 from engine.core.operation import Operation, Tensor
 from engine.ops.support.shape_rules import source_of
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.nodes import reach
 
 
 def is_read(op: Operation) -> bool:
-    return op.type.startswith(("QueueDequeue", "IteratorGetNext", "TensorArrayRead"))
+    return op.type in op_kinds.CONTAINER_READS
 
 
 def dataset_stages(read: Operation) -> list[Operation]:
@@ -27,13 +28,15 @@ def dataset_stages(read: Operation) -> list[Operation]:
 
 def stored_for(read: Operation) -> list[Tensor]:
     """What goes into the queue, the TensorArray or the dataset that an op reads."""
-    if read.type.startswith("Iterator"):
-        sources = [op for op in dataset_stages(read) if op.type.startswith("Tensor")]
+    if read.type in op_kinds.ITERATOR_READS:
+        sources = [op for op in dataset_stages(read) if op.type in op_kinds.DATASETS_OF_TENSORS]
         return [tensor for op in sources for tensor in op.inputs]
     holder = source_of(read.inputs[0])
     writers = holder.graph.consumers_of(holder)
-    enqueued = [tensor for op in writers if "Enqueue" in op.type for tensor in op.inputs[1:]]
-    return enqueued + [op.inputs[2] for op in writers if "Scatter" in op.type]
+    enqueued = [
+        tensor for op in writers if op.type in op_kinds.ENQUEUES for tensor in op.inputs[1:]
+    ]
+    return enqueued + [op.inputs[2] for op in writers if op.type in op_kinds.SCATTERS]
 
 
 def data_sources(op: Operation) -> list[Operation]:

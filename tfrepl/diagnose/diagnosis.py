@@ -4,32 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from engine.core.operation import Operation, Tensor
 from engine.runtime.session import Run, Session
 from tfrepl.analysis.nodes import node_name
+from tfrepl.source.edits import Edit
+from tfrepl.source.syntax import Location
 
 Severity = Literal["error", "warning", "note"]
-
-
-class Location(NamedTuple):
-    """A line of the user's, with the columns of the expression that is meant."""
-
-    file: str
-    line: int
-    label: str
-    text: str
-    columns: tuple[int, int]
-
-
-class Edit(NamedTuple):
-    """A line of source as it is, and as it should be."""
-
-    file: str
-    line: int
-    old: str
-    new: str
 
 
 @dataclass

@@ -20,9 +20,9 @@ from engine.core.faults import fault_of
 from tfrepl.diagnose import errors as families
 from tfrepl.diagnose.containment import contained
 from tfrepl.diagnose.context import Context, through_the_loss
-from tfrepl.diagnose.diagnosis import Diagnosis, Location
-from tfrepl.diagnose.source import location_of
+from tfrepl.diagnose.diagnosis import Diagnosis
 from tfrepl.diagnose.trials import try_fixes
+from tfrepl.source.syntax import Location, location_of
 
 Rule = Callable[[Any, Context], Diagnosis | None]
 _Function = TypeVar("_Function", bound=Rule)

@@ -8,26 +8,20 @@ from collections.abc import Callable, Iterator
 from engine.core.graph import Graph
 from engine.core.keys import GraphKeys
 from engine.core.operation import Operation
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.names import statement_of
-from tfrepl.analysis.nodes import (
-    VARIABLE_TYPES,
-    all_nodes,
-    needed_ops,
-    node_name,
-    reach,
-    with_function_nodes,
-)
+from tfrepl.analysis.nodes import all_nodes, needed_ops, node_name, reach, with_function_nodes
 from tfrepl.analysis.outputs import likely_outputs
 from tfrepl.analysis.phrases import plural
 from tfrepl.analysis.placeholders import placeholder_states
 from tfrepl.analysis.roles import initializer_of, roles, variable_behind
-from tfrepl.diagnose import origins, source
 from tfrepl.diagnose.containment import contained
 from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis
 from tfrepl.diagnose.silent.model import double_softmaxes, static_broadcasts
 from tfrepl.diagnose.variable_history import collected, is_training, written_variable
 from tfrepl.diagnose.wording import agree, quoted
+from tfrepl.source import frames, syntax
 
 _MOST_OF_A_KIND = 5
 _ORDER = ("error", "warning", "note")
@@ -102,14 +96,14 @@ def _twins(graph: Graph, context: Context) -> Iterator[Diagnosis]:
         ops for ops in groups.values() if len(ops) > 1 and not all(map(context.names.bound, ops))
     ]
     if sets:
-        builds = origins.first_differing_call(sets[0][0].origin, sets[0][1].origin) or ()
+        builds = frames.first_differing_call(sets[0][0].origin, sets[0][1].origin) or ()
         yield Diagnosis(
             "twin-placeholders",
             f"one statement made {quoted(op.name for op in sets[0])}, so the model may have been "
             "built twice in this graph",
             locations=[
                 *(context.made(ops[0], f"made {len(ops)} times") for ops in sets[:3]),
-                *(source.location_of(site, "built here") for site in builds),
+                *(syntax.location_of(site, "built here") for site in builds),
             ],
             explanation=["Whatever gathers nodes, as `merge_all` does, takes in both copies."],
             fixes=["Call `tf.reset_default_graph()` before each build."],
@@ -120,7 +114,7 @@ def _twins(graph: Graph, context: Context) -> Iterator[Diagnosis]:
 
 def _uncovered(graph: Graph, context: Context) -> Iterator[Diagnosis]:
     # Variables from a file get their values from its checkpoint.
-    variables = [op for op in graph.operations if op.type in VARIABLE_TYPES and op.origin]
+    variables = [op for op in graph.operations if op.type in op_kinds.VARIABLES and op.origin]
     writers = {op: graph.consumers_of(op) for op in filter(None, map(initializer_of, variables))}
     groups = [op for readers in writers.values() for op in readers if op.type == "NoOp"]
     if not groups:
@@ -158,7 +152,7 @@ def _updates(graph: Graph) -> dict[Operation, Operation]:
 
 def _is_sparse_step(write: Operation) -> bool:
     """Sparse Adam ends in a dense subtraction, and the other optimizers in a scatter."""
-    return "Scatter" in write.type or write.type.startswith("AssignSub")
+    return write.type in op_kinds.HAND_MADE_STEPS
 
 
 def _untrained(graph: Graph, context: Context) -> Iterator[Diagnosis]:
@@ -199,13 +193,13 @@ def _copied_towers(graph: Graph, context: Context) -> Iterator[Diagnosis]:
         for op, variable in _variable_reads(graph):
             original = first.setdefault((variable, op.type, statement_of(op)), op)
             builds = op not in trained and original in trained and op.origin
-            if builds and (calls := origins.first_differing_call(original.origin, op.origin)):
+            if builds and (calls := frames.first_differing_call(original.origin, op.origin)):
                 yield Diagnosis(
                     "copied-tower",
                     "the model is built a second time on the same weights, only to run other data",
                     locations=[
-                        source.location_of(calls[1], "the copy"),
-                        source.location_of(calls[0], "the tower that is trained"),
+                        syntax.location_of(calls[1], "the copy"),
+                        syntax.location_of(calls[0], "the tower that is trained"),
                     ],
                     explanation=[
                         "That works, but the copy is not needed, and the two can drift apart."

@@ -14,16 +14,13 @@ from engine.core.registry import Effect
 from engine.ops.support.shape_rules import source_of
 from engine.runtime.plan import Plan
 from engine.runtime.session import Run, Session
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.names import node_of
-from tfrepl.analysis.nodes import VARIABLE_TYPES, op_of
+from tfrepl.analysis.nodes import op_of
 from tfrepl.analysis.roles import initializer_of, variable_behind
+from tfrepl.diagnose import engine_calls
 from tfrepl.diagnose.diagnosis import Diagnosis
 
-ASSIGN_TYPES = frozenset({"Assign", "AssignVariableOp"})
-_RESTORE_TYPES = frozenset({"Restore", "RestoreV2", "RestoreSlice"})
-_SAVE_TYPES = frozenset({"SaveV2", "SaveSlices"})
-# A run with one of these touches variables without using their values for anything.
-_BOOKKEEPING = _SAVE_TYPES | {"IsVariableInitialized", "VarIsInitializedOp"}
 _REMEMBERED = 16
 
 
@@ -42,22 +39,23 @@ def written_variable(op: Operation) -> Operation | None:
     """The variable that `op` changes, if it changes one."""
     if Effect.WRITE in op.definition.effects and op.inputs:
         target = source_of(op.inputs[0])
-        return target if target.type in VARIABLE_TYPES else None
+        return target if target.type in op_kinds.VARIABLES else None
     return None
 
 
 def is_restore(write: Operation) -> bool:
-    if write.type not in ASSIGN_TYPES:
+    if write.type not in op_kinds.ASSIGNS:
         return False
     value = source_of(write.inputs[1])
     value = source_of(value.inputs[0]) if value.type == "Reshape" else value
-    return value.type in _RESTORE_TYPES
+    return value.type in op_kinds.RESTORES
 
 
 def is_training(write: Operation) -> bool:
     """Whether a write is an optimizer's. Sparse updates are plain scatters that one made."""
-    made_by = (site.function for site in provenance.sites(write.origin))
-    return "Apply" in write.type or "apply_gradients" in made_by
+    return write.type in op_kinds.OPTIMIZER_UPDATES or engine_calls.by_applying_gradients(
+        write.origin
+    )
 
 
 def _is_initializer(op: Operation) -> bool:
@@ -83,7 +81,7 @@ class Effects:
         self.flags_raised: set[Tensor] = set()  # Boolean tensors that were true in some run.
         self.fed = plan.fed
         self.ops = plan.needs
-        variables = [op for op in plan.needs if op.type in VARIABLE_TYPES]
+        variables = [op for op in plan.needs if op.type in op_kinds.VARIABLES]
         if variables:
             for op in plan.needs:
                 if variable := written_variable(op):
@@ -91,14 +89,14 @@ class Effects:
         # An initializer that was made before any variable has nothing to write.
         self.initializes = bool(self.initialized) or any(map(_is_initializer, plan.targets))
         self.sets_up = self.initializes or bool(self.restored)
-        is_use = not self.sets_up and all(op.type not in _BOOKKEEPING for op in plan.needs)
+        is_use = not self.sets_up and all(op.type not in op_kinds.BOOKKEEPING for op in plan.needs)
         self.read = variables if is_use else []
-        self.saves = not is_use and any(op.type in _SAVE_TYPES for op in plan.needs)
+        self.saves = not is_use and any(op.type in op_kinds.SAVES for op in plan.needs)
 
     def _kind_of(self, write: Operation, variable: Operation) -> dict[Operation, Operation]:
         if is_restore(write):
             return self.restored
-        if write.type in ASSIGN_TYPES and initializer_of(variable) is write:
+        if write.type in op_kinds.ASSIGNS and initializer_of(variable) is write:
             # `Variable.load` sets a value by feeding it to the initializer.
             return self.assigned if write.inputs[1] in self.fed else self.initialized
         return self.trained if is_training(write) else self.assigned

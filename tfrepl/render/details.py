@@ -20,9 +20,9 @@ from tfrepl.analysis.nodes import element_name, has_body, node_name
 from tfrepl.analysis.phrases import plural
 from tfrepl.render.nodes import node_json, node_table
 from tfrepl.render.registry import Screen, json_form, renderer
-from tfrepl.render.sites import SourceLine, call_stack
 from tfrepl.render.text import Block, Column, Paragraph, Span, Table, plain, with_code
 from tfrepl.render.values import number_text, outputs_spec, tensor_spec, value_json, value_line
+from tfrepl.source.frames import SourceLine, call_stack
 
 _MAX_LISTED = 12  # Of consumers, inputs and the items of an attr, at a terminal.
 _CONTEXT_LINES = 2

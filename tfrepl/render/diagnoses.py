@@ -8,9 +8,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tfrepl.diagnose.codes import CODES, Code
-from tfrepl.diagnose.diagnosis import Diagnosis, Edit, Fix, Location
+from tfrepl.diagnose.diagnosis import Diagnosis, Fix
 from tfrepl.render.registry import Screen, json_form, render, renderer
 from tfrepl.render.text import Block, Column, Paragraph, Span, Table, cell_width, escape, with_code
+from tfrepl.source.edits import Edit
+from tfrepl.source.syntax import Location
 
 _SEVERITY_STYLES = {"error": "error", "warning": "warning", "note": "heading"}
 

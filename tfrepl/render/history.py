@@ -11,9 +11,9 @@ import numpy as np
 
 from tfrepl.analysis.phrases import plural, some
 from tfrepl.render.registry import Screen, json_form, renderer
-from tfrepl.render.sites import SourceLine
 from tfrepl.render.text import Block, Column, Paragraph, Span, Table, with_code
 from tfrepl.render.values import number_text
+from tfrepl.source.frames import SourceLine
 
 _PLOT_ROWS = 10
 _PLOT_COLUMNS = 66

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from tfrepl.diagnose.diagnosis import Diagnosis
 from tfrepl.render.registry import Screen, json_form, renderer
 from tfrepl.render.text import Block, Paragraph, Span, with_code
 
@@ -50,13 +51,7 @@ def _refusal(result: Refusal, screen: Screen) -> Iterator[Block]:
 
 @json_form
 def _refusal_json(result: Refusal) -> dict[str, object]:
-    diagnosis = {
-        "code": result.code,
-        "severity": "error",
-        "summary": result.summary,
-        "explanation": "\n".join(result.traceback),
-        "nodes": [],
-        "locations": [],
-        "fixes": [{"description": fix, "verified": False} for fix in result.fixes],
-    }
-    return {"diagnoses": [diagnosis]}
+    diagnosis = Diagnosis(
+        result.code, result.summary, explanation=result.traceback, fixes=result.fixes
+    )
+    return {"diagnoses": [diagnosis.as_data()]}

@@ -12,9 +12,9 @@ from tfrepl.analysis.nodes import element_name, node_name, op_of
 from tfrepl.analysis.paths import Branch
 from tfrepl.analysis.phrases import plural
 from tfrepl.render.registry import Screen, json_form, renderer
-from tfrepl.render.sites import made_at
 from tfrepl.render.text import Block, Column, Paragraph, Span, Table, with_code
 from tfrepl.render.values import outputs_spec, tensor_spec
+from tfrepl.source.frames import made_at
 
 NAME = Column("name", "name", shrink=1, least=24)
 PYTHON = Column("python", "python", shrink=2)

@@ -10,9 +10,9 @@ from tfrepl.analysis.phrases import some
 from tfrepl.analysis.placeholders import PlaceholderState
 from tfrepl.render.nodes import NAME, PLACE, PYTHON
 from tfrepl.render.registry import Screen, json_form, renderer
-from tfrepl.render.sites import made_at
 from tfrepl.render.text import Block, Column, Paragraph, Span, Table, table_width
 from tfrepl.render.values import outputs_spec
+from tfrepl.source.frames import made_at
 
 _STATUS_STYLES = {"fed": "good", "waiting": "warning", "default": "", "orphaned": "error"}
 _COLUMNS = [NAME, PYTHON, Column("type", "spec"), PLACE, Column("status"), Column("reason")]

@@ -13,19 +13,19 @@ import numpy as np
 from engine.core import dtypes, registry
 from engine.core.operation import Operation, Tensor
 from engine.core.provenance import user_site
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.names import PythonNames, born_as
 from tfrepl.analysis.nodes import element_name
 from tfrepl.debugger.breakpoints import Breakpoint, is_non_finite
 from tfrepl.debugger.stepping import Executed
 from tfrepl.render.arrays import ValueList
 from tfrepl.render.registry import Screen, json_form, render, renderer
-from tfrepl.render.sites import made_at
 from tfrepl.render.text import Block, Column, Paragraph, Span, Table, shorten, with_code
 from tfrepl.render.values import number_text, value_json, value_line
+from tfrepl.source.frames import made_at
 
 _MAX_OPERANDS = 8
 _NAME_WIDTH = 22
-_PASS_ON = ("Identity", "Enter", "RefEnter", "Switch", "RefSwitch", "ReadVariableOp")
 
 
 @dataclass
@@ -72,7 +72,7 @@ def _known_source(tensor: Tensor, names: PythonNames, callers: Sequence[Operatio
     outer = iter(callers)
     while not _python_name(tensor, names):
         op, function = tensor.op, tensor.graph.function
-        if op.type in _PASS_ON and op.inputs:
+        if op.type in op_kinds.ALIASES and op.inputs:
             tensor = op.inputs[0]
         elif function and tensor.dtype is dtypes.resource and tensor in function.body.inputs:
             caller = next(outer, None)
@@ -128,7 +128,8 @@ def describe_non_finite(executed: Executed, names: PythonNames) -> tuple[str, li
 def _is_elementwise(executed: Executed) -> bool:
     arguments = {arg.name for arg in executed.op.definition.inputs}
     return (
-        arguments <= {"x", "y", "dy", "features", "gradients"} and "MatMul" not in executed.op.type
+        arguments <= {"x", "y", "dy", "features", "gradients"}
+        and executed.op.type not in op_kinds.MATRIX_PRODUCTS
     )
 
 

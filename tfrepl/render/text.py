@@ -7,7 +7,6 @@ Text is never read as markup, and control characters are escaped when it is laid
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
@@ -96,8 +95,9 @@ def cell_width(text: str) -> int:
     """Return how many terminal cells `text` takes."""
     if text.isascii() or _NARROW.fullmatch(text):
         return len(text)
-    wide = sum(unicodedata.east_asian_width(char) in "WF" for char in text)
-    return len(text) + wide - sum(map(bool, map(unicodedata.combining, text)))
+    from wcwidth import wcwidth
+
+    return sum(max(wcwidth(char), 0) for char in text)
 
 
 def shorten(text: str, width: int | None) -> str:

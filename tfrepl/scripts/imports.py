@@ -17,6 +17,7 @@ import numpy as np
 
 import engine
 from engine.core import provenance
+from engine.core.provenance import is_users_file
 from tfrepl.scripts.compat import old_numpy
 
 # Ours stays `engine` in sys.modules, since it loads lazily. The project's goes by this name.
@@ -36,12 +37,13 @@ def project_engine_first() -> Iterator[None]:
         level: int = 0,
     ) -> ModuleType:
         name = name if level else _redirected(name)
-        if name in ("scipy", "scipy.misc") and _is_projects(sys._getframe(1).f_code.co_filename):
+        if name in ("scipy", "scipy.misc") and is_users_file(sys._getframe(1).f_code.co_filename):
             from tfrepl.scripts.compat import old_scipy
 
             old_scipy.restore()
         module = plain_import(name, globals, locals, fromlist, level)
-        if module is np and _is_projects(sys._getframe(1).f_code.co_filename):
+        # Installed packages know today's NumPy.
+        if module is np and is_users_file(sys._getframe(1).f_code.co_filename):
             return old_numpy.stand_in()
         return module
 
@@ -55,14 +57,9 @@ def project_engine_first() -> Iterator[None]:
         builtins.__import__, importlib.import_module = plain_import, plain_import_module
 
 
-def _is_projects(file: str) -> bool:
-    """Whether a file is the user's, and no installed library's: those know today's NumPy."""
-    return provenance.is_users_file(file) and "-packages" + os.sep not in file
-
-
 def _redirected(name: str) -> str:
     root, dot, rest = name.partition(".")
-    if root != "engine" or not provenance.is_users_file(sys._getframe(2).f_code.co_filename):
+    if root != "engine" or not provenance.is_callers_file(sys._getframe(2).f_code.co_filename):
         return name
     return _STAND_IN + dot + rest if _STAND_IN in sys.modules or _load_projects() else name
 

@@ -76,4 +76,4 @@ def traceback_text(error: BaseException) -> str:
 
 
 def _is_ours(file: str) -> bool:
-    return file.startswith((*provenance.hidden_folders, "<frozen "))
+    return provenance.owner_of(file) is provenance.Owner.OURS or file.startswith("<frozen ")

@@ -139,9 +139,8 @@ def _visible_names(workspace: Workspace, error: BaseException) -> dict[str, Any]
     names = {"tf": engine, "np": np, **workspace.namespace}
     for frame, _ in traceback.walk_tb(error.__traceback__):
         # An installed library's `self` or `x` must not hide the user's.
-        file = frame.f_code.co_filename
-        is_installed = "-packages" in file and frame.f_globals is not workspace.namespace
-        if provenance.is_users_file(file) and not is_installed:
+        is_users = provenance.is_users_file(frame.f_code.co_filename)
+        if is_users or frame.f_globals is workspace.namespace:
             names.update(frame.f_locals)
     return names
 

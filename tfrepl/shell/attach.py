@@ -12,7 +12,7 @@ from engine.core.graph import Graph
 from engine.core.keys import GraphKeys
 from engine.core.operation import Operation
 from engine.runtime.session import Session
-from tfrepl.analysis.nodes import VARIABLE_TYPES
+from tfrepl.analysis import op_kinds
 from tfrepl.render.output import Output
 from tfrepl.shell.start import run_shell
 from tfrepl.workspace.state import Workspace
@@ -90,7 +90,7 @@ def _copy_values(original: Any, copy: Session) -> None:
 
 def _read_of(op: Operation) -> str | None:
     """The name of a tensor that gives a variable's value, and needs nothing else."""
-    if op.type not in VARIABLE_TYPES:
+    if op.type not in op_kinds.VARIABLES:
         return None
     if op.type != "VarHandleOp":
         return op.outputs[0].name

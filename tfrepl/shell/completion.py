@@ -16,8 +16,9 @@ from typing import NamedTuple
 
 from engine.core.graph import Graph
 from engine.core.operation import Operation
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.names import node_of
-from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, all_nodes, cached, element_name, node_name
+from tfrepl.analysis.nodes import all_nodes, cached, element_name, node_name
 from tfrepl.commands.arguments import ArgumentKind, unquote
 from tfrepl.commands.declare import Command, command_modules, find_command
 from tfrepl.commands.parsing import sort_words, split_words
@@ -150,7 +151,7 @@ def _nodes(workspace: Workspace, word: str, *, inputs_first: bool = False) -> li
     nodes.pop("_", None)
     names = fuzzy(word, nodes)
     if inputs_first:
-        inputs = (name for name, op in nodes.items() if op.type in PLACEHOLDER_TYPES)
+        inputs = (name for name, op in nodes.items() if op.type in op_kinds.PLACEHOLDERS)
         outer = (name for name in inputs if nodes[name].graph.function is None)
         names = list(dict.fromkeys(fuzzy(word, outer) + names))
     return [Match(name, len(word), _about(nodes[name])) for name in names]

@@ -8,9 +8,9 @@ from types import TracebackType
 from typing import Any
 
 from engine.core import provenance
-from tfrepl.diagnose import source
 from tfrepl.render.output import Output
 from tfrepl.shell.interpreter import Interpreter
+from tfrepl.source import syntax
 from tfrepl.workspace.diagnoses import DiagnosisLog
 from tfrepl.workspace.state import Workspace
 
@@ -32,7 +32,7 @@ class _Extension:
         self._shell.register_magic_function(self._magic, "line_cell", "tfrepl")
         for name, callback in self._events.items():
             self._shell.events.register(name, callback)
-        source.cell_label = self._cell_label
+        syntax.cell_label = self._cell_label
 
     def remove(self) -> None:
         self._after_cell(None)
@@ -41,7 +41,7 @@ class _Extension:
             del self._shell.magics_manager.magics[kind]["tfrepl"]
         for name, callback in self._events.items():
             self._shell.events.unregister(name, callback)
-        source.cell_label = str
+        syntax.cell_label = str
 
     def _cell_label(self, file: str) -> str:
         label = self._shell.compile.format_code_name(file)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from engine.core import op_types
 from engine.core.graph import Graph
 from engine.core.operation import Tensor
 from tfrepl.analysis.nodes import cached
@@ -41,5 +42,5 @@ def _waiting(workspace: Workspace) -> list[str]:
 
 
 def _read_placeholders(graph: Graph) -> list[Tensor]:
-    placeholders = (op for op in graph.operations if op.type in ("Placeholder", "PlaceholderV2"))
+    placeholders = (op for op in graph.operations if op.type in op_types.PLACEHOLDERS)
     return [op.outputs[0] for op in placeholders if graph.consumers_of(op)]

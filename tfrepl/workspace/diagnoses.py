@@ -71,7 +71,6 @@ def python_failure(error: BaseException) -> Refusal:
     """Show an exception as Python would, with the user's own frames only."""
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if provenance.is_users_file(frame.filename)]
-    own = [frame for frame in own if "site-packages" not in frame.filename]
     if len(own) == 1 and own[0].filename.startswith("<") and own[0].lineno == 1:
         own = []  # The line that was just typed.
     lines = [f"{frame.filename}:{frame.lineno}  {frame.line}" for frame in own[-_MAX_FRAMES:]]

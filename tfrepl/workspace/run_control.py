@@ -19,16 +19,17 @@ from engine.core.values import Array
 from engine.runtime.arguments import feed_array
 from engine.runtime.failures import place_of
 from engine.runtime.session import Run, interceptors, run_of
-from tfrepl.analysis.nodes import VARIABLE_TYPES, node_name
+from tfrepl.analysis import op_kinds
+from tfrepl.analysis.nodes import node_name
 from tfrepl.debugger.breakpoints import Breakpoints
 from tfrepl.debugger.history import history
 from tfrepl.debugger.stepping import PausedRun, Stop
 from tfrepl.errors import CommandError, RunAborted
 from tfrepl.render.arrays import ValueList
-from tfrepl.render.sites import SourceLine
 from tfrepl.render.stepping import StopReport, describe_non_finite, operands_of
 from tfrepl.render.text import plain
 from tfrepl.render.values import value_facts
+from tfrepl.source.frames import SourceLine
 from tfrepl.workspace.labels import named
 from tfrepl.workspace.resolve import as_tensor, lookup, operand_names, resolve_one
 from tfrepl.workspace.state import Feed, Workspace
@@ -299,7 +300,9 @@ def evaluate_on_values(
         if found is None and tensor.op.type == "Const":
             return tensor.op.attrs["value"]
         if found is None:
-            has = "is not initialized" if tensor.op.type in VARIABLE_TYPES else "has no value yet"
+            has = (
+                "is not initialized" if tensor.op.type in op_kinds.VARIABLES else "has no value yet"
+            )
             raise CommandError(f"`{node_name(tensor.op)}` {has}.")
         return found
 

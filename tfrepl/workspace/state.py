@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import itertools
 import linecache
-import os
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
@@ -18,8 +17,9 @@ from engine.core.graph import Graph, get_default_graph, set_default_graph
 from engine.core.operation import Operation, Tensor
 from engine.core.registry import Effect
 from engine.runtime.session import Run, Session, interceptors
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.names import PythonNames
-from tfrepl.analysis.nodes import VARIABLE_TYPES, needed_ops, op_of
+from tfrepl.analysis.nodes import needed_ops, op_of
 from tfrepl.analysis.outputs import likely_outputs
 from tfrepl.debugger.history import history
 from tfrepl.errors import CommandError
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-provenance.hidden_folders.append(os.path.dirname(os.path.dirname(__file__)) + os.sep)
 _line_numbers = itertools.count(1)
 
 
@@ -259,11 +258,11 @@ class Workspace:
     def known_value(self, tensor: Tensor) -> Any:
         """The tensor's latest value, or None if it would have to be computed."""
         paused = self.pause.value(tensor) if self.pause else None
-        if paused is not None and tensor.op.type not in VARIABLE_TYPES:
+        if paused is not None and tensor.op.type not in op_kinds.VARIABLES:
             return paused
         if tensor in self.feeds and type(self.feeds[tensor].value) is not Tensor:
             return self.feeds[tensor].value
-        if tensor.op.type in VARIABLE_TYPES and tensor.graph is self.graph:
+        if tensor.op.type in op_kinds.VARIABLES and tensor.graph is self.graph:
             return self.session.state.variable(tensor.op).value
         if tensor in self.latest:
             return self.latest[tensor]
@@ -275,7 +274,7 @@ class Workspace:
         """The tensor's latest value. Computing it leaves variables and queues as they were."""
         if (known := self.known_value(tensor)) is not None:
             return known
-        if tensor.op.type in VARIABLE_TYPES and tensor.graph is self.graph:
+        if tensor.op.type in op_kinds.VARIABLES and tensor.graph is self.graph:
             return self.session.state.variable(tensor.op).read()
         self.check_reachable(tensor)
         with self.session.state.sandbox():

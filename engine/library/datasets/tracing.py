@@ -13,11 +13,11 @@ from engine.builders.base import apply, name_scope
 from engine.core import dtypes, nest
 from engine.core.functions import Body, Function, FunctionRef
 from engine.core.graph import Graph, get_default_graph
+from engine.core.op_types import PLACEHOLDERS
 from engine.core.operation import Operation, Tensor
 from engine.core.registry import Effect
 from engine.library.datasets import structure
 from engine.library.datasets.structure import Structure
-from engine.ops.basic.values import PLACEHOLDERS
 from engine.ops.support.constants import constant_value
 
 _OUTER = "outer graph"  # The key in `Graph.stores` of the graph in which a function is traced.

@@ -11,6 +11,7 @@ from typing import Any
 from engine.core import dtypes, errors, shapes
 from engine.core.graph import Graph
 from engine.core.keys import GraphKeys
+from engine.core.op_types import PLACEHOLDERS
 from engine.core.operation import Operation
 from engine.core.registry import Effect
 from engine.core.state import State, VariableCell
@@ -27,7 +28,6 @@ from engine.formats.protobuf import protos, tensors
 from engine.formats.protobuf.protos import Message
 from engine.library.loading.model import Report, counted
 from engine.library.saving import stored_variables
-from engine.ops.basic.values import PLACEHOLDERS
 from engine.ops.saving.checkpoints import RESTORE_OPS
 from engine.runtime.session import Session
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from engine.core.faults import UnknownName
 from engine.core.graph import get_default_graph
+from engine.core.op_types import VARIABLES
 from engine.core.state import State
 from engine.core.tensor_shape import TensorShape
 from engine.core.values import as_str
@@ -17,7 +18,6 @@ from engine.formats.protobuf import protos, tensors
 from engine.formats.protobuf.protos import Message
 from engine.library.saving import stored_variables
 from engine.library.saving.freezing import Freezer
-from engine.ops.variables.storage import VARIABLES
 
 _PLAIN_TABLE = re.compile(r"(Mutable)?HashTable(OfTensors)?(V2)?")
 

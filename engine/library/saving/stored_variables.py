@@ -9,6 +9,7 @@ from engine.builders.base import Operand, add_op, apply
 from engine.core import dtypes, errors, shapes
 from engine.core.dtypes import DType
 from engine.core.faults import CheckpointKeyMissing, CheckpointShapeMismatch
+from engine.core.op_types import ASSIGNS, VARIABLES
 from engine.core.operation import Operation, Tensor
 from engine.core.shapes import Shape
 from engine.core.values import text_of
@@ -18,9 +19,6 @@ from engine.formats.graphs import opaque
 from engine.ops.saving.checkpoints import RESTORE_OPS
 from engine.ops.support.constants import constant_value
 from engine.ops.support.shape_rules import source_of
-from engine.ops.variables.storage import VARIABLES
-
-_ASSIGNS = frozenset({"Assign", "AssignVariableOp"})
 
 _KEY_MISSING = (
     "Restoring from checkpoint failed. This is most likely due to a Variable name or other graph "
@@ -116,7 +114,7 @@ def wanted_by(restore: Operation) -> list[Wanted]:
 
 
 def wanted_in(ops: Iterable[Operation]) -> list[Wanted]:
-    assigns = (op for op in ops if op.type in _ASSIGNS and not opaque.is_opaque(op))
+    assigns = (op for op in ops if op.type in ASSIGNS and not opaque.is_opaque(op))
     return [wanted for wanted in map(_wanted, assigns) if wanted]
 
 

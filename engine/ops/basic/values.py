@@ -16,8 +16,6 @@ from engine.core.values import Array
 from engine.ops.declare import op
 from engine.ops.support import shape_rules
 
-PLACEHOLDERS = frozenset({"Placeholder", "PlaceholderV2"})
-
 
 def _const_shape(op: Operation) -> Shape:
     return tuple(op.attrs["value"].shape)

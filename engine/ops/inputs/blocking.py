@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import sys
-import sysconfig
 import threading
 import time
 import traceback
@@ -18,7 +17,7 @@ from typing import Protocol
 
 from engine.core import errors
 from engine.core.faults import fault_of
-from engine.core.provenance import ENGINE_FOLDER
+from engine.core.provenance import Owner, owner_of
 from engine.core.state import Journal, State
 
 _KEY = "queue traffic"  # In `State.resources`.
@@ -173,6 +172,4 @@ def _may_run_ops(frame: FrameType) -> bool:
 
     The background threads of notebooks, progress bars and log writers are none of these.
     """
-    file = frame.f_code.co_filename
-    is_library = "-packages" in file or file.startswith((sysconfig.get_path("stdlib"), "<frozen"))
-    return not is_library or file.startswith(ENGINE_FOLDER) or "tf" in frame.f_globals
+    return owner_of(frame.f_code.co_filename) in (Owner.USER, Owner.OURS) or "tf" in frame.f_globals

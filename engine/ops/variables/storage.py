@@ -21,7 +21,6 @@ from engine.core.values import Array, zeros
 from engine.ops.declare import op
 from engine.ops.support import shape_rules
 
-VARIABLES = frozenset({"Variable", "VariableV2", "VarHandleOp"})
 READ, WRITE = Effect.READ, Effect.WRITE
 LOCKING = {"use_locking": False}
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from engine.core.operation import Operation
 from engine.ops.variables.storage import held_shape
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.names import born_as
 from tfrepl.analysis.pictures.flatten import Node
 from tfrepl.analysis.pictures.importance import Weight, weight_of
@@ -100,7 +101,7 @@ def _steps(nodes: Sequence[Node]) -> list[tuple[Weight, str, str]]:
             continue  # The ranges that TensorFlow's quantizer measures around each op.
         for depth, scope in enumerate(node.path if weight < Weight.JUNCTION else ()):
             match = _COMPOSITE.fullmatch(scope)
-            if match and (weight < Weight.FINISH or "Norm" in node.op.type):
+            if match and (weight < Weight.FINISH or node.op.type in op_kinds.NORMALIZATIONS):
                 name = f"{match[1].title()}Norm" if match[1] else match[2].replace("_", "")
                 name = re.sub("(?i)(?<=.)relu", "Relu", name[0].upper() + name[1:])
                 steps[node.path[: depth + 1]] = (Weight.FINISH, name, name)
@@ -136,13 +137,13 @@ def _geometry(node: Node) -> str:
     operand = op.inputs[1].sizes if len(op.inputs) > 1 else None
     window: Sequence[object] = ()
     width = None
-    if "Conv" in op.type and operand and len(operand) > 2:
+    if op.type in op_kinds.CONVOLUTIONS and operand and len(operand) > 2:
         window = operand[:-2]
-        if "Depthwise" not in op.type:
-            width = operand[-2 if "BackpropInput" in op.type else -1]
-    elif "Pool" in op.type:
+        if op.type not in op_kinds.DEPTHWISE_CONVOLUTIONS:
+            width = operand[-2 if op.type in op_kinds.TRANSPOSED_CONVOLUTIONS else -1]
+    elif op.type in op_kinds.POOLS:
         window = _spatial(op, "ksize")
-    elif "MatMul" in op.type and node.weights and operand and len(operand) == 2:
+    elif op.type in op_kinds.MATRIX_PRODUCTS and node.weights and operand and len(operand) == 2:
         width = operand[0 if op.attrs.get("transpose_b") else 1]
     text = "×".join("?" if size is None else str(size) for size in window)
     for mark, name in (("/", "strides"), (" dilation ", "dilations")):

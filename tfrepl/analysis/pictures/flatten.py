@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from engine.core.functions import Function, called_by
 from engine.core.graph import Graph
+from engine.core.op_types import EXIT, NEXT_ITERATION
 from engine.core.operation import Operation, Tensor
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.nodes import has_body
 from tfrepl.analysis.roles import Role, roles
 
 T = TypeVar("T")
 
-_CALL = re.compile(r"(Stateful)?PartitionedCall(_\d+)?")
-_CONTROL_FLOW = re.compile(r"(Stateless)?(If|While|Case)")
 # Functions that each call the next one twice would otherwise multiply without end.
 _MAX_NODES_FROM_CALLS = 200_000
 
@@ -118,21 +117,21 @@ def _earlier_nodes(node: Node) -> list[Node]:
     sources = [source for source, _ in node.links]
     if node.is_argument:
         return sources[:1]
-    if node.op.type.endswith("Exit"):  # It follows the whole body, behind its Switch and Merge.
+    if node.op.type in EXIT:  # It follows the whole body, behind its Switch and Merge.
         merges = [merge for switch in sources for merge, _ in switch.links[:1]]
         return sources + [source for merge in merges for source, _ in merge.links]
-    return [source for source in sources if not source.op.type.endswith("NextIteration")]
+    return [source for source in sources if source.op.type not in NEXT_ITERATION]
 
 
 def _enter(outer: _Instance, node: Node) -> list[_Instance]:
     """The bodies that take the place of a call, or that lie inside an If or a While."""
     op = node.op
-    is_call = bool(_CALL.fullmatch(op.type)) or op.type in op.graph.functions
-    if not is_call and not _CONTROL_FLOW.fullmatch(op.type):
+    is_call = op.type in op_kinds.CALLS or op.type in op.graph.functions
+    is_loop = op.type in op_kinds.WHILES
+    if not is_call and not is_loop and op.type not in op_kinds.BRANCHES:
         return []
-    is_loop = op.type.endswith("While")
     functions = [each for each in called_by(op) if each not in outer.callers and has_body(each)]
-    prefix = node.path[:-1] if _CALL.fullmatch(node.path[-1]) else node.path
+    prefix = node.path[:-1] if node.path[-1] in op_kinds.CALLS else node.path
     bodies = []
     for function in functions:
         body = function.body
@@ -157,7 +156,7 @@ def _links(instance: _Instance, node: Node) -> list[Link]:
         return [_link(*instance.operands[op]), *again]
     if op in instance.results:
         links = [_link(*result) for result in instance.results[op]]
-        if op.type.endswith(("If", "Case")) and op.inputs:
+        if op.type in op_kinds.BRANCHES and op.inputs:
             links.append(_link(instance, op.inputs[0]))
     else:
         links = [_link(instance, tensor) for tensor in op.inputs]

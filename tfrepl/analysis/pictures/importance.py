@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
-import re
 from enum import IntEnum
+
+from tfrepl.analysis import op_kinds
 
 
 class Weight(IntEnum):
@@ -18,23 +19,17 @@ class Weight(IntEnum):
     MAIN = 5
 
 
-_PATTERNS = {
-    Weight.ROUTING: r"(Ref)?(Identity|Switch|Merge|Enter|Exit|NextIteration)|IdentityN|LoopCond"
-    r"|NoOp|Const|Snapshot|ReadVariableOp|_Retval|Tensor(Array|List)\w*|(Stateless)?(If|While)",
-    Weight.LAYOUT: r"Reshape|Squeeze|ExpandDims|Cast|Shape|Pack|Fill|BiasAdd(V1)?|StopGradient"
-    r"|SpaceToBatchND|BatchToSpaceND|Requantiz\w+|Dequantize|QuantizeV2|FakeQuant\w+",
-    Weight.MAIN: r"\w*Conv[23]D\w*|DepthwiseConv2dNative|\w*MatMul\w*|Einsum|\w*(LSTM|GRU|RNN)\w*"
-    r"|ResourceGather",
-    Weight.JUNCTION: r"\w*Pool\w*|Resize\w+|Concat(V2)?|DepthToSpace|SpaceToDepth|NonMax\w+|TopK\w*"
-    r"|\w*CrossEntropy\w*|\w*Py(Func|Function)\w*|Mfcc|AudioSpectrogram|\w*FFT\w*|CropAndResize"
-    r"|CTC\w+|Decode\w+|Parse\w+|String\w+|Lookup\w+|Multinomial",
-    Weight.FINISH: r"\w*(Relu6?|Elu|Selu|Softmax|BatchNorm\w*)|Sigmoid|Tanh|Softplus|Softsign|LRN"
-    r"|ArgM(ax|in)|Erf",
+_KINDS = {
+    Weight.ROUTING: op_kinds.ROUTING_IN_PICTURES,
+    Weight.LAYOUT: op_kinds.LAYOUT,
+    Weight.MAIN: op_kinds.MAIN_OPS,
+    Weight.JUNCTION: op_kinds.JUNCTIONS,
+    Weight.FINISH: op_kinds.LAYER_ENDS,
 }
 
 
 @functools.cache
 def weight_of(op_type: str) -> Weight:
     """The class of an op type. Unknown ones count as arithmetic."""
-    matches = (weight for weight, pattern in _PATTERNS.items() if re.fullmatch(pattern, op_type))
+    matches = (weight for weight, kind in _KINDS.items() if op_type in kind)
     return next(matches, Weight.ARITHMETIC)

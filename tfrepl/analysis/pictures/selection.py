@@ -9,15 +9,12 @@ from typing import NamedTuple
 
 from engine.core.operation import Operation, Tensor
 from engine.core.registry import Effect
-from tfrepl.analysis.outputs import SHAPE_READERS
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.pictures.flatten import Link, Node, postorder
 from tfrepl.analysis.pictures.importance import Weight, weight_of
 from tfrepl.analysis.roles import MACHINERY
 
 SMALL = 36  # A model with no more nodes than this is drawn op by op, with its variables.
-_PASSES_ON = re.compile(
-    r"(Ref)?(Identity|Switch|Merge|Enter|Exit|NextIteration)|LoopCond|Snapshot|Tensor(Array|List)\w*"
-)
 _FILLER = re.compile(r"(^|/)(zeros|ones)(_like)?(_\d+)?(/Const)?$")
 _DIFFERENTIATED = re.compile(r"gradients(?:_\d+)?/(.+?)_grad(?:_\d+)?/")
 _MAX_CARRIED = 4
@@ -74,7 +71,7 @@ def _by_role(node: Node) -> str:
         return node.role
     if node.is_call or node.is_argument:
         return "routing"
-    if node.role == "pipeline" and not re.search("Dequeue|GetNext|ReaderRead", node.op.type):
+    if node.role == "pipeline" and node.op.type not in op_kinds.PIPELINE_READS:
         return "pipeline"
     return ""
 
@@ -96,7 +93,7 @@ def _data_sources(node: Node) -> list[Node]:
 
 def _ends(nodes: Sequence[Node]) -> list[Node]:
     read = {source for node in nodes for source in _data_sources(node)}
-    return [node for node in nodes if node not in read and not node.op.type.startswith("Assign")]
+    return [node for node in nodes if node not in read and node.op.type not in op_kinds.ANY_ASSIGNS]
 
 
 def _idle_reason(node: Node) -> str:
@@ -116,7 +113,7 @@ def _holding_data(nodes: Sequence[Node], given: Sequence[Node]) -> set[Node]:
     """The nodes that depend on more than weights, shapes and settings."""
     readers: dict[Node, list[Node]] = {}
     for node in nodes:
-        if node.op.type not in SHAPE_READERS:
+        if node.op.type not in op_kinds.SHAPE_READERS:
             for source, tensor in node.links:
                 if tensor is not None:
                     readers.setdefault(source, []).append(node)
@@ -136,7 +133,7 @@ def _off_the_data_path(nodes: Iterable[Node], data: Collection[Node]) -> dict[No
     for node in nodes:
         if node not in data:
             why[node] = _idle_reason(node)
-        elif _PASSES_ON.fullmatch(node.op.type) or node.role == "variable":
+        elif node.op.type in op_kinds.CARRIES or node.role == "variable":
             why[node] = "routing"
     return why
 
@@ -176,7 +173,7 @@ def _bridge(
         node.weights = _weights(node, why)
         if reason in ("routing", "variable"):
             carried[node] = behind(node)[:_MAX_CARRIED]
-        elif reason and node.op.type not in SHAPE_READERS:
+        elif reason and node.op.type not in op_kinds.SHAPE_READERS:
             # A setting, such as a dropout rate, is drawn as going straight to where it acts.
             carried[node] = [link for link in behind(node) if link.node.is_input][:_MAX_CARRIED]
     shown = [node for node in nodes if node not in why]
@@ -188,7 +185,7 @@ def _bridge(
 def _weights(node: Node, why: dict[Node, str]) -> tuple[Operation, ...]:
     op = node.op
     if node in why:
-        if op.type in SHAPE_READERS or _is_number(op):  # Such as a regularizer's penalty.
+        if op.type in op_kinds.SHAPE_READERS or _is_number(op):  # Such as a regularizer's penalty.
             return ()
         if (node.role in ("variable", "slot") and not node.links) or _is_frozen_weight(op):
             return (op,)
@@ -251,7 +248,9 @@ def _attach_training(nodes: Sequence[Node]) -> list[Node]:
             if losses := [model[op] for op in forwards if op in model]:
                 loss = max(losses, key=lambda node: node.order)
                 end.links = [*end.links, Link(loss, None)]
-                end.updates = tuple(node.op for node in behind if "Apply" in node.op.type)
+                end.updates = tuple(
+                    node.op for node in behind if node.op.type in op_kinds.OPTIMIZER_UPDATES
+                )
                 attached += [loss, end]
     return attached
 

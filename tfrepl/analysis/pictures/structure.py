@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 from collections.abc import Sequence
 
-from engine.core import provenance
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.pictures.flatten import Node, postorder
 from tfrepl.analysis.pictures.importance import Weight, weight_of
 from tfrepl.analysis.pictures.parts import Part, joined, scope_members, scope_or_op
 from tfrepl.analysis.pictures.repeats import FEW_INPUTS, fold_repeats
 from tfrepl.analysis.pictures.wiring import Readers, Wiring
+from tfrepl.source.frames import made_at
 
 _FEW = 20  # So few parts need no folding by line.
 _LONGEST_LAYER = 6
@@ -78,9 +78,8 @@ def _by_line(parts: list[Part]) -> list[Part]:
         return parts
 
     def line(part: Part) -> object:
-        op = part.nodes[0].op
-        site = None if part.is_input or part.kind != "op" else provenance.user_site(op.origin)
-        return _line_of(site) if site else part
+        is_computed = part.kind == "op" and not part.is_input
+        return (is_computed and made_at(part.nodes[0].op)) or part
 
     lines = [joined("line", list(group)) for _, group in itertools.groupby(parts, line)]
     # One line that imports or builds a whole model says nothing of its structure.
@@ -89,11 +88,6 @@ def _by_line(parts: list[Part]) -> list[Part]:
         for part in lines
         for each in (part.members if part.kind == "line" and part.main_ops > 1 else [part])
     ]
-
-
-@functools.lru_cache(maxsize=4096)
-def _line_of(site: provenance.Site) -> object:
-    return site.code, site.line
 
 
 def _layers(wiring: Wiring) -> list[Part]:
@@ -126,7 +120,7 @@ def _finishes(layer: Sequence[Part], part: Part, wiring: Wiring) -> bool:
     if own < Weight.FINISH and _ends_in_activation(layer[-1]):
         return own is Weight.ROUTING or "dropout" in part.nodes[0].name.lower()
     if own >= Weight.JUNCTION:
-        return so_far <= Weight.LAYOUT or layer[-1].nodes[-1].op.type.endswith("Pad")
+        return so_far <= Weight.LAYOUT or layer[-1].nodes[-1].op.type in op_kinds.PADS
     return True
 
 

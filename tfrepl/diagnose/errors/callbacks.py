@@ -9,15 +9,16 @@ import numpy as np
 from engine.core import nest, shapes
 from engine.core.faults import CallbackOutputMismatch, LoopShapeInvariant, TensorAsPythonValue
 from engine.core.operation import Operation, Tensor, TensorLike
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.nodes import reach
 from tfrepl.analysis.phrases import plural
-from tfrepl.diagnose import origins, source
+from tfrepl.diagnose import origins
 from tfrepl.diagnose.context import Context, call_of, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix
 from tfrepl.diagnose.registry import rule
 from tfrepl.diagnose.wording import dtype_name, shape_text
+from tfrepl.source import syntax
 
-_COMPARISONS = frozenset({"Less", "LessEqual", "Greater", "GreaterEqual"})
 _USES = {
     "bool": (
         "whether {} is true",
@@ -47,14 +48,14 @@ def tensor_as_python_value(fault: TensorAsPythonValue, context: Context) -> Diag
     op = fault.tensor.as_graph_element().op
     question, advice = _USES[fault.use]
     subject = context.ref(fault.tensor)
-    if op.type in _COMPARISONS and not context.python_name(op):
+    if op.type in op_kinds.COMPARISONS and not context.python_name(op):
         compared = [tensor for tensor in op.inputs if tensor.op.type != "Const"]
         subject = f"a comparison of {context.refs(compared or op.inputs)}"
-    call = source.expression_at(context.site)
+    call = syntax.expression_at(context.site)
     builtin = None
     if call and call.callee in ("max", "min") and len(call.node.args) == 2:
         function = f"tf.{call.callee}imum"
-        edit = source.SourceExpr(call.file, call.node.func).replaced(function)
+        edit = syntax.SourceExpr(call.file, call.node.func).replaced(function)
         builtin = Fix(f"Use `{function}`: Python's `{call.callee}` has to compare now.", edit)
     return Diagnosis(
         "tensor-as-python-value",
@@ -76,7 +77,7 @@ def callback_output_mismatch(fault: CallbackOutputMismatch, context: Context) ->
     expected = [dtype.name for dtype in nest.flatten(fault.expected)]
     values = [] if fault.returned is None else nest.flatten(fault.returned)
     returned = list(map(_dtype_of, values))
-    call = call_of(op) if op else source.expression_at(context.site)
+    call = call_of(op) if op else syntax.expression_at(context.site)
     declared = ", ".join(f"tf.{name}" for name in returned)
     declared = declared if len(returned) == 1 else f"({declared})"
     why = ""
@@ -155,7 +156,7 @@ def _changer(after: Tensor) -> Operation:
     """The earliest op of the body from which the result has had its new shape."""
 
     def alike(op: Operation) -> list[Operation]:
-        if op.type.startswith("Concat"):
+        if op.type in op_kinds.CONCATS:
             return []
         inside = [tensor for tensor in op.inputs if tensor.op.flow is after.op.flow]
         inside = [tensor for tensor in inside if tensor.op.type not in ("Enter", "Const")]

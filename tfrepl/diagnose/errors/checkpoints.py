@@ -9,11 +9,12 @@ from collections.abc import Mapping
 
 from engine.core.faults import CheckpointKeyMissing, CheckpointNotFound, CheckpointShapeMismatch
 from tfrepl.analysis.spelling import closest
-from tfrepl.diagnose import origins, source
+from tfrepl.diagnose import engine_calls
 from tfrepl.diagnose.context import Context
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix
 from tfrepl.diagnose.registry import rule
 from tfrepl.diagnose.wording import agree, listing, quoted, shape_of, shape_text
+from tfrepl.source import assignments, syntax
 
 _MAX_FOLDERS = 60
 _MAX_DEPTH = 3
@@ -23,24 +24,24 @@ _FILE_SUFFIX = re.compile(r"\.(index|meta|data-\d+-of-\d+)$")
 
 @rule(CheckpointNotFound)
 def checkpoint_not_found(fault: CheckpointNotFound, context: Context) -> Diagnosis:
-    call = source.expression_at(context.site)
+    call = syntax.expression_at(context.site)
     given = call and call.argument(call.callee == "restore", "save_path")
     return _not_found(
-        fault.path, source.trail(given, context.sites[1:])[-1] if given else None, context
+        fault.path, assignments.trail(given, context.sites[1:])[-1] if given else None, context
     )
 
 
 @rule(AttributeError)
 def no_checkpoint_state(error: AttributeError, context: Context) -> Diagnosis | None:
     """`get_checkpoint_state` gives None where `latest_checkpoint` does."""
-    piece = source.expression_at(context.site)
+    piece = syntax.expression_at(context.site)
     if piece is None or error.obj is not None or error.name != "model_checkpoint_path":
         return None
-    state = source.SourceExpr(piece.file, piece.node.value)
-    return _not_found(None, source.trail(state, context.sites[1:])[-1], context)
+    state = syntax.SourceExpr(piece.file, piece.node.value)
+    return _not_found(None, assignments.trail(state, context.sites[1:])[-1], context)
 
 
-def _folder_given(search: source.SourceExpr | None, context: Context) -> str:
+def _folder_given(search: syntax.SourceExpr | None, context: Context) -> str:
     """The folder in a call such as `latest_checkpoint(folder)`, if it is a literal or a name."""
     argument = search and search.argument(0, "checkpoint_dir")
     value = argument and context.names.holders.get(
@@ -49,10 +50,12 @@ def _folder_given(search: source.SourceExpr | None, context: Context) -> str:
     return os.fspath(value) if isinstance(value, str | os.PathLike) else ""
 
 
-def _not_found(path: str | None, origin: source.SourceExpr | None, context: Context) -> Diagnosis:
+def _not_found(path: str | None, origin: syntax.SourceExpr | None, context: Context) -> Diagnosis:
     searched = _folder_given(origin, context) if path is None else ""
     nearby = _checkpoints_near(path or searched)
-    wants_graph = bool(path and path.endswith(".meta") and not context.library_object("Saver"))
+    wants_graph = bool(
+        path and path.endswith(".meta") and not engine_calls.is_in_saver(context.error)
+    )
     if path is None:
         summary = "the path to restore is None"
         folder = f"`{searched}`" if searched else "its folder"
@@ -114,7 +117,7 @@ def checkpoint_key_missing(fault: CheckpointKeyMissing, context: Context) -> Dia
     keys = sorted(fault.missing, key=lambda key: fault.missing[key].index)
     variable = fault.missing[keys[0]]
     matches = {key: _saved_as(key, fault.saved) for key in keys[:6]}
-    match, optimizer = matches[keys[0]], origins.optimizer_in(variable.origin)
+    match, optimizer = matches[keys[0]], engine_calls.optimizer_of(variable)
     subset = "Restore only what was saved, with `tf.train.Saver(var_list)`; initialize the rest."
     if match and _unnumbered(match) == _unnumbered(keys[0]):
         why = (

@@ -9,13 +9,15 @@ from engine.core import dtypes
 from engine.core.dtypes import DType
 from engine.core.faults import DTypeMismatch, DTypeNotAllowed, UnfitLayerInput
 from engine.core.operation import Operation, Tensor, TensorLike
-from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, VARIABLE_TYPES
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.roles import initializer_of, variable_behind
-from tfrepl.diagnose import data_sources, origins, source
+from tfrepl.diagnose import data_sources, engine_calls, origins
 from tfrepl.diagnose.context import Context, call_of
-from tfrepl.diagnose.diagnosis import Diagnosis, Edit, Fix
+from tfrepl.diagnose.diagnosis import Diagnosis, Fix
 from tfrepl.diagnose.registry import rule
 from tfrepl.diagnose.wording import dtype_name, listing, value_text
+from tfrepl.source import syntax
+from tfrepl.source.edits import Edit
 
 # These choose the dtype of their result, whatever their inputs have.
 _DECIDERS = {
@@ -110,7 +112,7 @@ def dtype_not_allowed(fault: DTypeNotAllowed, context: Context) -> Diagnosis:
 
 @rule(UnfitLayerInput)
 def integers_into_a_layer(fault: UnfitLayerInput, context: Context) -> Diagnosis | None:
-    tensor = context.layer_input()
+    tensor = engine_calls.layer_input(context.error)
     if not fault.needs_floats or tensor is None:
         return None
     refusal = DTypeNotAllowed(f"the layer `{fault.layer}`", "", "inputs", tensor, dtypes.FLOAT)
@@ -140,11 +142,11 @@ def _is_follower(tensor: Tensor, reader: Operation) -> bool:
 
 def _dtype_sources(op: Operation, dtype: DType) -> list[Tensor]:
     inputs = list(op.inputs)
-    if op.type in _DECIDERS or op.type in PLACEHOLDER_TYPES:
+    if op.type in _DECIDERS or op.type in op_kinds.PLACEHOLDERS:
         return []
     if op.type in ("ReadVariableOp", "ResourceGather"):
         return inputs[:1]
-    if op.type in VARIABLE_TYPES:
+    if op.type in op_kinds.VARIABLES:
         initializer = initializer_of(op)
         inputs = list(initializer.inputs[1:]) if initializer else []
         inputs = [each for each in inputs if not origins.same_call(each.op, op)]
@@ -166,8 +168,7 @@ def _oddness(chain: list[Tensor]) -> tuple[int, int]:
 
 
 def _is_division(op: Operation) -> bool:
-    functions = origins.library_functions(op.origin)
-    return op.type == "Cast" and any("truediv" in name or name == "divide" for name in functions)
+    return op.type == "Cast" and engine_calls.by_true_division(op.origin)
 
 
 def _reason(origin: Tensor) -> str:
@@ -176,11 +177,11 @@ def _reason(origin: Tensor) -> str:
         return f"`/` on {dtype_name(op.inputs[0])} integers gives a float of twice their precision"
     if op.type in _DECIDERS:
         return _DECIDERS[op.type]
-    if op.type in PLACEHOLDER_TYPES or _dtype_argument(op):
+    if op.type in op_kinds.PLACEHOLDERS or _dtype_argument(op):
         return "it is declared so"
-    if op.type in VARIABLE_TYPES:
+    if op.type in op_kinds.VARIABLES:
         name = op.attrs["dtype"].name
-    if op.type == "Const" or op.type in VARIABLE_TYPES:
+    if op.type == "Const" or op.type in op_kinds.VARIABLES:
         return {
             "float64": "it is made from NumPy data, whose default is float64",
             "int64": "it is made from NumPy integers, whose default is int64",
@@ -190,7 +191,7 @@ def _reason(origin: Tensor) -> str:
     return f"that is what `{origins.maker(op)}` returns"
 
 
-def _dtype_argument(op: Operation) -> source.SourceExpr | None:
+def _dtype_argument(op: Operation) -> syntax.SourceExpr | None:
     call = call_of(op)
     return call and call.argument(_DTYPE_POSITIONS.get(call.callee, 99), "dtype")
 
@@ -221,7 +222,7 @@ def _edit_at_origin(op: Operation, wanted: str) -> Edit | None:
 
 
 def _cast_in_place(tensor: Tensor, wanted: str, context: Context) -> Edit | None:
-    failing = source.expression_at(context.site)
+    failing = syntax.expression_at(context.site)
     names = context.names.bound(tensor.op)
     if failing:
         for node in ast.walk(failing.node):
@@ -230,5 +231,5 @@ def _cast_in_place(tensor: Tensor, wanted: str, context: Context) -> Edit | None
                 and isinstance(node, ast.Name | ast.Attribute)
                 and ast.unparse(node) in names
             ):
-                return source.SourceExpr(failing.file, node).replaced(f"tf.cast({{}}, tf.{wanted})")
+                return syntax.SourceExpr(failing.file, node).replaced(f"tf.cast({{}}, tf.{wanted})")
     return None

@@ -15,11 +15,12 @@ from engine.core.values import Array
 from tfrepl.analysis.names import node_of
 from tfrepl.diagnose import origins
 from tfrepl.diagnose.context import Context, call_of
-from tfrepl.diagnose.diagnosis import Diagnosis, Edit, Fix, Remedy
+from tfrepl.diagnose.diagnosis import Diagnosis, Fix, Remedy
 from tfrepl.diagnose.registry import rule
 from tfrepl.diagnose.trials import snapshot
 from tfrepl.diagnose.variable_history import VariableHistory
 from tfrepl.diagnose.wording import dtype_name, index_text, listing, value_text
+from tfrepl.source.edits import Edit
 
 _LARGEST_TRIAL = 50_000_000
 

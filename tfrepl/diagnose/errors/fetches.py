@@ -6,20 +6,21 @@ import ast
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from engine.core import nest
+from engine.core import nest, provenance
 from engine.core.faults import InvalidFeedKey, InvalidFetch, UnknownName
 from engine.core.graph import Graph, get_default_graph
 from engine.core.operation import Operation
 from engine.core.provenance import Site
 from engine.runtime.session import Session
-from tfrepl.analysis.names import node_of, target_at
-from tfrepl.analysis.nodes import PLACEHOLDER_TYPES
-from tfrepl.diagnose import origins, source
+from tfrepl.analysis import op_kinds
+from tfrepl.analysis.names import node_of
 from tfrepl.diagnose.context import Context
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix, Remedy
 from tfrepl.diagnose.registry import rule
-from tfrepl.diagnose.source import SourceExpr
 from tfrepl.diagnose.wording import value_text
+from tfrepl.source import assignments, frames, syntax
+from tfrepl.source.assignments import target_at
+from tfrepl.source.syntax import SourceExpr
 
 _NO_SUMMARIES = (
     "`{}` returns None when the graph has no summaries yet. It merges only those made before it.",
@@ -74,7 +75,7 @@ def overwritten_key(fault: InvalidFeedKey, context: Context) -> Diagnosis:
 @rule(TypeError)
 def unhashable_key(error: TypeError, context: Context) -> Diagnosis | None:
     """Python itself refuses an array as the key of a dict, before any session sees it."""
-    piece = source.expression_at(context.site)
+    piece = syntax.expression_at(context.site)
     if piece is None:
         return None
     keys = piece.node.keys if isinstance(piece.node, ast.Dict) else []
@@ -89,7 +90,7 @@ def unhashable_key(error: TypeError, context: Context) -> Diagnosis | None:
 @rule(AttributeError)
 def value_is_run(error: AttributeError, context: Context) -> Diagnosis | None:
     """`loss.eval()` or `train.run()`, on the value that has taken the node's name."""
-    piece = source.expression_at(context.site)
+    piece = syntax.expression_at(context.site)
     if piece is None or error.name not in ("eval", "run"):
         return None
     is_attribute = isinstance(piece.node, ast.Attribute)
@@ -102,37 +103,37 @@ def _holders(value: Any, context: Context) -> list[str]:
 
 
 def _fetch_trail(fault: InvalidFetch, context: Context) -> list[SourceExpr]:
-    call = source.expression_at(context.site)
+    call = syntax.expression_at(context.site)
     fetches = call and call.argument(0, "fetches")
-    return source.trail(fetches, context.sites[1:], fault.path) if fetches else []
+    return assignments.trail(fetches, context.sites[1:], fault.path) if fetches else []
 
 
 def _births(graphs: Iterable[Graph]) -> Iterator[tuple[str, Site, Operation]]:
     """Each name that a node was assigned to. The last node that a call made is its result."""
-    calls = {origins.call_key(op.origin): op for graph in graphs for op in graph.operations}
+    calls = {provenance.call_key(op.origin): op for graph in graphs for op in graph.operations}
     results: dict[Site, Operation] = {}
     for op in sorted(calls.values(), key=lambda op: op.index):
-        results.update(dict.fromkeys(origins.own_sites(op.origin), op))
+        results.update(dict.fromkeys(frames.own_sites(op.origin), op))
     for site, op in results.items():
-        for name in filter(None, {target_at(site), *source.assigned_names(site)}):
-            yield source.name_key(name), site, op
+        for name in filter(None, {target_at(site), *assignments.assigned_names(site)}):
+            yield syntax.name_key(name), site, op
 
 
 def _overwritten(names: list[str], value: Any, use: str, context: Context) -> Diagnosis | None:
-    failing = source.expression_at(context.site)
+    failing = syntax.expression_at(context.site)
     if failing is None or not names:
         return None
     sessions = [each for each in context.names.holders.values() if issubclass(type(each), Session)]
     graphs = [get_default_graph(), *(vars(each)["graph"] for each in sessions)]
     births = list(_births([context.run.session.graph] if context.run else dict.fromkeys(graphs)))
     for name in names:
-        own = [(site, op) for key, site, op in births if key == source.name_key(name)]
+        own = [(site, op) for key, site, op in births if key == syntax.name_key(name)]
         held = context.names.holders.get(name, value)
         if not own or not (held is value or _is_plain_list_of(held, value)):
             continue
         made = {(site.file, site.line) for site, _ in own}
         files = [site.file for site in (*context.sites, *(site for site, _ in own))]
-        for binding in source.bindings(name, failing, files):
+        for binding in assignments.bindings(name, failing, files):
             where = binding.value or binding.target
             if (where.file, where.node.lineno) not in made:
                 return _replaced(name, binding.target, own, value, use, context)
@@ -155,9 +156,9 @@ def _replaced(
 ) -> Diagnosis:
     # A call that returns several nodes does not tell which one went to this name.
     direct = [(site, op) for site, op in births if target_at(site) not in (None, "return")]
-    direct = [(site, op) for site, op in direct if site == origins.own_site(op.origin)]
+    direct = [(site, op) for site, op in direct if site == frames.own_site(op.origin)]
     site, op = (direct or births)[-1]
-    kind = "placeholder" if op.type in PLACEHOLDER_TYPES else "node"
+    kind = "placeholder" if op.type in op_kinds.PLACEHOLDERS else "node"
     node = f"the {kind} {op.name}" if direct else "a node"
     is_parameter = isinstance(target.node, ast.arg)
     how = "This parameter hides it" if is_parameter else "This assignment replaced it"
@@ -167,7 +168,7 @@ def _replaced(
         f"`{name}` no longer holds a node of the graph, but {value_text(value)}",
         locations=[
             target.location(f"`{name}` becomes a plain value"),
-            source.location_of(site, f"`{name}` was {node}"),
+            syntax.location_of(site, f"`{name}` was {node}"),
             context.here(f"{use} here"),
         ],
         explanation=[

@@ -7,18 +7,16 @@ from engine.core import dtypes, nest
 from engine.core.faults import LAST_GRADIENTS, NoGradient
 from engine.core.graph import get_default_graph
 from engine.core.operation import Operation, Tensor
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.names import node_of
-from tfrepl.analysis.nodes import VARIABLE_TYPES, reach
+from tfrepl.analysis.nodes import reach
 from tfrepl.analysis.paths import shortest_path
-from tfrepl.diagnose import origins, source
+from tfrepl.diagnose import engine_calls, origins
 from tfrepl.diagnose.context import Context
 from tfrepl.diagnose.diagnosis import Diagnosis
 from tfrepl.diagnose.registry import rule
 from tfrepl.diagnose.variable_history import variable_node
-
-# Ops that are constant almost everywhere. Their gradient functions return None.
-_SHAPE_READERS = frozenset({"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike"})
-_STEPS = frozenset({"Round", "Rint", "Floor", "Ceil", "FloorDiv", "StopGradient"})
+from tfrepl.source import assignments, syntax
 
 
 @rule(NoGradient)
@@ -56,13 +54,13 @@ def no_gradient(fault: NoGradient, context: Context) -> Diagnosis:
 @rule(ValueError, TypeError, AttributeError)
 def none_gradient_used(error: Exception, context: Context) -> Diagnosis | None:
     """Code that clips or logs the gradients meets the None before any optimizer does."""
-    call, calls = source.expression_at(context.site), context.library_calls()
+    call, values = syntax.expression_at(context.site), engine_calls.given_to_engine(context.error)
     latest = get_default_graph().stores.get(LAST_GRADIENTS)
-    if call is None or not calls or latest is None or not latest.variables:
+    if call is None or not values or latest is None or not latest.variables:
         return None
     arguments = filter(None, (call.argument(0), call.argument(1)))
-    makers = {source.trail(each, context.sites[1:])[-1].callee for each in arguments}
-    given = [nest.flatten(value) for value in list(calls[0].values())[:2]]
+    makers = {assignments.trail(each, context.sites[1:])[-1].callee for each in arguments}
+    given = [nest.flatten(value) for value in values[:2]]
     is_none = any(items and all(item is None for item in items) for items in given)
     if not is_none or makers.isdisjoint(("gradients", "compute_gradients", "zip")):
         return None
@@ -71,7 +69,7 @@ def none_gradient_used(error: Exception, context: Context) -> Diagnosis | None:
 
 def _inputs(op: Operation) -> list[Operation]:
     """The inputs whose values an op uses, and not only their shapes."""
-    return [] if op.type in _SHAPE_READERS else [tensor.op for tensor in op.inputs]
+    return [] if op.type in op_kinds.SHAPE_READERS else [tensor.op for tensor in op.inputs]
 
 
 def _carries_gradient(tensor: Tensor) -> bool:
@@ -80,8 +78,8 @@ def _carries_gradient(tensor: Tensor) -> bool:
 
 
 def _blocks(op: Operation, path: list[Operation]) -> bool:
-    is_labels = op.type.startswith("SparseSoftmaxCross") and op.inputs[0].op not in path
-    has_none = op.type in _STEPS or function_for(op) is None
+    is_labels = op.type in op_kinds.SPARSE_LOSSES and op.inputs[0].op not in path
+    has_none = op.type in op_kinds.STEPS or function_for(op) is None
     return is_labels or has_none or not any(map(_carries_gradient, op.outputs))
 
 
@@ -92,7 +90,7 @@ def _advice(op: Operation) -> tuple[str, str]:
             f"The model's output is given to {call} as its `labels`, which get no gradient.",
             "Swap the arguments: `labels` are the targets, and `logits` the model's output.",
         )
-    if op.type.startswith("PyFunc"):
+    if op.type in op_kinds.PYTHON_CALLS:
         return (
             "TensorFlow cannot look inside a Python function, so `py_func` (PyFunc) has no "
             "gradient.",
@@ -100,7 +98,7 @@ def _advice(op: Operation) -> tuple[str, str]:
         )
     if op.type == "StopGradient":
         return f"{call} stops it on purpose.", "Apply it only to the targets."
-    if op.definition.has_refs or op.type.startswith("Assign"):
+    if op.definition.has_refs or op.type in op_kinds.ANY_ASSIGNS:
         return "An assignment has no gradient.", "Build the loss from the value, not the variable."
     return (
         f"{call} ({op.type}) gives whole numbers or truth values. A small change in its input "
@@ -114,7 +112,7 @@ def _unconnected(
     loss: Operation, variables: list[Operation], path: list[Operation], context: Context
 ) -> Diagnosis:
     sources = [op for op in reach([loss], _inputs) if not op.inputs and op.type != "Const"]
-    others = [op for op in sources if op.type in VARIABLE_TYPES]
+    others = [op for op in sources if op.type in op_kinds.VARIABLES]
     how = "only in a way that has no gradient" if path else "not at all"
     return Diagnosis(
         "no-gradient",
@@ -138,7 +136,7 @@ def _unconnected(
 def _nothing_to_train(
     loss: Operation | None, variables: list[Operation], context: Context
 ) -> Diagnosis:
-    frozen = [op for op in reach([loss] if loss else [], _inputs) if op.type in VARIABLE_TYPES]
+    frozen = [op for op in reach([loss] if loss else [], _inputs) if op.type in op_kinds.VARIABLES]
     summary = "every gradient is None" if variables else "there are no variables to train"
     return Diagnosis(
         "no-gradient",

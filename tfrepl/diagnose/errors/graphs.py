@@ -8,16 +8,19 @@ from engine.core.faults import NoSession, OpNameForTensor, UnknownName, WrongGra
 from engine.core.graph import Graph, get_default_graph
 from engine.core.operation import Operation
 from engine.runtime.session import Session
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.names import node_of
-from tfrepl.analysis.nodes import VARIABLE_TYPES
 from tfrepl.analysis.phrases import plural
 from tfrepl.analysis.spelling import closest
-from tfrepl.diagnose import origins, source
+from tfrepl.diagnose import engine_calls, origins
 from tfrepl.diagnose.context import Context, location_of_origin
-from tfrepl.diagnose.diagnosis import Diagnosis, Edit, Fix, Location, Remedy
+from tfrepl.diagnose.diagnosis import Diagnosis, Fix, Remedy
 from tfrepl.diagnose.registry import rule
 from tfrepl.diagnose.variable_history import VariableHistory, written_variable
 from tfrepl.diagnose.wording import quoted
+from tfrepl.source import assignments, frames, syntax
+from tfrepl.source.edits import Edit
+from tfrepl.source.syntax import Location
 
 
 @rule(WrongGraph)
@@ -53,11 +56,11 @@ def wrong_graph(fault: WrongGraph, context: Context) -> Diagnosis:
 
 
 def _was_reset(graph: Graph) -> bool:
-    return "reset_default_graph" in origins.library_functions(graph.origin)
+    return engine_calls.by_reset_default_graph(graph.origin)
 
 
 def _is_implicit(graph: Graph) -> bool:
-    return "get_default_graph" in origins.library_functions(graph.origin)
+    return engine_calls.by_get_default_graph(graph.origin)
 
 
 def _graph_location(graph: Graph, label: str) -> Location | None:
@@ -67,7 +70,7 @@ def _graph_location(graph: Graph, label: str) -> Location | None:
 def _graph_text(graph: Graph, context: Context) -> str:
     if _is_implicit(graph):
         return "the first default graph"
-    if origins.own_site(graph.origin) is None:
+    if frames.own_site(graph.origin) is None:
         return "a graph that the shell made"
     call = "reset_default_graph()" if _was_reset(graph) else "tf.Graph()"
     names = [name for name, value in context.names.holders.items() if value is graph]
@@ -116,11 +119,11 @@ def _operation_meant(key: object, graph: Graph) -> Operation | None:
 
 def _look_up(op: Operation, context: Context) -> Location | None:
     """Where the operation itself was put in a Python name."""
-    failing = source.expression_at(context.site)
+    failing = syntax.expression_at(context.site)
     if failing:
         for name in context.names.bound(op):
             if failing and context.names.holders[name] is op:
-                for binding in source.bindings(
+                for binding in assignments.bindings(
                     name, failing, [site.file for site in context.sites]
                 ):
                     if binding.value:
@@ -129,18 +132,18 @@ def _look_up(op: Operation, context: Context) -> Location | None:
 
 
 def _renamed(old: str, new: str, context: Context) -> Edit | None:
-    failing = source.expression_at(context.site)
+    failing = syntax.expression_at(context.site)
     if failing:
         for node in ast.walk(failing.node):
             if failing and isinstance(node, ast.Constant) and node.value == old:
-                return source.SourceExpr(failing.file, node).replaced(f'"{new}"')
+                return syntax.SourceExpr(failing.file, node).replaced(f'"{new}"')
     return None
 
 
 @rule(UnknownName)
 def saver_of_another_graph(fault: UnknownName, context: Context) -> Diagnosis | None:
     """A Saver fetches its ops by name, so a session on another graph does not find them."""
-    op = _in_another_graph(fault, context) if context.library_object("Saver") else None
+    op = _in_another_graph(fault, context) if engine_calls.is_in_saver(context.error) else None
     return wrong_graph(WrongGraph(op, fault.graph), context) if op else None
 
 
@@ -217,7 +220,7 @@ def unknown_name(fault: UnknownName, context: Context) -> Diagnosis:
 def _result_of_scope(name: str, graph: Graph) -> list[Operation]:
     """A layer's `name=` names a scope. What is meant is the last thing computed in it."""
     inside = [op for op in graph.operations if op.name.startswith(f"{name}/") and not op.forward]
-    of_variables = tuple(f"{op.name}/" for op in inside if op.type in VARIABLE_TYPES)
+    of_variables = tuple(f"{op.name}/" for op in inside if op.type in op_kinds.VARIABLES)
     computed = {op for op in inside if not f"{op.name}/".startswith(of_variables)}
     results = [
         op
@@ -230,8 +233,8 @@ def _result_of_scope(name: str, graph: Graph) -> list[Operation]:
     return results[-1:]
 
 
-def _import_call(op: Operation) -> source.SourceExpr | None:
-    call = source.expression_at(origins.own_site(origins.origin_of(op)))
+def _import_call(op: Operation) -> syntax.SourceExpr | None:
+    call = syntax.expression_at(frames.own_site(origins.origin_of(op)))
     return call if call and call.callee == "import_graph_def" else None
 
 
@@ -257,7 +260,7 @@ def no_session(fault: NoSession, context: Context) -> Diagnosis:
     name, session = _session_meant(fault, element, context)
     subject = context.ref(element) if element else "this"
     if session is not None and session.state.closed:
-        by_with = "Session.__exit__" in origins.library_functions(session.close_origin)
+        by_with = engine_calls.by_leaving_with(session.close_origin)
         ending = "the end of this `with` block" if by_with else "this call"
         return Diagnosis(
             "no-session",
@@ -268,7 +271,9 @@ def no_session(fault: NoSession, context: Context) -> Diagnosis:
                 context.here("used afterwards" if fault.closed else "finds no default session"),
             ],
             explanation=[
-                "A `with` block closes its session when it is left, even by `return`." * by_with,
+                "A `with` block closes its session when it is left, even by `return`."
+                if by_with
+                else "",
                 "The values of the variables go with the session.",
             ],
             fixes=[
@@ -278,7 +283,7 @@ def no_session(fault: NoSession, context: Context) -> Diagnosis:
                 else "Call `close()` after the last run."
             ],
         )
-    call = source.expression_at(context.site)
+    call = syntax.expression_at(context.site)
     holder = name.strip("` ") or "sess"
     return Diagnosis(
         "no-session",

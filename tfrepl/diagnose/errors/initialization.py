@@ -8,11 +8,12 @@ from engine.core.faults import UninitializedResource, UninitializedVariable
 from engine.core.keys import GraphKeys
 from engine.core.operation import Operation
 from engine.runtime.session import Session
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.names import node_of
-from tfrepl.analysis.nodes import VARIABLE_TYPES, needed_ops
+from tfrepl.analysis.nodes import needed_ops
 from tfrepl.analysis.roles import initializer_of
 from tfrepl.debugger.history import history
-from tfrepl.diagnose import origins
+from tfrepl.diagnose import engine_calls, origins
 from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix, Remedy
 from tfrepl.diagnose.registry import rule
@@ -30,7 +31,8 @@ def _without_value(first: Operation, session: Session | None, context: Context) 
     if session is None or context.run is None:
         return [first]
     needed = sorted(
-        (op for op in context.run.plan.needs if op.type in VARIABLE_TYPES), key=lambda op: op.index
+        (op for op in context.run.plan.needs if op.type in op_kinds.VARIABLES),
+        key=lambda op: op.index,
     )
     empty = [op for op in needed if session.state.variable(op).value is None]
     return empty if first in empty else [first, *empty]
@@ -68,11 +70,10 @@ def initializer_too_early(fault: UninitializedVariable, context: Context) -> Dia
 
 def _was_meant_for_all(group: Operation, members: list[Operation], key: str) -> bool:
     """Whether a group initializes all of a collection, as that was when the group was made."""
-    kind = "local" if key == GraphKeys.LOCAL_VARIABLES else "global"
-    if f"{kind}_variables_initializer" in origins.library_functions(group.origin):
+    if engine_calls.by_initializer_of_all(group.origin, local=key == GraphKeys.LOCAL_VARIABLES):
         return True
     earlier = {initializer_of(op) for op in members if op.index < group.index}
-    is_listed = "variables_initializer" in origins.library_functions(group.origin)
+    is_listed = engine_calls.by_variables_initializer(group.origin)
     return is_listed and bool(earlier) and earlier <= set(group.control_inputs)
 
 
@@ -80,7 +81,7 @@ def _too_early(
     initializer: Operation, late: list[Operation], variables: list[Operation], context: Context
 ) -> Diagnosis:
     call = f"`{origins.maker(initializer)}()`"
-    optimizer = origins.optimizer_in(late[0].origin)
+    optimizer = engine_calls.optimizer_of(late[0])
     return Diagnosis(
         "initializer-too-early",
         f"{context.ref(initializer)} was made before {context.refs(late, 3)}, and so leaves "

@@ -10,13 +10,15 @@ import numpy as np
 from engine.core import errors
 from engine.core.faults import CannotRun, NonFinite
 from engine.core.operation import Operation, Tensor
+from engine.core.provenance import is_users_file
 from engine.runtime.failures import place_of
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.nodes import node_name, reach
 from tfrepl.diagnose.context import Context, location_of_origin
-from tfrepl.diagnose.diagnosis import Diagnosis, Location
-from tfrepl.diagnose.origins import is_own_file
+from tfrepl.diagnose.diagnosis import Diagnosis
 from tfrepl.diagnose.registry import rule
 from tfrepl.diagnose.silent.non_finite import explain_refusal
+from tfrepl.source.syntax import Location
 
 
 @rule(NonFinite)
@@ -46,7 +48,7 @@ def asserted_finite(error: errors.OpError, context: Context) -> Diagnosis | None
     if not isinstance(op, Operation) or op.type != "Assert":
         return None
     nearby = itertools.islice(reach([op.inputs[0].op], Operation.dependencies), 12)
-    test = next((each for each in nearby if each.type in ("IsFinite", "IsNan", "IsInf")), None)
+    test = next((each for each in nearby if each.type in op_kinds.FINITE_TESTS), None)
     return explain_refusal(op, test.inputs[0], context) if test else None
 
 
@@ -87,7 +89,7 @@ def _raised_in_callback(error: BaseException) -> Location | None:
     cause = error.__cause__
     frames = traceback.extract_tb(cause.__traceback__) if cause else []
     for frame in reversed(frames):
-        if is_own_file(frame.filename):
+        if is_users_file(frame.filename):
             text, label = frame.line or "", f"raised {type(cause).__name__}"
             return Location(frame.filename, frame.lineno or 0, label, text, (0, len(text)))
     return None

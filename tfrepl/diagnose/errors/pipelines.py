@@ -9,13 +9,15 @@ from engine.core.keys import GraphKeys
 from engine.core.operation import Operation
 from engine.core.provenance import Site
 from engine.runtime.session import Session
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.nodes import needed_ops, op_of
 from tfrepl.analysis.phrases import plural
 from tfrepl.debugger.history import RunRecord, history
-from tfrepl.diagnose import origins, source
+from tfrepl.diagnose import origins
 from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix, Remedy
 from tfrepl.diagnose.registry import apply_rules, rule
+from tfrepl.source import frames, syntax
 
 
 @rule(QueueStarved)
@@ -79,7 +81,7 @@ def closed_by_failure(fault: InputExhausted, context: Context) -> Diagnosis | No
 @rule(InputExhausted)
 def input_exhausted(fault: InputExhausted, context: Context) -> Diagnosis:
     op, batches = fault.source, plural(fault.delivered, "batch", "batches")
-    is_iterator = "Iterator" in op.type
+    is_iterator = op.type in op_kinds.ITERATORS
     kind = "iterator" if is_iterator else "queue"
     takers = _takers(op, fault.delivered)
     starters = [each for each in op.graph.consumers_of(op) if each.type == "MakeIterator"]
@@ -93,7 +95,7 @@ def input_exhausted(fault: InputExhausted, context: Context) -> Diagnosis:
         f"the {kind} {context.ref(op)} has run out, after {batches}",
         locations=[
             location_of_origin(op.origin, f"gave {batches}"),
-            *(source.location_of(site, f"took {count:,}") for site, count in takers.most_common(4)),
+            *(syntax.location_of(site, f"took {count:,}") for site, count in takers.most_common(4)),
             context.here("asks for one more"),
         ],
         explanation=[
@@ -122,9 +124,9 @@ def _takers(source_op: Operation, delivered: int) -> collections.Counter[Site | 
     def took(record: RunRecord) -> bool:
         if record.wanted not in takes and len(takes) < 32:
             needed = needed_ops(map(op_of, record.wanted), record.fed)
-            reads = (op for op in needed if "GetNext" in op.type or "Dequeue" in op.type)
+            reads = (op for op in needed if op.type in op_kinds.BATCH_READS)
             takes[record.wanted] = any(op.inputs[0].op is source_op for op in reads)
         return takes.get(record.wanted, False) and not record.error
 
     records = list(filter(took, reversed(history.records)))[:delivered]
-    return collections.Counter(origins.own_site(record.origin) for record in reversed(records))
+    return collections.Counter(frames.own_site(record.origin) for record in reversed(records))

@@ -12,18 +12,20 @@ import numpy as np
 from engine.core import provenance, shapes
 from engine.core.faults import MissingFeeds
 from engine.core.operation import Operation, Tensor
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.guesses import likely_shape
 from tfrepl.analysis.names import statement_of
-from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, VARIABLE_TYPES, needed_ops, reach
+from tfrepl.analysis.nodes import needed_ops, reach
 from tfrepl.analysis.paths import shortest_path
 from tfrepl.analysis.roles import initializer_of
 from tfrepl.debugger.history import history
-from tfrepl.diagnose import origins, source
+from tfrepl.diagnose import engine_calls, origins
 from tfrepl.diagnose.context import Context, birth_name
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix, Remedy
 from tfrepl.diagnose.registry import rule
 from tfrepl.diagnose.variable_history import written_variable
 from tfrepl.diagnose.wording import agree, dtype_name, listing, quoted, shape_text
+from tfrepl.source import frames, syntax
 
 _SHOWN = 8
 _LARGEST_STAND_IN = 50_000_000
@@ -44,7 +46,7 @@ def initializer_needs_feed(fault: MissingFeeds, context: Context) -> Diagnosis |
     path = next(filter(None, paths))
     variable = writes[path[-1]]
     name, needs = context.ref(variable), context.refs(missing)
-    optimizer = origins.optimizer_in(variable.origin)
+    optimizer = engine_calls.optimizer_of(variable)
     return Diagnosis(
         "initializer-needs-feed",
         f"the initial value of {name} is computed from {needs}, which the initializer was not fed",
@@ -69,7 +71,7 @@ def initializer_needs_feed(fault: MissingFeeds, context: Context) -> Diagnosis |
 
 @rule(MissingFeeds)
 def duplicate_graph(fault: MissingFeeds, context: Context) -> Diagnosis | None:
-    fed = [tensor.op for tensor in context.fed if tensor.op.type in PLACEHOLDER_TYPES]
+    fed = [tensor.op for tensor in context.fed if tensor.op.type in op_kinds.PLACEHOLDERS]
     candidates = itertools.product(fault.placeholders[:_SHOWN], fed[-64:])
     copies: dict[Operation, Operation] = {}
     for needed, given in candidates:
@@ -81,7 +83,7 @@ def duplicate_graph(fault: MissingFeeds, context: Context) -> Diagnosis | None:
     first, second = sorted((needed, given), key=lambda op: op.index)
     path = context.path_to_fetch(needed)
     imported = origins.was_imported(first) or origins.was_imported(second)
-    builds = origins.first_differing_call(origins.origin_of(first), origins.origin_of(second))
+    builds = frames.first_differing_call(origins.origin_of(first), origins.origin_of(second))
     again = "imported into a graph that has it already" if imported else "built twice in one graph"
     name = birth_name(given) or context.name(given)
     which = ("first", "second") if needed is first else ("second", "first")
@@ -103,8 +105,8 @@ def duplicate_graph(fault: MissingFeeds, context: Context) -> Diagnosis | None:
         f"the model was {again}: you fed the {which[1]} `{name}`, but "
         f"{_needer(path, context)} needs the {which[0]}",
         locations=[
-            builds and source.location_of(builds[1], f"the second copy, with {second.name}"),
-            builds and source.location_of(builds[0], f"the first copy, with {first.name}"),
+            builds and syntax.location_of(builds[1], f"the second copy, with {second.name}"),
+            builds and syntax.location_of(builds[0], f"the first copy, with {first.name}"),
             context.made(needed, "needed, not fed"),
             context.made(given, "fed"),
             context.here(),
@@ -142,15 +144,15 @@ def _is_copy(needed: Operation, fed: Operation, context: Context) -> bool:
     needs_both = context.run is not None and any(
         reader in context.run.plan.needs for reader in fed.graph.consumers_of(fed)
     )
-    builds = origins.first_differing_call(needed.origin, fed.origin)
+    builds = frames.first_differing_call(needed.origin, fed.origin)
     if builds is None:
         return not is_held and (not needs_both or _ran_again(needed, fed))
-    if origins.own_site(needed.origin) == builds[0]:
+    if frames.own_site(needed.origin) == builds[0]:
         # The same text in two places: a cell that ran again, or else a pasted line.
         return not is_held and builds[0].file != builds[1].file
     # A helper that only returns a placeholder builds no model.
     consumers = needed.graph.consumers_of(needed)
-    builds_a_model = any(builds[0] in origins.own_sites(op.origin) for op in consumers)
+    builds_a_model = any(builds[0] in frames.own_sites(op.origin) for op in consumers)
     # Two towers that the user holds and joins in an expression are both meant to be there.
     is_gathered = bool(_passes(path, "AddN") or _waiter(path))
     return builds_a_model and not (is_held and needs_both and not is_gathered)
@@ -160,12 +162,12 @@ def _ran_again(a: Operation, b: Operation) -> bool:
     """Whether one line made them in two builds, rather than in the steps of one."""
     first, second = sorted((a.index, b.index))
     between = a.graph.operations[first:second]
-    has_variables = any(op.type in VARIABLE_TYPES for op in between)
+    has_variables = any(op.type in op_kinds.VARIABLES for op in between)
     return has_variables or provenance.epoch_of(a.origin) != provenance.epoch_of(b.origin)
 
 
 def _is_own(op: Operation) -> bool:
-    return bool(origins.own_site(op.origin))
+    return bool(frames.own_site(op.origin))
 
 
 def _plain_name(op: Operation) -> str:
@@ -183,7 +185,7 @@ def stale_placeholder(fault: MissingFeeds, context: Context) -> Diagnosis | None
     needer, is_fed = _needer(path, context), new.outputs[0] in context.fed
     unread = not new.graph.consumers_of(new)
     state = ("fed" if is_fed else "the new one") + ", but nothing reads it" * unread
-    in_loop = origins.own_sites(old.origin) == origins.own_sites(new.origin)
+    in_loop = frames.own_sites(old.origin) == frames.own_sites(new.origin)
     if in_loop:
         summary = f"{name} holds only the last of several placeholders, and {needer} needs them all"
         repair = "Keep every one in a list and feed them all, or make one before the loop."
@@ -222,17 +224,17 @@ def _successor(old: Operation, context: Context) -> Operation | None:
     if context.names.bound(old) and holder not in fed:
         return None
     for new in filter(None, (holder, *fed)):
-        is_newer = new.type in PLACEHOLDER_TYPES and new.index > old.index
+        is_newer = new.type in op_kinds.PLACEHOLDERS and new.index > old.index
         if is_newer and new.graph is old.graph and _takes_name(born, old, new, new is holder):
             return new
     return None
 
 
 def _takes_name(born: str, old: Operation, new: Operation, holds_it: bool) -> bool:
-    if source.name_key(born) != source.name_key(birth_name(new) or ""):
+    if syntax.name_key(born) != syntax.name_key(birth_name(new) or ""):
         return False
     # The locals of two functions, or of two calls of a helper, only look like one name.
-    sites = origins.own_sites(old.origin), origins.own_sites(new.origin)
+    sites = frames.own_sites(old.origin), frames.own_sites(new.origin)
     return holds_it or "." in born or sites[0][1:] == sites[1][1:]
 
 

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from engine.core import provenance, shapes
 from engine.core.faults import VariableExists, VariableNotFound
-from tfrepl.analysis.nodes import VARIABLE_TYPES
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.spelling import closest
-from tfrepl.diagnose import origins, source
+from tfrepl.diagnose import engine_calls, origins
 from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis
 from tfrepl.diagnose.registry import rule
 from tfrepl.diagnose.variable_history import variable_node
 from tfrepl.diagnose.wording import quoted, shape_of, shape_text
+from tfrepl.source import frames, syntax
 
 
 @rule(VariableExists)
@@ -20,7 +21,7 @@ def variable_exists(fault: VariableExists, context: Context) -> Diagnosis | None
     if existing is None:
         return None
     is_alike = shapes.compatible(shape_of(existing), fault.shape)
-    calls = zip(reversed(origins.own_sites(existing.origin)), reversed(context.sites))
+    calls = zip(reversed(frames.own_sites(existing.origin)), reversed(context.sites))
     first, second = next(((a, b) for a, b in calls if a != b), (None, None))
     reuse = "To share it, pass `reuse=tf.AUTO_REUSE` to its `variable_scope` or layer."
     separate = "For a separate variable, use another name, or its own `tf.variable_scope`."
@@ -32,8 +33,8 @@ def variable_exists(fault: VariableExists, context: Context) -> Diagnosis | None
         locations=[
             context.here(f"asks for `{fault.name}` {shape_text(fault.shape)} again"),
             context.made(existing, "made here"),
-            source.location_of(second, "the second call"),
-            source.location_of(first, "the first call"),
+            syntax.location_of(second, "the second call"),
+            syntax.location_of(first, "the first call"),
         ],
         explanation=[
             "Both requests have the same shape, so sharing may be what you mean."
@@ -52,10 +53,10 @@ def variable_exists(fault: VariableExists, context: Context) -> Diagnosis | None
 
 @rule(VariableNotFound)
 def variable_not_found(fault: VariableNotFound, context: Context) -> Diagnosis:
-    variables = {op.name: op for op in fault.graph.operations if op.type in VARIABLE_TYPES}
+    variables = {op.name: op for op in fault.graph.operations if op.type in op_kinds.VARIABLES}
     name = fault.name.rstrip("/")
     plain = variables.get(name)
-    asker = context.library_object("Optimizer", "MovingAverage")
+    asker = engine_calls.slot_maker(context.error)
     optimizer = type(asker).__name__ if asker else ""
     near = [] if plain or optimizer else closest(fault.name, variables)
     if plain:

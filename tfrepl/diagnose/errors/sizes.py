@@ -12,9 +12,9 @@ from engine.core.faults import IndexOutOfRange, ShapeMismatch, UnevenBatch, Unfi
 from engine.core.operation import Operation, Tensor
 from engine.core.shapes import Shape
 from engine.ops.support.constants import constant_ints, partial_value
-from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, VARIABLE_TYPES
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.roles import variable_behind
-from tfrepl.diagnose import origins
+from tfrepl.diagnose import engine_calls, origins
 from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.data_sources import dataset_stages
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix, Remedy
@@ -66,7 +66,7 @@ class _Shapes:
             return next(((each, None) for each in op.inputs if self.of(each) == shape), None)
         if op.type == "ReadVariableOp":
             return op.inputs[0], axis
-        if op.type in PLACEHOLDER_TYPES or op.type == "Fill" or "Random" in op.type:
+        if op.type in op_kinds.PLACEHOLDERS or op.type == "Fill" or op.type in op_kinds.RANDOM:
             return None
         if op.type in ("MatMul", "Conv2D") and axis == len(shape) - 1:
             weights = op.inputs[1]
@@ -84,10 +84,10 @@ class _Shapes:
 
     def _suspicion(self, tensor: Tensor, axis: int | None) -> int:
         op = tensor.op
-        if op.type in VARIABLE_TYPES:
+        if op.type in op_kinds.VARIABLES:
             return _CHOSEN
         is_static = axis is None or (tensor.sizes is not None and tensor.sizes[axis] is not None)
-        if op.type in PLACEHOLDER_TYPES or "Dequeue" in op.type or "GetNext" in op.type:
+        if op.type in op_kinds.PLACEHOLDERS or op.type in op_kinds.BATCH_READS:
             return _DECLARED if is_static else _FED
         if op.type == "Reshape":
             return _REGROUPED if axis is not None and _is_left_open(op, axis) else _CHOSEN
@@ -287,7 +287,7 @@ def _bad_reshape(
 
 @rule(UnfitLayerInput)
 def unfit_layer_input(fault: UnfitLayerInput, context: Context) -> Diagnosis | None:
-    tensor = context.layer_input()
+    tensor = engine_calls.layer_input(context.error)
     if tensor is None or fault.needs_floats:
         return None
     origin = _Shapes({}).follow(tensor, None)
@@ -305,8 +305,8 @@ def unfit_layer_input(fault: UnfitLayerInput, context: Context) -> Diagnosis | N
 @rule(UnevenBatch)
 def uneven_batch(fault: UnevenBatch, context: Context) -> Diagnosis | None:
     read = getattr(context.error, "op", None)
-    stages = dataset_stages(read) if read and read.type.startswith("IteratorGetNext") else []
-    batch = next((op for op in stages if "Batch" in op.type), None)
+    stages = dataset_stages(read) if read and read.type in op_kinds.ITERATOR_READS else []
+    batch = next((op for op in stages if op.type in op_kinds.BATCHING_DATASETS), None)
     return (
         Diagnosis(
             "shape-mismatch",
@@ -325,7 +325,12 @@ def uneven_batch(fault: UnevenBatch, context: Context) -> Diagnosis | None:
 def transposed_convolution_batch(error: errors.OpError, context: Context) -> Diagnosis | None:
     """Its `output_shape` is a value, so no shape rule compares it with the input's batch."""
     op, operands = error.op, error.operands
-    if op is None or "BackpropInput" not in op.type or op.forward or np.ndim(operands[0]) != 1:
+    if (
+        op is None
+        or op.type not in op_kinds.TRANSPOSED_CONVOLUTIONS
+        or op.forward
+        or np.ndim(operands[0]) != 1
+    ):
         return None
     fixed, real = int(operands[0][0]), len(operands[2])
     if fixed == real:
@@ -352,7 +357,7 @@ def index_out_of_range(fault: IndexOutOfRange, context: Context) -> Diagnosis | 
     arrays = [pair for pair in zip(op.inputs, operands) if isinstance(pair[1], np.ndarray)]
     known = _Shapes({tensor: value.shape for tensor, value in arrays})
     indices = _index_source(op.inputs[fault.operand])
-    is_label = "Entropy" in op.type
+    is_label = op.type in op_kinds.SOFTMAX_LOSSES
     table = None
     if fault.table is not None:
         shape = known.of(op.inputs[fault.table]) or ()

@@ -12,14 +12,16 @@ from engine.core.provenance import Site
 from engine.core.values import Array
 from engine.runtime.plan import Plan
 from engine.runtime.session import Run
-from tfrepl.analysis.names import born_as, target_at
-from tfrepl.analysis.nodes import PLACEHOLDER_TYPES, needed_ops
+from tfrepl.analysis import op_kinds
+from tfrepl.analysis.names import born_as
+from tfrepl.analysis.nodes import needed_ops
 from tfrepl.analysis.paths import shortest_path
-from tfrepl.diagnose import origins, source
 from tfrepl.diagnose.context import Context, call_of
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix
 from tfrepl.diagnose.variable_history import Effects, VariableHistory
 from tfrepl.diagnose.wording import dtype_name, index_text, listing
+from tfrepl.source import frames, syntax
+from tfrepl.source.assignments import target_at
 
 
 def whole_number_feeds(plan: Plan) -> dict[int, Tensor]:
@@ -73,7 +75,7 @@ def _suspects(graph: Graph) -> dict[Operation, Diagnosis]:
 
 
 def note_bypasses(run: Run, context: Context) -> None:
-    inner = [t.op for t in run.given if t.op.type not in PLACEHOLDER_TYPES and t.op.origin]
+    inner = [t.op for t in run.given if t.op.type not in op_kinds.PLACEHOLDERS and t.op.origin]
     for op in inner[:16]:
         for placeholder in needed_ops([op]):
             if placeholder.type == "Placeholder" and (site := _rebinding(placeholder, op)):
@@ -87,9 +89,9 @@ def bypassed_placeholders(graph: Graph) -> Iterator[Diagnosis]:
 
 def _rebinding(placeholder: Operation, derived: Operation) -> Site | None:
     """The assignment that gave the placeholder's name to a tensor derived from it."""
-    name, births = born_as(placeholder), origins.own_sites(placeholder.origin)
+    name, births = born_as(placeholder), frames.own_sites(placeholder.origin)
     if name:
-        for site in origins.own_sites(derived.origin):
+        for site in frames.own_sites(derived.origin):
             is_same_scope = "." in (name or "") or site.function in (
                 each.function for each in births
             )
@@ -103,12 +105,12 @@ def _bypassed(
 ) -> Diagnosis:
     name = f"`{born_as(placeholder)}`"
     path = shortest_path(placeholder, derived) or []
-    assignment = source.expression_at(site)
+    assignment = syntax.expression_at(site)
     return Diagnosis(
         "bypassed-placeholder",
         f"{name} no longer holds the placeholder, so feeding it skips what was applied to it",
         locations=[
-            source.location_of(site, f"{name} now holds {derived.name}, which is fed"),
+            syntax.location_of(site, f"{name} now holds {derived.name}, which is fed"),
             context.made(placeholder, "never fed"),
             context.here(),
         ],

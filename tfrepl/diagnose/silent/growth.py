@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from engine.core import provenance
 from engine.core.graph import Graph
 from engine.core.operation import Operation
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.phrases import plural
 from tfrepl.diagnose import origins
 from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis
+from tfrepl.source import frames
 
 _GAPS = 10
 
@@ -43,10 +46,10 @@ class Growth:
             return False
         calls: dict[object, list[Operation]] = {}
         for op in added:
-            calls.setdefault(origins.call_key(origins.origin_of(op)), []).append(op)
+            calls.setdefault(provenance.call_key(origins.origin_of(op)), []).append(op)
         touched = {}
         for ops in calls.values():
-            if site := origins.own_site(origins.origin_of(ops[0])):
+            if site := frames.own_site(origins.origin_of(ops[0])):
                 key = site.file, site.line
                 line = touched[key] = self._lines.setdefault(key, _Line(ops[-1]))
                 line.latest = max(line.latest, ops[-1], key=lambda op: op.index)
@@ -60,7 +63,7 @@ class Growth:
         lines = [line for line in self._lines.values() if line.gaps >= _GAPS - 1]
         lines.sort(key=lambda line: -line.nodes)
         op, each = lines[0].latest, round(lines[0].nodes / lines[0].gaps)
-        is_assignment = any(line.latest.type.startswith("Assign") for line in lines)
+        is_assignment = any(line.latest.type in op_kinds.ANY_ASSIGNS for line in lines)
         return Diagnosis(
             "graph-growth",
             f"`{origins.maker(op)}` adds {plural(each, 'node')} to the graph in every pass",

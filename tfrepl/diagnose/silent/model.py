@@ -11,35 +11,24 @@ from engine.core.operation import Operation, Tensor
 from engine.core.shapes import Shape
 from engine.runtime.plan import Plan
 from engine.runtime.session import Run
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.nodes import cached, reach
 from tfrepl.analysis.roles import variable_behind
-from tfrepl.diagnose import origins
+from tfrepl.diagnose import engine_calls, origins
 from tfrepl.diagnose.context import Context, call_of, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix
 from tfrepl.diagnose.replay import real_shapes
 from tfrepl.diagnose.variable_history import collected
 from tfrepl.diagnose.wording import shape_text
 
-_ELEMENTWISE = frozenset(
-    {"Add", "AddV2", "Sub", "Mul", "Div", "RealDiv", "SquaredDifference", "Pow", "Maximum"}
-    | {"Minimum", "Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual"}
-)
-_REDUCTIONS = frozenset({"Sum", "Mean", "Max", "Min", "Prod", "L2Loss"})
-_NARROWING = _REDUCTIONS | {"StridedSlice"}
-_ERRORS = frozenset({"Sub", "SquaredDifference", "Equal", "NotEqual"})
-_REARRANGING = frozenset(
-    {"Reshape", "Identity", "Squeeze", "ExpandDims", "Transpose", "Cast", "StridedSlice", "Slice"}
-)
-_FUSED_LOSSES = frozenset({"SoftmaxCrossEntropyWithLogits", "SparseSoftmaxCrossEntropyWithLogits"})
-_SIGMOID_LOSSES = {"sigmoid_cross_entropy_with_logits", "weighted_cross_entropy_with_logits"}
 _MAX_LOOKS = 3
 
 
 def double_softmaxes(ops: Iterable[Operation], context: Context) -> Iterator[Diagnosis]:
     for op in ops:
-        if op.type in _FUSED_LOSSES or op.type in ("GreaterEqual", "Abs"):
+        if op.type in op_kinds.SOFTMAX_LOSSES or op.type in ("GreaterEqual", "Abs"):
             activation = op.inputs[0].op
-            while activation.type in _REARRANGING and activation.inputs:
+            while activation.type in op_kinds.REARRANGES and activation.inputs:
                 activation = activation.inputs[0].op
             if activation.type in ("Softmax", "Sigmoid") and _is_fused_loss(op):
                 yield _double_softmax(activation, op, context)
@@ -47,15 +36,15 @@ def double_softmaxes(ops: Iterable[Operation], context: Context) -> Iterator[Dia
 
 def _is_fused_loss(op: Operation) -> bool:
     """The sigmoid losses are made of plain ops, one of which tests the sign of the logits."""
-    if op.type in _FUSED_LOSSES:
+    if op.type in op_kinds.SOFTMAX_LOSSES:
         return True
     is_named = not op.origin and "logistic_loss/" in op.name
-    return is_named or not _SIGMOID_LOSSES.isdisjoint(origins.library_functions(op.origin))
+    return is_named or engine_calls.by_sigmoid_loss(op.origin)
 
 
 def _double_softmax(activation: Operation, loss: Operation, context: Context) -> Diagnosis:
     kind, call = activation.type.lower(), call_of(activation)
-    repeated = "softmax" if loss.type in _FUSED_LOSSES else "sigmoid"
+    repeated = "softmax" if loss.type in op_kinds.SOFTMAX_LOSSES else "sigmoid"
     raw = call.argument(0, "logits") if call and call.callee == kind else None
     return Diagnosis(
         "double-softmax",
@@ -128,7 +117,7 @@ def static_broadcasts(ops: Iterable[Operation], context: Context) -> Iterator[Di
 
 def _column_of(op: Operation) -> int | None:
     """The position of the input that may be an unmeant (n, 1) beside an (n,)."""
-    if op.type not in _ELEMENTWISE or op.forward is not None or len(op.inputs) != 2:
+    if op.type not in op_kinds.ELEMENTWISE_PAIRS or op.forward is not None or len(op.inputs) != 2:
         return None
     for position in (0, 1):
         column, flat = op.inputs[position], op.inputs[1 - position]
@@ -152,7 +141,11 @@ def _is_meant(combined: Operation, column: Tensor, flat: Tensor) -> bool:
         return True
     # These are the usual ways to pair all with all, or a batch with a grid of fixed values.
     is_pairing = op.type == "Reshape" and op.inputs[0].rank == 1
-    is_pairing |= op.type == other.type and op.type in _NARROWING and "Div" not in combined.type
+    is_pairing |= (
+        op.type == other.type
+        and op.type in op_kinds.NARROWING
+        and combined.type not in op_kinds.DIVISIONS
+    )
     is_grid = other.type == "Const" and (column.sizes or ())[:1] == (None,)
     is_grid |= variable_behind(other) is not None
     if not is_pairing and not is_grid:
@@ -160,7 +153,9 @@ def _is_meant(combined: Operation, column: Tensor, flat: Tensor) -> bool:
     # But a prediction is set against its own target, not against every example's.
     learned = cached(op.graph, _learned)
     if is_grid:
-        return not (combined.type in _ERRORS and op in learned and other not in learned)
+        return not (
+            combined.type in op_kinds.DIFFERENCES and op in learned and other not in learned
+        )
     return (op in learned) == (other in learned)
 
 
@@ -185,7 +180,7 @@ def _made_by(tensor: Tensor) -> Operation:
     op = tensor.op
     for _ in range(32):
         data = [each for each in op.inputs if each.sizes != ()]
-        keeps_shape = len(op.inputs) == 1 or op.type in _ELEMENTWISE
+        keeps_shape = len(op.inputs) == 1 or op.type in op_kinds.ELEMENTWISE_PAIRS
         if len(data) != 1 or not keeps_shape or data[0].sizes != tensor.sizes:
             break
         op = data[0].op
@@ -197,7 +192,7 @@ def _suspicious(op: Operation, at_column: int, size: int | None, context: Contex
     wide, narrow, square = map(shape_text, ((size, 1), (size,), (size, size)))
     later = reach([op], op.graph.consumers_of)
     reduction = next(
-        (each for each in later if each.type in _REDUCTIONS and not each.forward), None
+        (each for each in later if each.type in op_kinds.REDUCTIONS and not each.forward), None
     )
     return Diagnosis(
         "suspicious-broadcast",

@@ -16,7 +16,8 @@ from engine.core.operation import Operation, Tensor
 from engine.core.values import Array
 from engine.ops.support.constants import constant_value
 from engine.runtime.session import Run
-from tfrepl.analysis.nodes import VARIABLE_TYPES, reach
+from tfrepl.analysis import op_kinds
+from tfrepl.analysis.nodes import reach
 from tfrepl.analysis.roles import initializer_of, variable_behind
 from tfrepl.debugger.breakpoints import has_nan, is_non_finite
 from tfrepl.debugger.history import history
@@ -24,10 +25,11 @@ from tfrepl.debugger.stepping import Executed
 from tfrepl.debugger.tracing import Link, Tracer
 from tfrepl.diagnose import data_sources, origins
 from tfrepl.diagnose.context import Context, location_of_origin
-from tfrepl.diagnose.diagnosis import Diagnosis, Location
+from tfrepl.diagnose.diagnosis import Diagnosis
 from tfrepl.diagnose.replay import replay
 from tfrepl.diagnose.variable_history import Effects, SessionWrites, VariableHistory
 from tfrepl.diagnose.wording import index_text, listing
+from tfrepl.source.syntax import Location
 
 _SMALL = 16_384  # A variable of up to this many elements is read whole after every run.
 _SWEEP = 64  # A larger one is read whole once in this many runs, or more if it is huge.
@@ -146,7 +148,7 @@ def explain_refusal(op: Operation, operand: Tensor, context: Context) -> Diagnos
     chain = link.chain()
     part = VariableHistory.of(context.run.session.graph).part(context.run.session)
     earlier = part.non_finite
-    if earlier is not None and chain[0].op.type in VARIABLE_TYPES:
+    if earlier is not None and chain[0].op.type in op_kinds.VARIABLES:
         found = copy.copy(earlier)
     else:
         cause = _first_unmeant(chain, context) or chain[0]
@@ -165,9 +167,9 @@ def _first_unmeant(chain: list[Link], context: Context) -> Link | None:
     if first.executed is None:
         value = _held(first.op, context)
         is_sentinel = value is not None and not np.isfinite(value).any()
-        is_given = first.op.type == "Const" or first.op.type in VARIABLE_TYPES
+        is_given = first.op.type == "Const" or first.op.type in op_kinds.VARIABLES
         is_mask = value is not None and not has_nan(value) and is_given
-        if first.op.type in VARIABLE_TYPES:
+        if first.op.type in op_kinds.VARIABLES:
             past = VariableHistory.of(first.op.graph)
             is_mask = first.op not in past.trained and (is_mask or _starts_infinite(first.op))
         if is_mask or (is_sentinel and first.op.type == "Const"):
@@ -183,7 +185,7 @@ def _starts_infinite(variable: Operation) -> bool:
 def _held(op: Operation, context: Context) -> Any:
     """The value of a feed, a constant or a variable."""
     assert context.run is not None
-    if op.type in VARIABLE_TYPES:
+    if op.type in op_kinds.VARIABLES:
         return context.run.session.state.variable(op).value
     fed = dict(zip(context.run.given, context.run.feeds))
     return next((fed[t] for t in op.outputs if t in fed), op.attrs.get("value"))
@@ -226,7 +228,7 @@ class _Finding:
         value, name = np.asarray(_held(op, context), float), context.ref(op)
         source = {"Const": f"the constant {name}"}.get(op.type, f"the data fed to {name}")
         advice = _CLEAN
-        if op.type in VARIABLE_TYPES:
+        if op.type in op_kinds.VARIABLES:
             source = f"the variable {name}, which held it before this run"
             advice = "Check its initial or restored value; `break --nan` finds an earlier cause."
         return Diagnosis(
@@ -372,7 +374,7 @@ def _example(executed: Executed, context: Context) -> str:
 
 def _hiding_where(op: Operation, context: Context) -> str:
     later = reach([op], lambda each: [c for c in op.graph.consumers_of(each) if not c.forward])
-    where = next((e for e in itertools.islice(later, 8) if e.type.startswith("Select")), None)
+    where = next((e for e in itertools.islice(later, 8) if e.type in op_kinds.SELECTS), None)
     if where is None:
         return ""
     return (

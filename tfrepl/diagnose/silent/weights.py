@@ -7,12 +7,13 @@ from engine.core.keys import GraphKeys
 from engine.core.operation import Operation, Tensor
 from engine.ops.support.constants import constant_value
 from engine.runtime.session import Run
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.names import node_of, twins
 from tfrepl.analysis.nodes import needed_ops, op_of, reach
 from tfrepl.analysis.phrases import plural
 from tfrepl.analysis.roles import initializer_of
 from tfrepl.debugger.stepping import Executed
-from tfrepl.diagnose import origins, source
+from tfrepl.diagnose import engine_calls, origins
 from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis
 from tfrepl.diagnose.replay import replay
@@ -26,11 +27,11 @@ from tfrepl.diagnose.variable_history import (
     written_variable,
 )
 from tfrepl.diagnose.wording import quoted, shape_of
+from tfrepl.source import frames, syntax
 
 # The training steps after which updates are overdue: in a whole program, and at the prompt.
 _STEPS_AT_END = 2
 _STEPS_MIDWAY = 10
-_PASSING = frozenset({"Identity", "Cast", "PlaceholderWithDefault"})
 
 
 def reinitialized(
@@ -38,9 +39,7 @@ def reinitialized(
 ) -> Diagnosis | None:
     lost = sorted(part.unread.keys() & effects.initialized.keys(), key=lambda op: op.index)
     fetched = [op_of(each) for each in run.wanted]
-    is_global = any(
-        "global_variables_initializer" in origins.library_functions(op.origin) for op in fetched
-    )
+    is_global = any(engine_calls.by_initializer_of_all(op.origin) for op in fetched)
     # A model that was restored and evaluated leaves only its optimizer's state unread.
     trainable = set(collected(run.session.graph, GraphKeys.TRAINABLE_VARIABLES))
     if not lost or (trainable and trainable.isdisjoint(lost)):
@@ -91,17 +90,17 @@ def unshared_weights(graph: Graph, context: Context, *, is_final: bool) -> Diagn
         return None
     untrained, trained = next(iter(pairs.items()))
     use, fetches = past.used_untrained[untrained]
-    builds = origins.first_differing_call(trained.origin, untrained.origin)
+    builds = frames.first_differing_call(trained.origin, untrained.origin)
     why = "This line ran again with no `reuse`, under another name or scope."
-    if "get_variable" not in origins.library_functions(untrained.origin):
+    if not engine_calls.by_get_variable(untrained.origin):
         why = "`tf.Variable` makes a new variable on every call, whatever `reuse` says."
     return Diagnosis(
         "unshared-weights",
         f"{context.refs(fetches, 2)} uses its own, untrained copy of the weights",
         locations=[
-            builds and source.location_of(builds[1], "this build made new variables"),
+            builds and syntax.location_of(builds[1], "this build made new variables"),
             context.made(untrained, "never trained"),
-            builds and source.location_of(builds[0], "this build was trained"),
+            builds and syntax.location_of(builds[0], "this build was trained"),
             location_of_origin(use, "used here"),
         ],
         explanation=[
@@ -187,7 +186,7 @@ def _layer_of(update: Operation) -> list[Operation]:
 
 def _trains_through(layer: list[Operation], effects: Effects) -> bool:
     """Whether a training plan computes the layer's batch statistics, in training mode."""
-    statistics = [op for op in layer if op.type == "Mean" or op.type.startswith("FusedBatchNorm")]
+    statistics = [op for op in layer if op.type in op_kinds.BATCH_STATISTICS]
     if not any(op in effects.ops for op in statistics):
         return False
     flag = _training_flag(layer, effects)
@@ -202,7 +201,7 @@ def _training_flag(layer: list[Operation], effects: Effects) -> Tensor | None:
     if switch is None:
         return None
     flag = switch.inputs[1]
-    while flag not in effects.fed and flag.op.type in _PASSING:
+    while flag not in effects.fed and flag.op.type in op_kinds.KEEPS_FLAG:
         flag = flag.op.inputs[0]
     return flag
 

@@ -19,9 +19,9 @@ from tfrepl.analysis.pictures.structure import members_of, squeeze
 from tfrepl.render.details import attr_text
 from tfrepl.render.pictures import words
 from tfrepl.render.pictures.palette import FILLS, MARK_COLOURS
-from tfrepl.render.sites import made_at
 from tfrepl.render.text import escape
 from tfrepl.render.values import tensor_spec
+from tfrepl.source.frames import made_at
 
 _MOST_MEMBERS = 60
 _MOST_LISTED = 40

@@ -9,8 +9,8 @@ from tfrepl.analysis.phrases import plural
 from tfrepl.analysis.pictures.build import Box, Edge, Frame, Mark, View
 from tfrepl.analysis.pictures.importance import Weight, weight_of
 from tfrepl.analysis.pictures.parts import Part
-from tfrepl.render.sites import made_at
 from tfrepl.render.values import tensor_spec
+from tfrepl.source.frames import made_at
 
 Look = Literal["input", "outside", "weights", "training", "main", "junction", "plain"]
 

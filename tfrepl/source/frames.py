@@ -1,4 +1,4 @@
-"""Lines of the user's code: where a node was made."""
+"""Find the user's own calls in a recorded origin, and the lines that they are on."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from engine.core import provenance
 from engine.core.operation import Operation
-from engine.core.provenance import Site
+from engine.core.provenance import Origin, Site
 
 
 class SourceLine(NamedTuple):
@@ -46,3 +46,26 @@ def made_at(op: Operation) -> SourceLine | None:
 def call_stack(op: Operation) -> list[SourceLine]:
     """The user's lines that were running when `op` was made, innermost first."""
     return [_source_line(site.file, site) for site in provenance.user_sites(op.origin)]
+
+
+def own_sites(origin: Origin) -> list[Site]:
+    """The user's calls, innermost first, as far out as the top level of a module."""
+    return up_to_top_level(provenance.user_sites(origin))
+
+
+def own_site(origin: Origin) -> Site | None:
+    return provenance.user_site(origin)
+
+
+def up_to_top_level(sites: list[Site]) -> list[Site]:
+    """Without the calls that led to the module, the cell or the typed line being run at all."""
+    ends = (count for count, site in enumerate(sites, 1) if site.function == "<module>")
+    return sites[: next(ends, len(sites))]
+
+
+def first_differing_call(first: Origin, second: Origin) -> tuple[Site, Site] | None:
+    """The outermost calls in which two origins differ, such as two builds of one model."""
+    for a, b in zip(reversed(own_sites(first)), reversed(own_sites(second))):
+        if (a.file, a.line, a.span) != (b.file, b.line, b.span):
+            return a, b
+    return None

@@ -1,0 +1,159 @@
+"""Index the syntax of the user's files, and find the expression that a site was evaluating."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import linecache
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from engine.core.provenance import Site
+from tfrepl.source.edits import Edit
+
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+
+# What a location calls a file. A notebook sets it, since its cells have made-up file names.
+cell_label: Callable[[str], str] = str
+
+
+class Location(NamedTuple):
+    """A line of the user's, with the columns of the expression that is meant."""
+
+    file: str
+    line: int
+    label: str
+    text: str
+    columns: tuple[int, int]
+
+
+class SourceExpr(NamedTuple):
+    """An expression or a statement in a file."""
+
+    file: str
+    node: Any
+
+    @property
+    def text(self) -> str:
+        return ast.unparse(self.node)
+
+    @property
+    def callee(self) -> str:
+        """For a call, the last part of what is called."""
+        is_call = isinstance(self.node, ast.Call)
+        return ast.unparse(self.node.func).rpartition(".")[2] if is_call else ""
+
+    def argument(self, position: int, keyword: str = "") -> SourceExpr | None:
+        if not isinstance(self.node, ast.Call):
+            return None
+        named = [each.value for each in self.node.keywords if each.arg == keyword]
+        given = named or self.node.args[position : position + 1]
+        return SourceExpr(self.file, given[0]) if given else None
+
+    def location(self, label: str) -> Location:
+        return _location(self.file, self.node.lineno, span_of(self.node), label)
+
+    def replaced(self, template: str) -> Edit | None:
+        """Its line with `template` in its place, in which `{}` stands for the expression itself."""
+        where = self.location("")
+        if self.node.lineno != self.node.end_lineno or not where.text:
+            return None
+        start, end = where.columns
+        new = where.text[:start] + template.replace("{}", where.text[start:end]) + where.text[end:]
+        return Edit(where.file, where.line, where.text, new)
+
+    def with_keyword(self, keyword: str, value: str) -> Edit | None:
+        """A call's line, with a keyword argument set."""
+        if not isinstance(self.node, ast.Call):
+            return None
+        for each in self.node.keywords:
+            if each.arg == keyword:
+                return SourceExpr(self.file, each.value).replaced(value)
+        given: list[Any] = [*self.node.args, *self.node.keywords]
+        if not given:
+            return self.replaced(f"{ast.unparse(self.node.func)}({keyword}={value})")
+        last = max(given, key=lambda node: (node.end_lineno, node.end_col_offset))
+        if isinstance(last, ast.GeneratorExp):
+            return None
+        return SourceExpr(self.file, last).replaced(f"{{}}, {keyword}={value}")
+
+
+class Module:
+    """One file's syntax tree, indexed. A file that does not parse is empty."""
+
+    def __init__(self, text: str) -> None:
+        self.by_span: dict[tuple[int | None, ...], ast.AST] = {}
+        self.parents: dict[ast.AST, ast.AST] = {}
+        self.stores: dict[str, list[Any]] = {}
+        try:
+            self.tree = ast.parse(text)
+        except (SyntaxError, ValueError):
+            self.tree = ast.Module([], [])
+        for node in ast.walk(self.tree):
+            self.parents.update(dict.fromkeys(ast.iter_child_nodes(node), node))
+            if isinstance(node, ast.expr | ast.stmt):
+                self.by_span[span_of(node)] = node
+            if isinstance(node, ast.Call):
+                # For a method call over several lines, Python's span starts at the method's name.
+                self.by_span.setdefault(span_of(node)[1::2], node)
+            if isinstance(node, ast.arg):
+                self.stores.setdefault(node.arg, []).append(node)
+            elif isinstance(getattr(node, "ctx", None), ast.Store):
+                self.stores.setdefault(name_key(ast.unparse(node)), []).append(node)
+
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        while node in self.parents:
+            node = self.parents[node]
+            yield node
+
+    def scope_of(self, node: ast.AST) -> ast.AST | None:
+        return next((each for each in self.ancestors(node) if isinstance(each, _FUNCTIONS)), None)
+
+
+@functools.lru_cache(maxsize=64)
+def _parsed(text: str) -> Module:
+    return Module(text)
+
+
+def module_of(file: str) -> Module:
+    return _parsed("".join(linecache.getlines(file)))
+
+
+def span_of(node: Any) -> tuple[int | None, ...]:
+    return node.lineno, node.end_lineno, node.col_offset, node.end_col_offset
+
+
+def _location(file: str, line: int, span: Sequence[int | None], label: str) -> Location:
+    text = linecache.getline(file, line).rstrip()
+    first, last, start, end = span
+    encoded = text.encode()  # Python counts columns in bytes.
+
+    def column(offset: int | None, otherwise: int) -> int:
+        return otherwise if offset is None else len(encoded[:offset].decode(errors="ignore"))
+
+    indent = len(text) - len(text.lstrip())
+    left = column(start if first == line else None, indent)
+    right = column(end if last == line else None, len(text))
+    return Location(cell_label(file), line, label, text, (left, right))
+
+
+def location_of(site: Site | None, label: str = "") -> Location | None:
+    expression = expression_at(site)
+    # Python 3.11 gives the span of a whole `with` statement, and 3.13 that of its context.
+    if expression and isinstance(expression.node, ast.With) and len(expression.node.items) == 1:
+        return SourceExpr(expression.file, expression.node.items[0].context_expr).location(label)
+    return site and _location(site.file, site.line, site.span, label)
+
+
+def expression_at(site: Site | None) -> SourceExpr | None:
+    """The expression or statement that was being evaluated."""
+    if site is None:
+        return None
+    spans = module_of(site.file).by_span
+    node = spans.get(site.span) or spans.get(site.span[1::2])
+    return SourceExpr(site.file, node) if node else None
+
+
+def name_key(name: str) -> str:
+    """The same for `self.loss` and `model.loss`, which are one attribute seen from two sides."""
+    return "." + name.rpartition(".")[2] if "." in name else name
