@@ -3,12 +3,15 @@
 The public names are listed in `engine.namespaces`, and each loads on first use.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from engine import ops as _ops
 from engine.core import registry as _registry
 from engine.core import upward as _upward
 from engine.namespaces import modules as _modules
+
+if TYPE_CHECKING:
+    from engine.namespaces.stubs import *  # noqa: F403
 
 __version__ = VERSION = "1.15.5"  # The release whose API this is. Scripts branch on it.
 
@@ -20,10 +23,10 @@ _upward.PROVIDERS.update(
 )
 _modules.serve(__name__)
 
+if not TYPE_CHECKING:  # So that a type checker reports a name that the stubs lack.
 
-def __getattr__(name: str) -> Any:
-    return _modules.attribute(__name__, name)
+    def __getattr__(name: str) -> Any:
+        return _modules.attribute(__name__, name)
 
-
-def __dir__() -> list[str]:
-    return _modules.names("")
+    def __dir__() -> list[str]:
+        return _modules.names("")

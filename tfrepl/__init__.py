@@ -1,7 +1,14 @@
 """An interactive debugger for TensorFlow graphs that needs no TensorFlow."""
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tfrepl.debugger import breakpoints
+    from tfrepl.debugger.stepping import PausedRun, Stop, debug
+    from tfrepl.diagnose.registry import explain
+    from tfrepl.shell.attach import attach
+    from tfrepl.shell.notebook import load_ipython_extension, unload_ipython_extension
 
 __version__ = "0.1.0"
 
@@ -15,7 +22,16 @@ _HOMES = {
     "PausedRun": "tfrepl.debugger.stepping",
     "Stop": "tfrepl.debugger.stepping",
 }
-__all__ = [*_HOMES, "breakpoints"]
+__all__ = [
+    "PausedRun",
+    "Stop",
+    "attach",
+    "breakpoints",
+    "debug",
+    "explain",
+    "load_ipython_extension",
+    "unload_ipython_extension",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -18,6 +18,10 @@ _SEED_LIMIT = 2**31 - 1
 
 
 def set_random_seed(seed: int | None) -> None:
+    """Seed the default graph, so that the random nodes made after this repeat in each new session.
+
+    It does not seed NumPy, and does not outlast `reset_default_graph`.
+    """
     get_default_graph().seed = seed
 
 
@@ -83,6 +87,7 @@ def random_uniform(
     seed: int | None = None,
     name: str | None = None,
 ) -> Tensor:
+    """Draw evenly from `[minval, maxval)`, anew in every run. Integer dtypes need `maxval`."""
     return _uniform("RandomUniform", shape, minval, maxval, dtype, seed, name or "random_uniform")
 
 
@@ -94,6 +99,10 @@ def random_normal(
     seed: int | None = None,
     name: str | None = None,
 ) -> Tensor:
+    """Draw from a normal distribution, anew in every run.
+
+    The default `stddev` of 1 is too wide for the weights of most layers.
+    """
     name = name or "random_normal"
     return _normal("RandomStandardNormal", shape, mean, stddev, dtype, seed, name)
 
@@ -147,6 +156,7 @@ def stateless_truncated_normal(
 
 
 def random_shuffle(value: Operand, seed: int | None = None, name: str | None = None) -> Tensor:
+    """Shuffle `value` along its first axis, anew in every run. It has no gradient."""
     return apply("RandomShuffle", value, name=name, **seed_attrs(seed))
 
 
@@ -157,6 +167,10 @@ def multinomial(
     name: str | None = None,
     output_dtype: Any = None,
 ) -> Tensor:
+    """Draw class numbers [batch, num_samples] from `logits` [batch, classes].
+
+    The logits are log-probabilities: passing probabilities gives nearly even draws.
+    """
     with name_scope(name, "multinomial", [logits]):
         logits = convert_to_tensor(logits, name="logits")
         seeds = seed_attrs(seed)

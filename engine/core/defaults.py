@@ -43,6 +43,7 @@ def withdraw(stack: list[T], item: T) -> None:
 
 
 def get_default_session() -> Any:
+    """Return the session of the innermost `with` block of this thread, or None."""
     return stacks.sessions[-1] if stacks.sessions else None
 
 

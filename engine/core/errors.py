@@ -92,6 +92,8 @@ class AbortedError(OpError):
 
 
 class OutOfRangeError(OpError):
+    """An iterator, or a closed queue, has no more elements. It is how an input loop ends."""
+
     error_code = OUT_OF_RANGE
 
 

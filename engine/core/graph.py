@@ -169,6 +169,7 @@ class Graph:
         return _Scoped(vars(self.scopes), settings)
 
     def as_default(self) -> contextlib.AbstractContextManager[Graph]:
+        """Send the nodes that this thread makes in a `with` block to this graph."""
         return defaults.pushed(defaults.stacks.graphs, self)
 
     def control_dependencies(
@@ -204,9 +205,11 @@ class Graph:
     # Finding nodes
 
     def get_operations(self) -> list[Operation]:
+        """List the nodes, in the order in which they were made."""
         return list(self.operations)
 
     def get_operation_by_name(self, name: str) -> Operation:
+        """Find a node by a name such as "logits". Fetching a node gives None, not its value."""
         if not isinstance(name, str):
             raise TypeError(f"Operation names are strings (or similar), not {type(name).__name__}.")
         found = self.as_graph_element(name, allow_tensor=False)
@@ -214,6 +217,7 @@ class Graph:
         return found
 
     def get_tensor_by_name(self, name: str) -> Tensor:
+        """Find a tensor by a name such as "logits:0". The name without ":0" is the op's."""
         if not isinstance(name, str):
             raise TypeError(f"Tensor names are strings (or similar), not {type(name).__name__}.")
         found = self.as_graph_element(name, allow_operation=False)
@@ -339,6 +343,7 @@ class Graph:
         return list(self._collections)
 
     def as_graph_def(self, from_version: int | None = None, add_shapes: bool = False) -> Any:
+        """Describe the nodes as a GraphDef. It holds neither variables' values nor collections."""
         return provider("export").graph_def(self, from_version, add_shapes)
 
 
@@ -375,6 +380,7 @@ _global_default: Graph | None = None
 
 
 def get_default_graph() -> Graph:
+    """Return the graph that new nodes go to: the innermost `as_default`, or the global one."""
     global _global_default
     if graphs := defaults.stacks.graphs:
         return graphs[-1]
@@ -390,6 +396,10 @@ def set_default_graph(graph: Graph) -> None:
 
 
 def reset_default_graph() -> None:
+    """Replace the global graph by an empty one.
+
+    Old tensors and sessions stay with the old graph.
+    """
     if defaults.stacks.graphs:
         raise AssertionError(
             "Do not use tf.reset_default_graph() to clear nested graphs. If you need a cleared "

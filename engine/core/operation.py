@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from engine.core import defaults, provenance, shapes
@@ -19,9 +19,10 @@ if TYPE_CHECKING:
     from engine.core.graph import Graph
 
 
-def _operator(name: str) -> Any:
-    def method(self: Any, *others: Any) -> Any:
-        return provider("operators").OPERATORS[name](self, *others)
+def _operator(name: str) -> Callable[..., Tensor]:
+    def method(self: Any, *others: Any) -> Tensor:
+        result: Tensor = provider("operators").OPERATORS[name](self, *others)
+        return result
 
     return method
 
@@ -122,12 +123,17 @@ class Tensor(TensorLike):
     _shape = shape  # Private in TensorFlow, but scripts read it.
 
     def get_shape(self) -> TensorShape:
+        """Return the static shape, with None for sizes that only a run knows. See `tf.shape`."""
         return self.shape
 
     def _shape_as_list(self) -> list[int | None] | None:
         return None if self.sizes is None else list(self.sizes)
 
     def set_shape(self, shape: Any) -> None:
+        """Add to what is known of the static shape, in place.
+
+        To change a shape, use `tf.reshape`.
+        """
         sizes = as_sizes(shape)
         try:
             self.sizes = shapes.merge(self.sizes, sizes)
@@ -138,10 +144,12 @@ class Tensor(TensorLike):
             raise fault.attach(ValueError(message)) from None
 
     def consumers(self) -> list[Operation]:
+        """List the nodes that have this tensor as an input."""
         readers = self.graph.consumers_of(self.op)
         return [op for op in readers if any(tensor is self for tensor in op.inputs)]
 
     def eval(self, feed_dict: Any = None, session: Any = None) -> Any:
+        """Compute this tensor in a run of its own, in `session` or the default one."""
         return defaults.session_for(self, session).run(self, feed_dict)
 
     def __bool__(self) -> NoReturn:
@@ -266,6 +274,7 @@ class Operation:
         return [(site.file, site.line, site.function, None) for site in sites]
 
     def run(self, feed_dict: Any = None, session: Any = None) -> None:
+        """Run this node and what it needs, in `session` or the default one."""
         defaults.session_for(self, session).run(self, feed_dict)
 
     def __repr__(self) -> str:

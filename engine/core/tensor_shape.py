@@ -144,6 +144,7 @@ class TensorShape:
         return self.sizes
 
     def as_list(self) -> list[Size]:
+        """Return the sizes as ints, with None for unknown ones. An unknown rank is a ValueError."""
         return list(self._ranked("as_list() is not defined on an unknown TensorShape."))
 
     def __len__(self) -> int:

@@ -52,6 +52,7 @@ def as_bytes(bytes_or_text: Any, encoding: str = "utf-8") -> bytes:
 
 
 def as_str(bytes_or_text: Any, encoding: str = "utf-8") -> str:
+    """Return text as it is, and decode bytes, such as the value of a string tensor."""
     return (
         bytes_or_text
         if isinstance(bytes_or_text, str)

@@ -21,6 +21,7 @@ from engine.builders.base import Operand, apply, convert_to_tensor, name_scope
 from engine.builders.basic import assertions
 from engine.builders.basic.values import with_dependencies
 from engine.builders.math import elementwise as math
+from engine.builders.math import special
 from engine.builders.math.elementwise import cast, log, square
 from engine.builders.math.reductions import argmax, reduce_prod, reduce_sum
 from engine.builders.nn import activations as nn
@@ -77,6 +78,7 @@ class Distribution:
     def sample(
         self, sample_shape: Operand = (), seed: int | None = None, name: str = "sample"
     ) -> Any:
+        """Draw values of shape `sample_shape + batch_shape + event_shape`, anew in every run."""
         counts = reshape(convert_to_tensor(sample_shape, dtypes.int32, "sample_shape"), [-1])
         sizes = concat([counts, shape(self._zeros)], 0)
         return self._built("sample", name, sizes, seed)
@@ -85,6 +87,7 @@ class Distribution:
         return self.sample([n], seed)  # Private in TensorFlow, but scripts call it.
 
     def log_prob(self, value: Operand, name: str = "log_prob") -> Any:
+        """Compute the log of the density or probability of `value`, broadcast with the batch."""
         return self._built("log_prob", name, self._value(value))
 
     def prob(self, value: Operand, name: str = "prob") -> Any:
@@ -97,6 +100,7 @@ class Distribution:
         return self._built("quantile", name, self._value(value))
 
     def entropy(self, name: str = "entropy") -> Any:
+        """Compute the entropy in nats, one value for each distribution of the batch."""
         return self._built("entropy", name)
 
     def mean(self, name: str = "mean") -> Any:
@@ -145,6 +149,8 @@ def positive(parameter: Tensor, validate: bool) -> Tensor:
 
 
 class Normal(Distribution):
+    """Normal distributions with mean `loc` and standard deviation `scale`, which broadcast."""
+
     def __init__(
         self,
         loc: Operand,
@@ -478,7 +484,7 @@ class Gamma(Distribution):
         return math.xlogy(shape - 1, x) - rate * x + shape * math.log(rate) - math.lgamma(shape)
 
     def _cdf(self, x: Tensor) -> Any:
-        return math.igamma(self.concentration, self.rate * x)
+        return special.igamma(self.concentration, self.rate * x)
 
     def _entropy(self) -> Any:
         shape = self.concentration

@@ -289,7 +289,7 @@ class IdTableWithHashBuckets(_Lookup):
 
     def size(self, name: str | None = None) -> Tensor:
         own = self._table.size() if self._table else constant(0, int64)
-        return own + self._buckets  # type: ignore[no-any-return]
+        return own + self._buckets
 
     def _find(self, keys: Tensor) -> Tensor:
         if self.key_dtype is dtypes.int32:

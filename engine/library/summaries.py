@@ -36,6 +36,7 @@ def _tagged(name: str, family: str | None, value: Operand) -> Iterator[tuple[str
 def scalar(
     name: str, tensor: Operand, collections: Collections = None, family: str | None = None
 ) -> Tensor:
+    """Make a summary of one number, for `merge_all` to collect. Its value goes to `add_summary`."""
     with _tagged(name, family, tensor) as (tag, scope):
         return scalar_summary(tag, tensor, collections, scope)
 
@@ -43,6 +44,7 @@ def scalar(
 def histogram(
     name: str, values: Operand, collections: Collections = None, family: str | None = None
 ) -> Tensor:
+    """Make a summary of how `values` are spread. A NaN or infinite value fails the run."""
     with _tagged(name, family, values) as (tag, scope):
         return histogram_summary(tag, values, collections, scope)
 
@@ -54,6 +56,10 @@ def image(
     collections: Collections = None,
     family: str | None = None,
 ) -> Tensor:
+    """Make a summary of the first `max_outputs` of [batch, height, width, channels].
+
+    There must be 1, 3 or 4 channels. Floats are rescaled, each image by itself.
+    """
     with _tagged(name, family, tensor) as (tag, scope):
         return image_summary(tag, tensor, max_outputs, collections, scope)
 
@@ -105,6 +111,7 @@ def text(name: str, tensor: Operand, collections: Collections = None) -> Tensor:
 def merge(
     inputs: Sequence[Operand], collections: Collections = None, name: str | None = None
 ) -> Tensor:
+    """Join the summaries `inputs` into one. Their tags must differ."""
     if not inputs:
         raise ValueError("List argument 'inputs' to 'MergeSummary' Op must not be empty.")
     with name_scope(name, "Merge", [inputs]):
@@ -125,6 +132,7 @@ def merge_all(
 def scalar_summary(
     tags: Operand, values: Operand, collections: Collections = None, name: str | None = None
 ) -> Tensor:
+    """Make a summary with a number for each of `tags`, as TensorFlow 0.x did."""
     return _collected(apply("ScalarSummary", tags, values, name=name), collections)
 
 
@@ -238,6 +246,7 @@ class FileWriter:
         self.add_event(protos.Event(wall_time=time.time(), step=step, **content))
 
     def add_summary(self, summary: Any, global_step: Any = None) -> None:
+        """Log a Summary, or the bytes that running a summary gave, at `global_step`."""
         from engine.formats.protobuf import protos
 
         if isinstance(summary, bytes):
@@ -249,6 +258,7 @@ class FileWriter:
         self._add(global_step, summary=protos.adopt(summary, protos.Summary))
 
     def add_graph(self, graph: Any, global_step: Any = None, graph_def: Any = None) -> None:
+        """Log a graph, for TensorBoard to draw."""
         from engine.formats.protobuf import protos
 
         if graph is not None and graph_def is not None:
@@ -271,6 +281,7 @@ class FileWriter:
         """There is never anything left to write."""
 
     def close(self) -> None:
+        """Write what is pending, and close the event file."""
         with self._lock:
             if self._events is not None:
                 self._events.Close()

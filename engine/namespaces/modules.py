@@ -48,16 +48,24 @@ def is_namespace(path: str) -> bool:
     return any(spelling in known for spelling in _spellings(path))
 
 
-def _member(path: str, name: str) -> Any:
-    """The object that a namespace offers under a name. Raises LookupError if there is none."""
+def source_of(path: str, name: str) -> tuple[str, str] | None:
+    """Find the module and the attribute behind a name of a namespace, if there are any."""
     _namespaces()
     for spelling in _spellings(path):
         if name in MEMBERS.get(spelling, ()):
-            module, own_name = MEMBERS[spelling][name]
-            return operator.attrgetter(own_name)(importlib.import_module(module))
+            return MEMBERS[spelling][name]
         if spelling in WHOLE_MODULES and name in _public_names(WHOLE_MODULES[spelling]):
-            return getattr(sys.modules[WHOLE_MODULES[spelling]], name)
-    raise LookupError(name)
+            return WHOLE_MODULES[spelling], name
+    return None
+
+
+def member(path: str, name: str) -> Any:
+    """Return the object that a namespace offers under a name, or raise LookupError."""
+    source = source_of(path, name)
+    if source is None:
+        raise LookupError(name)
+    module, own_name = source
+    return operator.attrgetter(own_name)(importlib.import_module(module))
 
 
 def _public_names(module_name: str) -> list[str]:
@@ -93,7 +101,7 @@ def attribute(module_name: str, name: str) -> Any:
     if name == "__all__":
         return [name for name in names(path) if not name.startswith("_")]
     try:
-        value = _member(path, name)
+        value = member(path, name)
     except LookupError:
         if not is_namespace(_join(path, name)):
             from engine.namespaces.missing import explain

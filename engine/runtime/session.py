@@ -181,9 +181,14 @@ class Session:
         return [Device()]
 
     def as_default(self) -> contextlib.AbstractContextManager[Self]:
+        """Make `eval` and `Operation.run` use this session in a `with` block.
+
+        The session stays open afterwards.
+        """
         return defaults.pushed(defaults.stacks.sessions, self)
 
     def close(self) -> None:
+        """End the session, and wake the threads that wait on its queues. It runs nothing more."""
         if self.state.closed:
             return
         self.close_origin = provenance.capture()
@@ -213,6 +218,7 @@ class InteractiveSession(Session):
         self._become_default(graph_too=graph is not None)
 
     def close(self) -> None:
+        """Close the session, and stop being the default one."""
         self._contexts.close()
         super().close()
 

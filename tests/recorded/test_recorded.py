@@ -2,16 +2,31 @@
 
 import functools
 import json
+from unittest import mock
 
 import pytest
 import recording
 
 import engine as tf
+from engine.core import registry
 
 
 @functools.cache
 def fixture(area):
     return json.loads(recording.fixture_path(area).read_text())
+
+
+@functools.cache
+def played(area, name):
+    """What a case gives on the engine, and the types of the ops that it makes."""
+    made, create = set(), tf.Operation.__init__
+
+    def note(op, *args, **kwargs):
+        create(op, *args, **kwargs)
+        made.add(op.type)
+
+    with mock.patch.object(tf.Operation, "__init__", note):
+        return recording.outcome(recording.cases(area)[name], tf), made
 
 
 def assert_same(got, want, where):
@@ -28,8 +43,20 @@ def assert_same(got, want, where):
         assert got == want, where
 
 
-@pytest.mark.parametrize(
-    ("area", "name"), [(area, name) for area in recording.areas() for name in recording.cases(area)]
-)
+CASES = [(area, name) for area in recording.areas() for name in recording.cases(area)]
+
+
+@pytest.mark.parametrize(("area", "name"), CASES)
 def test_agrees_with_tensorflow(area, name):
-    assert_same(recording.outcome(recording.cases(area)[name], tf), fixture(area)[name], name)
+    assert_same(played(area, name)[0], fixture(area)[name], name)
+
+
+def ops_without_a_case():
+    made = set().union(*(played(*case)[1] for case in CASES))
+    return {name for name, op in registry.all_types().items() if op.kernel or op.specialize} - made
+
+
+def test_no_op_joins_those_without_a_case():
+    """The list may only shrink: give a new op a case, and strike out an op that gets one."""
+    listed = (recording.HERE / "ops_without_a_case.txt").read_text().split()
+    assert ops_without_a_case() - set(listed) == set()

@@ -36,6 +36,10 @@ class ListDiff(NamedTuple):
 
 
 def slice(input_: Operand, begin: Operand, size: Operand, name: str | None = None) -> Tensor:
+    """Cut out a block that starts at `begin` and has `size` elements along each axis.
+
+    `size` holds lengths, not ends, and -1 means the rest of the axis. The rank stays the same.
+    """
     return apply("Slice", input_, begin, size, name=name)
 
 
@@ -185,6 +189,11 @@ def batch_indices(indices: Tensor, batch_dims: int) -> Tensor:
 def gather_nd(
     params: Operand, indices: Operand, name: str | None = None, batch_dims: int = 0
 ) -> Tensor:
+    """Pick elements or slices of `params` by the coordinates in the last axis of `indices`.
+
+    Indices of shape [..., k] give `indices.shape[:-1] + params.shape[k:]`. A negative or too large
+    coordinate fails the run.
+    """
     if not batch_dims:
         return apply("GatherNd", params, indices, name=name)
     with name_scope(name, "BatchGatherND", [params, indices]):
@@ -241,6 +250,11 @@ def one_hot(
     dtype: Any = None,
     name: str | None = None,
 ) -> Tensor:
+    """Turn integer `indices` into vectors of length `depth`, on a new last axis by default.
+
+    The result is float32 unless `dtype`, `on_value` or `off_value` says otherwise. An index outside
+    `[0, depth)` is no error: its vector is all `off_value`.
+    """
     with name_scope(name, "one_hot", [indices, depth, on_value, off_value]) as scope:
         given = {
             label: convert_to_tensor(value, name=label, preferred_dtype=dtype)

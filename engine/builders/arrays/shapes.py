@@ -52,6 +52,10 @@ def _sparse_shape(value: Any) -> Any:
 
 
 def shape(input: Operand, name: str | None = None, out_type: Any = int32) -> Tensor:
+    """Return the sizes that `input` has during a run, as an int32 vector.
+
+    Use it for sizes that `input.shape` gives as None, such as the batch size.
+    """
     with name_scope(name, "Shape", [input]) as scope:
         if (dense_shape := _sparse_shape(input)) is not None:
             return apply("Cast", dense_shape, DstT=out_type)
@@ -92,6 +96,7 @@ def ensure_shape(x: Operand, shape: Any, name: str | None = None) -> Tensor:
 
 
 def fill(dims: Operand, value: Operand, name: str | None = None) -> Tensor:
+    """Make a tensor of shape `dims` that repeats the scalar `value`, and has its dtype."""
     return apply("Fill", dims, value, name=name)
 
 
@@ -115,11 +120,13 @@ def _uniform(number: int, shape: Any, dtype: DType, scope: str) -> Tensor:
 
 
 def zeros(shape: Any, dtype: Any = float32, name: str | None = None) -> Tensor:
+    """Make a tensor of `shape` that is all zeros, float32 by default. No size may be None."""
     with name_scope(name, "zeros", [shape]) as scope:
         return _uniform(0, shape, as_dtype(dtype).base_dtype, scope)
 
 
 def ones(shape: Any, dtype: Any = float32, name: str | None = None) -> Tensor:
+    """Make a tensor of `shape` that is all ones, float32 by default. No size may be None."""
     with name_scope(name, "ones", [shape]) as scope:
         return _uniform(1, shape, as_dtype(dtype).base_dtype, scope)
 
@@ -127,6 +134,7 @@ def ones(shape: Any, dtype: Any = float32, name: str | None = None) -> Tensor:
 def zeros_like(
     tensor: Operand, dtype: Any = None, name: str | None = None, optimize: bool = True
 ) -> Tensor:
+    """Make zeros in the run-time shape of `tensor`, and in its dtype unless `dtype` is given."""
     with name_scope(name, "zeros_like", [tensor]) as scope:
         source = convert_to_tensor(tensor, name="tensor")
         wanted = as_dtype(source.dtype if dtype is None else dtype).base_dtype
@@ -140,6 +148,7 @@ def zeros_like(
 def ones_like(
     tensor: Operand, dtype: Any = None, name: str | None = None, optimize: bool = True
 ) -> Tensor:
+    """Make ones in the run-time shape of `tensor`, and in its dtype unless `dtype` is given."""
     with name_scope(name, "ones_like", [tensor]) as scope:
         source = convert_to_tensor(tensor, name="tensor")
         wanted = as_dtype(source.dtype if dtype is None else dtype).base_dtype
@@ -147,12 +156,20 @@ def ones_like(
 
 
 def reshape(tensor: Operand, shape: Operand, name: str | None = None) -> Tensor:
+    """Give `tensor` another shape with as many elements. One size may be -1, to be worked out.
+
+    Elements keep their row-major order, so this never swaps axes: `transpose` does.
+    """
     return apply("Reshape", tensor, shape, name=name)
 
 
 def squeeze(
     input: Operand, axis: Any = None, name: str | None = None, squeeze_dims: Any = None
 ) -> Tensor:
+    """Remove the axes of size 1, or only those in `axis`.
+
+    Without `axis`, a batch of one loses its batch axis too.
+    """
     axis = renamed("axis", axis, "squeeze_dims", squeeze_dims)
     axes = [axis] if isinstance(axis, (int, np.integer)) else axis
     return apply("Squeeze", input, squeeze_dims=axes, name=name)
@@ -161,6 +178,7 @@ def squeeze(
 def expand_dims(
     input: Operand, axis: Operand = None, name: str | None = None, dim: Operand = None
 ) -> Tensor:
+    """Insert an axis of size 1 at `axis`. With -1, [n] becomes [n, 1]."""
     axis = renamed("axis", axis, "dim", dim)
     if axis is None:
         raise ValueError("Must specify an axis argument to tf.expand_dims()")
@@ -170,6 +188,10 @@ def expand_dims(
 def transpose(
     a: Operand, perm: Operand = None, name: str | None = "transpose", conjugate: bool = False
 ) -> Tensor:
+    """Reorder the axes: axis `i` of the result is axis `perm[i]` of `a`.
+
+    By default, the axes are reversed.
+    """
     with name_scope(name, "transpose", [a]) as scope:
         a = convert_to_tensor(a, name="a")
         if perm is None and a.sizes is not None:
@@ -202,6 +224,7 @@ def invert_permutation(x: Operand, name: str | None = None) -> Tensor:
 
 
 def stack(values: Operand, axis: int = 0, name: str | None = "stack") -> Tensor:
+    """Join `n` tensors of one shape and dtype along a new axis of size `n`. See also `concat`."""
     if axis == 0:
         return convert_to_tensor(values, name=name or "stack")
     return apply("Pack", list(values), axis=axis, name=name or "stack")
@@ -214,6 +237,10 @@ def parallel_stack(values: Sequence[Operand], name: str | None = "parallel_stack
 def unstack(
     value: Operand, num: int | None = None, axis: int = 0, name: str | None = "unstack"
 ) -> list[Tensor]:
+    """Split `value` along `axis` into a list of tensors that lack that axis.
+
+    The axis needs a static size, or else `num`.
+    """
     if num is None:
         value = convert_to_tensor(value)
         if value.sizes is not None:
@@ -285,6 +312,10 @@ def split(
 
 
 def tile(input: Operand, multiples: Operand, name: str | None = None) -> Tensor:
+    """Repeat the whole of `input` `multiples[i]` times along axis `i`.
+
+    `multiples` needs a count for every axis.
+    """
     return apply("Tile", input, multiples, name=name)
 
 
@@ -361,6 +392,10 @@ def pad(
     name: str | None = None,
     constant_values: Operand = 0,
 ) -> Tensor:
+    """Add `paddings[i] = [before, after]` elements around each axis `i`.
+
+    `mode` is "CONSTANT", "REFLECT" (a mirror without the edge) or "SYMMETRIC" (with it).
+    """
     mode = mode.upper()
     if mode in ("REFLECT", "SYMMETRIC"):
         return apply("MirrorPad", tensor, paddings, mode=mode, name=name)

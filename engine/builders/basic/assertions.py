@@ -10,6 +10,7 @@ import numpy as np
 from engine.builders.arrays import shapes as arrays
 from engine.builders.base import Operand, add_op, apply, convert_to_tensor, name_scope
 from engine.builders.basic.values import no_op
+from engine.builders.describing import describe
 from engine.core import dtypes, errors
 from engine.core.dtypes import DType, as_dtype
 from engine.core.operation import Operation, Tensor, TensorLike
@@ -63,7 +64,6 @@ def _comparison(function_name: str, op_type: str, symbol: str) -> Callable[..., 
             data = _explained(message, data, claim, f"x ({x.name}) = ", x, f"y ({y.name}) = ", y)
             return _require(apply(op_type, x, y), data, summarize)
 
-    check.__name__ = check.__qualname__ = function_name
     return check
 
 
@@ -81,7 +81,6 @@ def _sign_check(function_name: str, op_type: str, symbol: str) -> Callable[..., 
             data = _explained(message, data, claim, f"x ({x.name}) = ", x)
             return _require(apply(op_type, x, 0), data, summarize)
 
-    check.__name__ = check.__qualname__ = function_name
     return check
 
 
@@ -95,6 +94,21 @@ assert_positive = _sign_check("assert_positive", "Greater", ">")
 assert_negative = _sign_check("assert_negative", "Less", "<")
 assert_non_negative = _sign_check("assert_non_negative", "GreaterEqual", ">=")
 assert_non_positive = _sign_check("assert_non_positive", "LessEqual", "<=")
+
+describe(
+    globals(),
+    "The op checks only in a run that needs it: put it in `control_dependencies`.",
+    assert_equal="Make an op that fails unless `x == y` everywhere.",
+    assert_none_equal="Make an op that fails unless `x != y` everywhere.",
+    assert_less="Make an op that fails unless `x < y` everywhere.",
+    assert_less_equal="Make an op that fails unless `x <= y` everywhere.",
+    assert_greater="Make an op that fails unless `x > y` everywhere.",
+    assert_greater_equal="Make an op that fails unless `x >= y` everywhere.",
+    assert_positive="Make an op that fails unless `x > 0` everywhere.",
+    assert_negative="Make an op that fails unless `x < 0` everywhere.",
+    assert_non_negative="Make an op that fails unless `x >= 0` everywhere.",
+    assert_non_positive="Make an op that fails unless `x <= 0` everywhere.",
+)
 
 
 def assert_near(

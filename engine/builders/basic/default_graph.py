@@ -14,6 +14,7 @@ from engine.ops.support.constants import constant_value, partial_value
 
 
 def add_to_collection(name: Any, value: Any) -> None:
+    """Append `value` to the default graph's collection `name`, even if it is already there."""
     get_default_graph().add_to_collection(name, value)
 
 
@@ -22,6 +23,10 @@ def add_to_collections(names: Any, value: Any) -> None:
 
 
 def get_collection(key: Any, scope: str | None = None) -> list[Any]:
+    """Return a copy of the default graph's collection `key`, or [] if there is none.
+
+    `scope` is a regular expression for the start of a name, so "net" also matches "net_2/w".
+    """
     return get_default_graph().get_collection(key, scope)
 
 
@@ -30,6 +35,10 @@ def get_collection_ref(key: Any) -> list[Any]:
 
 
 def control_dependencies(control_inputs: Iterable[Any] | None) -> AbstractContextManager[None]:
+    """Make the nodes created in a `with` block wait for `control_inputs`.
+
+    A tensor that already exists is not affected: wrap it in `identity` inside the block.
+    """
     return get_default_graph().control_dependencies(control_inputs)
 
 
@@ -39,6 +48,10 @@ def init_scope() -> AbstractContextManager[None]:
 
 
 def device(device_name_or_function: Any) -> AbstractContextManager[None]:
+    """Label the nodes made in a `with` block with a device.
+
+    The label is exported, but all run on the CPU.
+    """
     return get_default_graph().device(device_name_or_function)
 
 

@@ -12,14 +12,20 @@ from engine.core.tensor_shape import TensorShape
 
 
 def placeholder(dtype: Any, shape: Any = None, name: str | None = None) -> Tensor:
+    """Make an input, which must be fed in every run that needs it.
+
+    None in `shape` allows any size, and `shape=None` any rank. Fed values are cast to `dtype`.
+    """
     return apply("Placeholder", name=name, dtype=dtype, shape=TensorShape(shape))
 
 
 def placeholder_with_default(input: Operand, shape: Any, name: str | None = None) -> Tensor:
+    """Make an input of `shape` that has the value of `input` unless it is fed."""
     return apply("PlaceholderWithDefault", input, name=name, shape=TensorShape(shape))
 
 
 def identity(input: Operand, name: str | None = None) -> Tensor:
+    """Pass `input` on through a new node, to give it a name or control dependencies."""
     return apply("Identity", input, name=name)
 
 
@@ -28,10 +34,15 @@ def identity_n(input: Sequence[Operand], name: str | None = None) -> list[Tensor
 
 
 def stop_gradient(input: Operand, name: str | None = None) -> Tensor:
+    """Pass `input` on, but as a constant to `gradients`: nothing flows back through it."""
     return apply("StopGradient", input, name=name)
 
 
 def no_op(name: str | None = None) -> Operation:
+    """Make a node that does nothing but wait for its control dependencies.
+
+    Fetching it gives None.
+    """
     return add_op("NoOp", name=name)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from engine.builders.base import apply, constant, convert_to_tensor, name_scope
+from engine.builders.describing import describe
 from engine.builders.flow.tensor_arrays import TensorArray
 from engine.builders.flow.while_loop import while_loop
 from engine.core import nest
@@ -181,3 +182,10 @@ def _fold(caller: str, reverse: bool) -> Callable[..., Any]:
 
 foldl = _fold("foldl", reverse=False)
 foldr = _fold("foldr", reverse=True)
+
+describe(
+    globals(),
+    "Without `initializer`, the total starts as the first row that is taken.",
+    foldl="Reduce the rows of `elems` by `fn(total, row)`, from the first to the last.",
+    foldr="Reduce the rows of `elems` by `fn(total, row)`, from the last to the first.",
+)

@@ -30,6 +30,7 @@ from engine.ops.support.constants import constant_value
 
 
 def diag(diagonal: Operand, name: str | None = None) -> Tensor:
+    """Turn a vector [n] into a diagonal matrix [n, n]. For a batch, use `matrix_diag`."""
     return apply("Diag", diagonal, name=name)
 
 
@@ -190,6 +191,7 @@ def logdet(matrix: Operand, name: str | None = None) -> Tensor:
 
 
 def matrix_inverse(input: Operand, adjoint: bool = False, name: str | None = None) -> Tensor:
+    """Invert square float or complex matrices [..., n, n]. A singular one fails the run."""
     return apply("MatrixInverse", input, name=name, adjoint=adjoint)
 
 
@@ -397,6 +399,10 @@ def _as_matrix(x: Tensor, axes: list[int], inner_first: bool) -> tuple[Tensor, T
 
 
 def tensordot(a: Operand, b: Operand, axes: Any, name: str | None = None) -> Tensor:
+    """Multiply `a` by `b` and sum over pairs of axes. The other axes of `a`, then of `b`, remain.
+
+    `axes` is a count (the last of `a` with the first of `b`), or a list of axes for each.
+    """
     with name_scope(name, "Tensordot", [a, b]) as scope:
         a, b = convert_to_tensor(a, name="a"), convert_to_tensor(b, name="b")
         of_a, of_b = _contracted_axes(a, axes)

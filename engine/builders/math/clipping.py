@@ -31,6 +31,10 @@ def _check_fits(values: Tensor, clipped: Tensor) -> None:
 def clip_by_value(
     t: Operand, clip_value_min: Operand, clip_value_max: Operand, name: str | None = None
 ) -> Any:
+    """Limit each element to the range from `clip_value_min` to `clip_value_max`.
+
+    A clipped element gets no gradient, so a clipped probability can stop learning.
+    """
     with name_scope(name, "clip_by_value", [t, clip_value_min, clip_value_max]) as scope:
         values = _values(t, "t")
         clipped = math.maximum(math.minimum(values, clip_value_max), clip_value_min, scope)
@@ -41,6 +45,7 @@ def clip_by_value(
 def clip_by_norm(
     t: Operand, clip_norm: Operand, axes: Operand = None, name: str | None = None
 ) -> Any:
+    """Scale `t` down so that its L2 norm, over `axes` or as a whole, is at most `clip_norm`."""
     with name_scope(name, "clip_by_norm", [t, clip_norm]) as scope:
         values = _values(t, "t")
         squares = reduce_sum(values * values, axes, keepdims=True)
@@ -80,6 +85,11 @@ def global_norm(t_list: Sequence[Operand], name: str | None = None) -> Tensor:
 def clip_by_global_norm(
     t_list: Sequence[Operand], clip_norm: Operand, use_norm: Operand = None, name: str | None = None
 ) -> tuple[list[Any], Any]:
+    """Scale all of `t_list` by one factor, so that their joint L2 norm is at most `clip_norm`.
+
+    Returns the list and the norm before clipping. None stays None. One NaN or infinite element
+    makes every result NaN.
+    """
     items = _checked(t_list)
     if use_norm is None:
         use_norm = global_norm(items, name)

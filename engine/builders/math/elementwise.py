@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from engine.builders.base import Operand, apply, convert_to_tensor, name_scope, renamed
 from engine.builders.basic.values import group
+from engine.builders.describing import describe
 from engine.core import dtypes, shapes
 from engine.core.composite import Composite
 from engine.core.dtypes import DType, as_dtype
@@ -41,7 +42,6 @@ def _unary(op_type: str, keeps_zero: bool = False) -> Unary:
             return with_values(x, apply(op_type, x.values, name=name))
         return apply(op_type, x, name=name)
 
-    build.__name__ = build.__qualname__ = op_type.lower()
     return build
 
 
@@ -49,7 +49,6 @@ def _binary(op_type: str) -> Binary:
     def build(x: Operand, y: Operand, name: str | None = None) -> Tensor:
         return apply(op_type, x, y, name=name)
 
-    build.__name__ = build.__qualname__ = op_type.lower()
     return build
 
 
@@ -123,8 +122,93 @@ bitwise_xor = _binary("BitwiseXor")
 left_shift = _binary("LeftShift")
 right_shift = _binary("RightShift")
 
+describe(
+    globals(),
+    "It works on each element, and keeps the dtype. A SparseTensor stays sparse.",
+    negative="Compute `-x`.",
+    sign="Give -1, 0 or 1, as `x` is negative, zero or positive. Its gradient is zero.",
+    square="Compute `x * x`.",
+    sqrt="Take the square root: NaN below zero, and with an infinite gradient at zero.",
+    tanh="Take the hyperbolic tangent, from -1 to 1. Its gradient vanishes for large inputs.",
+    erf="Compute the error function, from -1 to 1.",
+)
+describe(
+    globals(),
+    "It works on each element of a floating-point tensor. Cast integers first.",
+    reciprocal="Compute `1 / x`.",
+    rsqrt="Compute `1 / sqrt(x)`: infinite at zero, and NaN below it.",
+    exp="Compute `e ** x`. In float32 it overflows to infinity above 88.7.",
+    expm1="Compute `exp(x) - 1`, precisely even near zero.",
+    log="Take the natural logarithm: -inf at zero, and NaN below it.",
+    log1p="Compute `log(1 + x)`, precisely even near zero.",
+    sigmoid="Compute `1 / (1 + exp(-x))`. In float32 it is exactly 1 above about 17.",
+    sin="Take the sine of an angle in radians.",
+    cos="Take the cosine of an angle in radians.",
+    tan="Take the tangent of an angle in radians.",
+    asin="Take the arcsine in radians: NaN outside [-1, 1].",
+    acos="Take the arccosine in radians: NaN outside [-1, 1].",
+    atan="Take the arctangent in radians.",
+    sinh="Take the hyperbolic sine.",
+    cosh="Take the hyperbolic cosine.",
+    asinh="Invert `sinh`.",
+    acosh="Invert `cosh`: NaN below 1.",
+    atanh="Invert `tanh`: infinite at -1 and 1, and NaN beyond them.",
+    floor="Round down, keeping the dtype. It has no gradient.",
+    ceil="Round up, keeping the dtype. It has no gradient.",
+    rint="Round to the nearest whole number, and halves to the even one.",
+    is_nan="Tell where `x` is NaN.",
+    is_inf="Tell where `x` is infinite, of either sign.",
+    is_finite="Tell where `x` is neither NaN nor infinite.",
+    erfc="Compute `1 - erf(x)`, precisely even for large `x`.",
+    erfinv="Invert `erf`.",
+    ndtri="Give the quantile of the standard normal distribution.",
+    lgamma="Compute `log(abs(gamma(x)))`.",
+    digamma="Compute the derivative of `lgamma`.",
+    bessel_i0e="Compute the modified Bessel function of order 0, times `exp(-abs(x))`.",
+    bessel_i1e="Compute the modified Bessel function of order 1, times `exp(-abs(x))`.",
+)
+describe(
+    globals(),
+    logical_not="Negate each element of a boolean tensor, as `~x` does.",
+    invert="Flip every bit of each integer.",
+    population_count="Count the bits that are set in each integer, as uint8.",
+)
+describe(
+    globals(),
+    "The dtypes must match. Shapes broadcast, so [n] with [n, 1] gives [n, n].",
+    add="Compute `x + y` for each element. Strings are joined.",
+    subtract="Compute `x - y` for each element.",
+    multiply="Compute `x * y` for each element. For the product of matrices, use `matmul`.",
+    realdiv="Compute `x / y` for each element of floating-point tensors.",
+    truncatediv="Divide integers, rounding towards zero.",
+    floor_div="Divide, rounding down, as `x // y` does.",
+    floormod="Take the remainder with the sign of `y`, as `x % y` does.",
+    truncatemod="Take the remainder with the sign of `x`, as C does.",
+    pow="Compute `x ** y` for each element: NaN for a negative `x` and a fractional `y`.",
+    maximum="Take the larger of each pair. In a tie, the gradient goes to `x`.",
+    minimum="Take the smaller of each pair. In a tie, the gradient goes to `x`.",
+    squared_difference="Compute `(x - y) ** 2` for each element.",
+    xdivy="Compute `x / y`, or zero where `x` is zero.",
+    xlogy="Compute `x * log(y)`, or zero where `x` is zero.",
+    xlog1py="Compute `x * log1p(y)`, or zero where `x` is zero.",
+    equal="Tell where `x` equals `y`. Python's `==` only asks if two tensors are one object.",
+    not_equal="Tell where `x` differs from `y`. Python's `!=` does not compare elements.",
+    less="Tell where `x < y`, as booleans.",
+    less_equal="Tell where `x <= y`, as booleans.",
+    greater="Tell where `x > y`, as booleans.",
+    greater_equal="Tell where `x >= y`, as booleans.",
+    logical_and="Tell where both booleans hold, as `x & y` does. Both are always computed.",
+    logical_or="Tell where either boolean holds, as `x | y` does. Both are always computed.",
+    bitwise_and="Keep the bits that are set in both integers.",
+    bitwise_or="Keep the bits that are set in either integer.",
+    bitwise_xor="Keep the bits that are set in just one of the integers.",
+    left_shift="Shift the bits of `x` left by `y`.",
+    right_shift="Shift the bits of `x` right by `y`, keeping the sign.",
+)
+
 
 def abs(x: Operand, name: str | None = None) -> Any:
+    """Take the absolute value of each element. For complex numbers, it is the real magnitude."""
     if is_sparse(x):
         return with_values(x, abs(x.values, name))
     with name_scope(name, "Abs", [x]) as scope:
@@ -263,6 +347,10 @@ def multiply_no_nan(x: Operand, y: Operand, name: str | None = None) -> Tensor:
 
 
 def cast(x: Operand, dtype: Any, name: str | None = None) -> Any:
+    """Convert `x` to `dtype`. Floats become integers by dropping the fraction, and integers wrap.
+
+    No gradient flows through an integer or boolean tensor.
+    """
     wanted = as_dtype(dtype).base_dtype
     if isinstance(x, TensorLike) and getattr(x, "dtype", None) is wanted:
         return x
@@ -287,6 +375,17 @@ to_int64 = _caster(dtypes.int64, "ToInt64")
 to_bfloat16 = _caster(dtypes.bfloat16, "ToBFloat16")
 to_complex64 = _caster(dtypes.complex64, "ToComplex64")
 to_complex128 = _caster(dtypes.complex128, "ToComplex128")
+
+describe(
+    globals(),
+    to_float="Cast `x` to float32.",
+    to_double="Cast `x` to float64.",
+    to_int32="Cast `x` to int32, dropping any fraction. No gradient flows through it.",
+    to_int64="Cast `x` to int64, dropping any fraction. No gradient flows through it.",
+    to_bfloat16="Cast `x` to bfloat16.",
+    to_complex64="Cast `x` to complex64.",
+    to_complex128="Cast `x` to complex128.",
+)
 
 
 def at_least_single(x: Tensor) -> Tensor:
@@ -341,56 +440,6 @@ def conj(x: Operand, name: str | None = None) -> Tensor:
     return apply("Conj", tensor, name=name) if tensor.dtype.is_complex else tensor
 
 
-# Special functions
-
-
-def igamma(a: Operand, x: Operand, name: str | None = None) -> Tensor:
-    return apply("Igamma", a, x, name=name)
-
-
-def igammac(a: Operand, x: Operand, name: str | None = None) -> Tensor:
-    return apply("Igammac", a, x, name=name)
-
-
-def polygamma(a: Operand, x: Operand, name: str | None = None) -> Tensor:
-    return apply("Polygamma", a, x, name=name)
-
-
-def zeta(x: Operand, q: Operand, name: str | None = None) -> Tensor:
-    return apply("Zeta", x, q, name=name)
-
-
-def betainc(a: Operand, b: Operand, x: Operand, name: str | None = None) -> Tensor:
-    return apply("Betainc", a, b, x, name=name)
-
-
-def lbeta(x: Operand, name: str | None = None) -> Tensor:
-    """The logarithm of the beta function of the last axis."""
-    with name_scope(name, "lbeta", [x]):
-        return subtract(apply("Sum", lgamma(x), -1), lgamma(apply("Sum", x, -1)))
-
-
-def polyval(coeffs: Iterable[Operand], x: Operand, name: str | None = None) -> Tensor:
-    """A polynomial, from its coefficients with the highest power first."""
-    with name_scope(name, "polyval", [coeffs, x]):
-        x = convert_to_tensor(x, name="x")
-        terms = [convert_to_tensor(c, x.dtype, f"coeff_{at}") for at, c in enumerate(coeffs)]
-        total = terms[0] if terms else apply("ZerosLike", x)
-        for term in terms[1:]:
-            total = term + total * x
-        return total
-
-
-def bessel_i0(x: Operand, name: str | None = None) -> Tensor:
-    with name_scope(name, "bessel_i0", [x]):
-        return multiply(exp(abs(x)), bessel_i0e(x))
-
-
-def bessel_i1(x: Operand, name: str | None = None) -> Tensor:
-    with name_scope(name, "bessel_i1", [x]):
-        return multiply(exp(abs(x)), bessel_i1e(x))
-
-
 # Sums and products
 
 
@@ -404,6 +453,7 @@ def _terms(inputs: Iterable[Operand]) -> list[Tensor]:
 
 
 def add_n(inputs: Iterable[Operand], name: str | None = None) -> Tensor:
+    """Add up a list of tensors of one dtype and one shape. Unlike `+`, it does not broadcast."""
     terms = _terms(inputs)
     if len(terms) == 1:
         return apply("Identity", terms[0], name=name) if name else terms[0]

@@ -19,6 +19,7 @@ class TopKV2(NamedTuple):
 
 
 def top_k(input: Operand, k: Operand = 1, sorted: bool = True, name: str | None = None) -> TopKV2:
+    """Return the `k` largest values along the last axis, largest first, and their int32 indices."""
     return TopKV2(*add_op("TopKV2", input, k, name=name, sorted=sorted, Tk=dtypes.int32).outputs)
 
 
@@ -88,7 +89,7 @@ def searchsorted(
 
 
 def _one_past_largest(values: Tensor) -> Tensor:
-    return math.maximum(reductions.reduce_max(values), -1) + 1  # type: ignore[no-any-return]
+    return math.maximum(reductions.reduce_max(values), -1) + 1
 
 
 def bincount(

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from engine.builders.base import Operand, apply, constant, convert_to_tensor, name_scope, renamed
+from engine.builders.describing import describe
 from engine.builders.math import elementwise as math
 from engine.core import dtypes
 from engine.core.operation import Tensor
@@ -51,7 +52,6 @@ def _reduction(op_type: str) -> Reduction:
             result.sizes = ()
         return result
 
-    build.__name__ = build.__qualname__ = f"reduce_{op_type.lower()}"
     return build
 
 
@@ -63,6 +63,19 @@ reduce_min = _reduction("Min")
 reduce_all = _reduction("All")
 reduce_any = _reduction("Any")
 reduce_euclidean_norm = _reduction("EuclideanNorm")
+
+describe(
+    globals(),
+    "`axis` is one axis, a list, or None for all. They go, or stay with size 1 if `keepdims`.",
+    reduce_sum="Add up the elements along `axis`, in their own dtype.",
+    reduce_mean="Average along `axis`. The mean of integers drops its fraction: cast them first.",
+    reduce_prod="Multiply the elements along `axis`.",
+    reduce_max="Take the largest element along `axis`. For its position, use `argmax`.",
+    reduce_min="Take the smallest element along `axis`. For its position, use `argmin`.",
+    reduce_all="Tell whether every boolean along `axis` holds.",
+    reduce_any="Tell whether any boolean along `axis` holds.",
+    reduce_euclidean_norm="Take the root of the sum of squares along `axis`.",
+)
 
 
 def reduce_logsumexp(
@@ -139,6 +152,10 @@ def argmax(
     dimension: Operand = None,
     output_type: Any = dtypes.int64,
 ) -> Tensor:
+    """Return the int64 index of the largest element along `axis`. It has no gradient.
+
+    The default axis is 0, the batch: for the classes of [batch, classes], pass 1.
+    """
     axis = renamed("axis", axis, "dimension", dimension)
     return arg_max(input, 0 if axis is None else axis, output_type, name)
 
@@ -150,6 +167,7 @@ def argmin(
     dimension: Operand = None,
     output_type: Any = dtypes.int64,
 ) -> Tensor:
+    """Return the int64 index of the smallest element along `axis`, which is 0 by default."""
     axis = renamed("axis", axis, "dimension", dimension)
     return arg_min(input, 0 if axis is None else axis, output_type, name)
 
@@ -182,6 +200,14 @@ cumsum = _scan("Cumsum")
 cumprod = _scan("Cumprod")
 cumulative_logsumexp = _scan("CumulativeLogsumexp")
 
+describe(
+    globals(),
+    "`exclusive` leaves each element out of its own result, and `reverse` starts at the end.",
+    cumsum="Compute running sums along `axis`.",
+    cumprod="Compute running products along `axis`.",
+    cumulative_logsumexp="Compute a running `log(sum(exp(x)))` along `axis`, without overflow.",
+)
+
 _WIDENING = (dtypes.int32, dtypes.int64, dtypes.float32, dtypes.float64)
 
 
@@ -192,6 +218,10 @@ def range(
     dtype: Any = None,
     name: str | None = "range",
 ) -> Tensor:
+    """Count from `start` up to `limit`, which is left out, by `delta`.
+
+    A single argument is the limit.
+    """
     if limit is None:
         start, limit = 0, start
     given = {"start": start, "limit": limit, "delta": delta}
@@ -204,4 +234,5 @@ def range(
 
 
 def linspace(start: Operand, stop: Operand, num: Operand, name: str | None = None) -> Tensor:
+    """Make `num` evenly spaced values from `start` to `stop`, inclusive. Both must be floats."""
     return apply("LinSpace", start, stop, num, name=name)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from engine.builders.base import Operand, apply, convert_to_tensor, name_scope
+from engine.builders.describing import describe
 from engine.builders.math import elementwise as math
 from engine.core import dtypes
 from engine.core.operation import Tensor
@@ -72,3 +73,30 @@ unsorted_segment_sqrt_n = _averaging("UnsortedSegmentSqrtN", math.sqrt)
 sparse_segment_sum = _sparse("SparseSegmentSum")
 sparse_segment_mean = _sparse("SparseSegmentMean")
 sparse_segment_sqrt_n = _sparse("SparseSegmentSqrtN")
+
+describe(
+    globals(),
+    "`segment_ids` has an id for each row, and must be sorted. A missing id gets a row too.",
+    segment_sum="Add up the rows of `data` that share an id.",
+    segment_mean="Average the rows of `data` that share an id.",
+    segment_prod="Multiply the rows of `data` that share an id.",
+    segment_max="Take the maximum of the rows of `data` that share an id.",
+    segment_min="Take the minimum of the rows of `data` that share an id.",
+)
+describe(
+    globals(),
+    "The result has `num_segments` rows. Ids come in any order, and negative ones are dropped.",
+    unsorted_segment_sum="Add up the rows of `data` that share an id.",
+    unsorted_segment_prod="Multiply the rows of `data` that share an id.",
+    unsorted_segment_max="Take the maximum of the rows with each id, or the dtype's lowest value.",
+    unsorted_segment_min="Take the minimum of the rows with each id, or the dtype's highest value.",
+    unsorted_segment_mean="Average the rows of `data` that share an id.",
+    unsorted_segment_sqrt_n="Add up the rows with each id, over the root of their number.",
+)
+describe(
+    globals(),
+    "`indices` picks the rows of `data`, and the sorted `segment_ids` has an id for each pick.",
+    sparse_segment_sum="Add up the picked rows that share an id.",
+    sparse_segment_mean="Average the picked rows that share an id.",
+    sparse_segment_sqrt_n="Add up the picked rows with each id, over the root of their number.",
+)

@@ -9,6 +9,7 @@ import numpy as np
 
 from engine.builders.arrays.shapes import concat, expand_dims, rank, reshape, shape, transpose
 from engine.builders.base import Operand, apply, convert_to_tensor, name_scope
+from engine.builders.describing import describe
 from engine.builders.math import elementwise as math
 from engine.builders.math import reductions
 from engine.core import dtypes
@@ -57,6 +58,22 @@ ifft, ifft2d, ifft3d = map(_complex_transform, ("IFFT", "IFFT2D", "IFFT3D"))
 rfft, rfft2d, rfft3d = map(_real_transform, ("RFFT", "RFFT2D", "RFFT3D"), (1, 2, 3))
 irfft, irfft2d, irfft3d = map(_real_transform, ("IRFFT", "IRFFT2D", "IRFFT3D"), (1, 2, 3))
 
+describe(
+    globals(),
+    fft="Take the Fourier transform of a complex tensor along its last axis.",
+    fft2d="Take the Fourier transform of a complex tensor along its last two axes.",
+    fft3d="Take the Fourier transform of a complex tensor along its last three axes.",
+    ifft="Invert `fft`.",
+    ifft2d="Invert `fft2d`.",
+    ifft3d="Invert `fft3d`.",
+    rfft="Transform a real last axis into its `fft_length // 2 + 1` distinct frequencies.",
+    rfft2d="Transform the last two axes of a real tensor, halving the last as `rfft` does.",
+    rfft3d="Transform the last three axes of a real tensor, halving the last as `rfft` does.",
+    irfft="Invert `rfft`. An odd length needs `fft_length`.",
+    irfft2d="Invert `rfft2d`. An odd last length needs `fft_length`.",
+    irfft3d="Invert `rfft3d`. An odd last length needs `fft_length`.",
+)
+
 
 def _raised_cosine(default_name: str, level: float) -> Builder:
     def build(
@@ -78,6 +95,12 @@ def _raised_cosine(default_name: str, level: float) -> Builder:
 
 hann_window = _raised_cosine("hann_window", 0.5)
 hamming_window = _raised_cosine("hamming_window", 0.54)
+
+describe(
+    globals(),
+    hann_window="Make a raised cosine of `window_length` samples that starts at 0.",
+    hamming_window="Make a raised cosine of `window_length` samples that starts at 0.08.",
+)
 
 
 def _positions(count: Operand, length: Operand, step: Operand) -> Any:

@@ -47,6 +47,10 @@ def non_max_suppression(
     score_threshold: Operand = -inf,
     name: str | None = None,
 ) -> Tensor:
+    """Pick boxes by falling score, skipping any that overlap a pick by over `iou_threshold`.
+
+    `boxes` is [n, 4], as (y1, x1, y2, x2), and `scores` is [n]. Returns int32 indices.
+    """
     with name_scope(name, "non_max_suppression", [boxes, scores]):
         limits = (max_output_size, iou_threshold, score_threshold)
         return apply("NonMaxSuppressionV3", boxes, scores, *limits)

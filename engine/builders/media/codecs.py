@@ -21,6 +21,10 @@ def decode_jpeg(
     dct_method: str | None = "",
     name: str | None = None,
 ) -> Tensor:
+    """Decode the bytes of one JPEG file to uint8 [height, width, channels].
+
+    With `channels=0` the file decides, so a grey photo has one channel. Pass 3 for RGB always.
+    """
     return apply(
         "DecodeJpeg",
         contents,
@@ -62,6 +66,10 @@ def decode_and_crop_jpeg(
 def decode_png(
     contents: Operand, channels: int | None = 0, dtype: Any = dtypes.uint8, name: str | None = None
 ) -> Tensor:
+    """Decode the bytes of one PNG file to [height, width, channels], uint8 by default.
+
+    With `channels=0` the file decides, and may add alpha as a fourth. Pass 3 for RGB always.
+    """
     return apply("DecodePng", contents, name=name, channels=channels, dtype=dtype)
 
 

@@ -162,6 +162,7 @@ def _mixed(images: Operand, matrix: Any) -> Tensor:
 
 
 def rgb_to_grayscale(images: Operand, name: str | None = None) -> Tensor:
+    """Mix a last axis of 3 colours into 1 of brightness. The dtype and the rank stay the same."""
     return _in_floats(images, name or "rgb_to_grayscale", lambda x: _mixed(x, _RGB_TO_GREY))
 
 

@@ -14,6 +14,7 @@ from engine.builders import random
 from engine.builders.arrays import shapes as arrays
 from engine.builders.base import Operand, apply, convert_to_tensor, name_scope
 from engine.builders.basic.values import with_dependencies
+from engine.builders.describing import describe
 from engine.builders.flow.cond import Assert, cond, switch_case
 from engine.builders.math import elementwise as math
 from engine.builders.nn.activations import dimensions
@@ -100,6 +101,14 @@ resize_bilinear = _resizer("ResizeBilinear")
 resize_bicubic = _resizer("ResizeBicubic")
 resize_nearest_neighbor = _resizer("ResizeNearestNeighbor")
 
+describe(
+    globals(),
+    "`images` is [batch, height, width, channels], and `size` is (height, width).",
+    resize_bilinear="Resize by blending the four nearest pixels. The result is float32.",
+    resize_bicubic="Resize by cubic curves, which can overshoot. The result is float32.",
+    resize_nearest_neighbor="Resize by copying pixels, which keeps the dtype, and so suits labels.",
+)
+
 
 def resize_area(
     images: Operand, size: Operand, align_corners: bool = False, name: str | None = None
@@ -153,6 +162,7 @@ def crop_to_bounding_box(
     target_height: Operand,
     target_width: Operand,
 ) -> Tensor:
+    """Cut a rectangle, given in pixels, from [height, width, channels] or a batch of them."""
     with name_scope(None, "crop_to_bounding_box", [image]):
         x = as_images(image)
         *batch, height, width, _ = dimensions(x)

@@ -27,14 +27,17 @@ def dimensions(x: Tensor, rank: int | None = None) -> list[Any]:
 
 
 def relu(features: Operand, name: str | None = None) -> Tensor:
+    """Compute `max(features, 0)`. A unit whose input is never positive gets no gradient."""
     return apply("Relu", features, name=name)
 
 
 def relu6(features: Operand, name: str | None = None) -> Tensor:
+    """Limit each element to the range from 0 to 6. There is no gradient outside it."""
     return apply("Relu6", features, name=name)
 
 
 def elu(features: Operand, name: str | None = None) -> Tensor:
+    """Keep positive elements, and turn the others into `exp(x) - 1`."""
     return apply("Elu", features, name=name)
 
 
@@ -43,6 +46,7 @@ def selu(features: Operand, name: str | None = None) -> Tensor:
 
 
 def softplus(features: Operand, name: str | None = None) -> Tensor:
+    """Compute `log(1 + exp(features))` without overflow: a smooth `relu`."""
     return apply("Softplus", features, name=name)
 
 
@@ -75,6 +79,7 @@ def swish(features: Operand, name: str | None = None) -> Tensor:
 def bias_add(
     value: Operand, bias: Operand, data_format: str | None = None, name: str | None = None
 ) -> Tensor:
+    """Add the vector `bias` along the channel axis of `value`: the last, or axis 1 for "NCHW"."""
     if data_format is not None:
         if not data_format.startswith("NC") and not data_format.endswith("C"):
             raise ValueError(f"data_format must be of the form `N...C` or `NC...`: {data_format}")
@@ -85,6 +90,7 @@ def bias_add(
 
 
 def xw_plus_b(x: Operand, weights: Operand, biases: Operand, name: str | None = None) -> Tensor:
+    """Multiply `x` [batch, in] by `weights` [in, out], and add `biases` [out]."""
     with name_scope(name, "xw_plus_b", [x, weights, biases]) as scope:
         x, weights = convert_to_tensor(x, name="x"), convert_to_tensor(weights, name="weights")
         biases = convert_to_tensor(biases, name="biases")
@@ -92,6 +98,7 @@ def xw_plus_b(x: Operand, weights: Operand, biases: Operand, name: str | None = 
 
 
 def relu_layer(x: Operand, weights: Operand, biases: Operand, name: str | None = None) -> Tensor:
+    """Compute `relu(x @ weights + biases)`, for `x` [batch, in] and `weights` [in, out]."""
     with name_scope(name, "relu_layer", [x, weights, biases]) as scope:
         return relu(bias_add(apply("MatMul", x, weights), biases), name=scope)
 
@@ -122,12 +129,17 @@ def _along_axis(op_type: str, logits: Operand, axis: Operand, name: str | None) 
 def softmax(
     logits: Operand, axis: Operand = None, name: str | None = None, dim: Operand = None
 ) -> Tensor:
+    """Turn `logits` into probabilities that sum to 1 along `axis`, the last by default.
+
+    Do not pass the result to a `..._with_logits` loss, which applies softmax itself.
+    """
     return _along_axis("Softmax", logits, renamed("axis", axis, "dim", dim), name)
 
 
 def log_softmax(
     logits: Operand, axis: Operand = None, name: str | None = None, dim: Operand = None
 ) -> Tensor:
+    """Compute `log(softmax(logits))` along `axis`, without the -inf of those two steps."""
     return _along_axis("LogSoftmax", logits, renamed("axis", axis, "dim", dim), name)
 
 
@@ -178,6 +190,7 @@ def _noise_shape(x: Tensor, given: Operand) -> Operand:
 
 
 def l2_loss(t: Operand, name: str | None = None) -> Tensor:
+    """Compute the scalar `sum(t ** 2) / 2`. It is a sum, not a mean, and has no square root."""
     return apply("L2Loss", t, name=name)
 
 

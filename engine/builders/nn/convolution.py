@@ -80,6 +80,7 @@ def conv1d(
     input: Operand = None,
     dilations: Any = None,
 ) -> Tensor:
+    """Slide `filters` [width, in, out] over `value` [batch, steps, in], as `conv2d` does."""
     value = renamed("input", input, "value", value)
     with name_scope(name, "conv1d", [value, filters]) as scope:
 
@@ -101,6 +102,11 @@ def conv2d(
     name: str | None = None,
     filters: Operand = None,
 ) -> Tensor:
+    """Slide `filter` [height, width, in, out] over `input` [batch, height, width, in].
+
+    `strides` is a number or [1, down, across, 1]. "SAME" pads with zeros and gives `ceil(size /
+    stride)`; "VALID" gives `ceil((size - filter size + 1) / stride)`.
+    """
     filter = renamed("filters", filters, "filter", filter)
     attrs = _attrs(2, strides, padding, data_format, dilations)
     return apply("Conv2D", input, filter, name=name, use_cudnn_on_gpu=use_cudnn_on_gpu, **attrs)
@@ -187,6 +193,11 @@ def conv2d_transpose(
     filters: Operand = None,
     dilations: Any = None,
 ) -> Tensor:
+    """Spread images out to `output_shape`, as the gradient of `conv2d` does.
+
+    The filter is [height, width, out, in], the reverse of `conv2d`'s. `output_shape` includes the
+    batch size, and `conv2d` of that shape must give the input's.
+    """
     value = renamed("input", input, "value", value)
     filter = renamed("filters", filters, "filter", filter)
     attrs = _attrs(2, strides, padding, data_format, dilations)
@@ -397,6 +408,10 @@ def extract_image_patches(
     name: str | None = None,
     sizes: Any = None,
 ) -> Tensor:
+    """Flatten each window of [batch, height, width, channels] into the last axis.
+
+    The result is [batch, rows, columns, window height * window width * channels].
+    """
     ksizes = renamed("sizes", sizes, "ksizes", ksizes)
     attrs = {"ksizes": ksizes, "strides": strides, "rates": rates, "padding": padding}
     return apply("ExtractImagePatches", images, name=name, **attrs)

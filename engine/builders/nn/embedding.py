@@ -39,7 +39,7 @@ def _clipped(rows: Tensor, ids: Tensor, max_norm: Operand) -> Tensor:
     limit = convert_to_tensor(max_norm, rows.dtype)
     squares = apply("Sum", rows * rows, axes, keep_dims=True)
     # Taking the maximum before the root keeps the gradient finite for a row of zeros.
-    return rows * limit / apply("Sqrt", apply("Maximum", squares, limit * limit))  # type: ignore[no-any-return]
+    return rows * limit / apply("Sqrt", apply("Maximum", squares, limit * limit))
 
 
 def _locate(shards: list[Any], ids: Tensor, strategy: str) -> tuple[Tensor, Tensor]:
@@ -68,6 +68,11 @@ def embedding_lookup(
     validate_indices: bool = True,
     max_norm: Operand = None,
 ) -> Tensor:
+    """Take the rows `ids` of the table `params`, giving `ids.shape + params.shape[1:]`.
+
+    An id outside the table fails the run, though TensorFlow on a GPU gives zeros. A list of tables
+    is one table, dealt out by `partition_strategy`. The gradient is IndexedSlices.
+    """
     with name_scope(name, "embedding_lookup", [params, ids]) as scope:
         shards = _shards(params)
         ids = convert_to_tensor(ids, name="ids")

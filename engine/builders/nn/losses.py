@@ -72,6 +72,10 @@ def sigmoid_cross_entropy_with_logits(
     name: str | None = None,
     targets: Operand = None,
 ) -> Tensor:
+    """Compute a yes-or-no loss for each element of `logits`, which are scores before any sigmoid.
+
+    `labels` has the same shape and float dtype, with values from 0 to 1.
+    """
     labels = renamed("labels", labels, "targets", targets)
     if isinstance(logits, str):  # The third argument of 0.x.
         name, logits = logits, None
@@ -163,6 +167,11 @@ def softmax_cross_entropy_with_logits(
     name: str | None = None,
     axis: int | None = None,
 ) -> Tensor:
+    """Compute a loss for each row, from `logits` and `labels` that are both [..., classes].
+
+    Pass raw scores, not a softmax. Each row of `labels` should sum to 1, and gets no gradient. With
+    a single class the loss is always 0.
+    """
     if isinstance(logits, str):  # The third argument of 0.x was the name, and later the axis.
         name, logits = logits, None
     elif isinstance(logits, int):
@@ -181,6 +190,11 @@ def sparse_softmax_cross_entropy_with_logits(
     logits: Operand = None,
     name: str | None = None,
 ) -> Tensor:
+    """Compute a loss for each integer of `labels` [...], from raw `logits` [..., classes].
+
+    Labels are class numbers, not one-hot rows. One outside `[0, classes)` fails the run, though
+    TensorFlow on a GPU gives NaN.
+    """
     if isinstance(logits, str):  # The third argument of 0.x.
         name, logits = logits, None
     function = "sparse_softmax_cross_entropy_with_logits"

@@ -112,6 +112,10 @@ def batch_normalization(
     variance_epsilon: Operand,
     name: str | None = None,
 ) -> Tensor:
+    """Compute `scale * (x - mean) / sqrt(variance + variance_epsilon) + offset`.
+
+    `scale` and `offset` may be None. It keeps no moving averages; the layer of this name does.
+    """
     with name_scope(name, "batchnorm", [x, mean, variance, scale, offset]):
         x = convert_to_tensor(x, name="x")
         factor = math.rsqrt(variance + variance_epsilon)
@@ -173,6 +177,7 @@ def l2_normalize(
     name: str | None = None,
     dim: Operand = None,
 ) -> Tensor:
+    """Divide `x` by its L2 norm along `axis`. Without `axis`, one norm spans the whole batch."""
     with name_scope(name, "l2_normalize", [x]) as scope:
         x = convert_to_tensor(x, name="x")
         squares = reduce_sum(math.square(x), renamed("axis", axis, "dim", dim), keepdims=True)
@@ -187,5 +192,9 @@ def local_response_normalization(
     beta: float | None = 0.5,
     name: str | None = None,
 ) -> Tensor:
+    """Damp each channel of [batch, height, width, channels] by its neighbours.
+
+    It divides by `(bias + alpha * sum of squares within depth_radius) ** beta`.
+    """
     attrs = {"depth_radius": depth_radius, "bias": bias, "alpha": alpha, "beta": beta}
     return apply("LRN", input, name=name, **attrs)

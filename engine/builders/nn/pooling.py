@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from engine.builders.base import Operand, add_op, apply, convert_to_tensor, name_scope, renamed
+from engine.builders.describing import describe
 from engine.builders.nn.convolution import (
     for_all_axes,
     is_channels_first,
@@ -71,6 +72,17 @@ max_pool2d = _builder("MaxPool", 2, "NHWC")
 max_pool3d, avg_pool3d = _builder("MaxPool", 3, "NDHWC"), _builder("AvgPool", 3, "NDHWC")
 max_pool_v2, avg_pool_v2 = _builder("MaxPool", None, None), _builder("AvgPool", None, None)
 
+describe(
+    globals(),
+    max_pool1d="Take the largest value in each window of [batch, steps, channels].",
+    avg_pool1d="Average each window of [batch, steps, channels].",
+    max_pool2d="Take the largest value in each window of [batch, height, width, channels].",
+    max_pool3d="Take the largest value in each window of [batch, depth, height, width, channels].",
+    avg_pool3d="Average each window of [batch, depth, height, width, channels].",
+    max_pool_v2="Take the largest value in each window, over one to three spatial axes.",
+    avg_pool_v2="Average each window, over one to three spatial axes.",
+)
+
 
 def max_pool(
     value: Operand = None,
@@ -81,6 +93,10 @@ def max_pool(
     name: str | None = None,
     input: Operand = None,
 ) -> Tensor:
+    """Take the largest value in each window of [batch, height, width, channels].
+
+    `ksize` and `strides` are numbers or [1, down, across, 1]. "SAME" gives `ceil(size / stride)`.
+    """
     value = renamed("input", input, "value", value)
     return _pool("MaxPool", 2, value, ksize, strides, padding, data_format, name)
 
@@ -94,6 +110,10 @@ def avg_pool(
     name: str | None = None,
     input: Operand = None,
 ) -> Tensor:
+    """Average each window of [batch, height, width, channels]. Padding is left out of the average.
+
+    `ksize` and `strides` are numbers or [1, down, across, 1]. "SAME" gives `ceil(size / stride)`.
+    """
     value = renamed("input", input, "value", value)
     return _pool("AvgPool", 2, value, ksize, strides, padding, data_format, name)
 
@@ -201,3 +221,10 @@ def _fractional(op_type: str) -> Callable[..., tuple[Tensor, ...]]:
 
 fractional_max_pool = _fractional("FractionalMaxPool")
 fractional_avg_pool = _fractional("FractionalAvgPool")
+
+describe(
+    globals(),
+    "Returns the pooled images, and where the rows and the columns were cut.",
+    fractional_max_pool="Shrink images by `pooling_ratio`, taking the maximum of random cells.",
+    fractional_avg_pool="Shrink images by `pooling_ratio`, averaging random cells.",
+)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from engine.builders.base import Operand, add_op, apply
+from engine.builders.describing import describe
 from engine.core.operation import Tensor
 
 
@@ -68,3 +69,9 @@ def _with_limit_tensors(op_type: str) -> Any:
 
 fake_quant_with_min_max_vars = _with_limit_tensors("FakeQuantWithMinMaxVars")
 fake_quant_with_min_max_vars_per_channel = _with_limit_tensors("FakeQuantWithMinMaxVarsPerChannel")
+
+describe(
+    globals(),
+    fake_quant_with_min_max_vars="Round floats to `2 ** num_bits` levels from `min` to `max`.",
+    fake_quant_with_min_max_vars_per_channel="Round floats to levels, with limits by channel.",
+)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from engine.builders.arrays import shapes as arrays
 from engine.builders.base import Operand, add_op, apply, convert_to_tensor, name_scope
 from engine.builders.basic.values import stop_gradient
+from engine.builders.describing import describe
 from engine.builders.linalg import products
 from engine.builders.math import elementwise as math
 from engine.builders.math.reductions import reduce_sum
@@ -57,6 +58,14 @@ def _sampler(op_type: str) -> Callable[..., Candidates]:
 uniform_candidate_sampler = _sampler("UniformCandidateSampler")
 log_uniform_candidate_sampler = _sampler("LogUniformCandidateSampler")
 learned_unigram_candidate_sampler = _sampler("LearnedUnigramCandidateSampler")
+
+describe(
+    globals(),
+    "Returns the classes, and the expected counts of the true and of the sampled ones.",
+    uniform_candidate_sampler="Draw `num_sampled` classes evenly from `[0, range_max)`.",
+    log_uniform_candidate_sampler="Draw classes by Zipf's law, for ids sorted by frequency.",
+    learned_unigram_candidate_sampler="Draw classes as often as they have been true so far.",
+)
 
 
 def fixed_unigram_candidate_sampler(

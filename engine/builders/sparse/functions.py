@@ -13,6 +13,7 @@ from engine.builders.arrays.shapes import as_type, renamed
 from engine.builders.base import Operand, add_op, apply, convert_to_tensor, name_scope
 from engine.builders.basic import assertions
 from engine.builders.basic.values import with_dependencies
+from engine.builders.describing import describe
 from engine.builders.sparse.indexed_slices import IndexedSlices
 from engine.builders.sparse.sparse_tensor import SparseTensor, as_sparse, is_sparse
 from engine.core import dtypes
@@ -280,7 +281,7 @@ def softmax(sp_input: Any, name: str | None = None) -> SparseTensor:
         return source.with_values(apply("SparseSoftmax", *source.components()))
 
 
-def _reduction(function_name: str, op_type: str) -> Any:
+def _reduction(op_type: str) -> Any:
     def reduce(
         sp_input: Any,
         axis: Operand = None,
@@ -296,14 +297,21 @@ def _reduction(function_name: str, op_type: str) -> Any:
         outputs = add_op(op_type, *source.components(), axis, keep_dims=keep).outputs
         return outputs[0] if len(outputs) == 1 else SparseTensor(*outputs)
 
-    reduce.__name__ = reduce.__qualname__ = function_name
     return reduce
 
 
-reduce_sum = _reduction("reduce_sum", "SparseReduceSum")
-reduce_max = _reduction("reduce_max", "SparseReduceMax")
-reduce_sum_sparse = _reduction("reduce_sum_sparse", "SparseReduceSumSparse")
-reduce_max_sparse = _reduction("reduce_max_sparse", "SparseReduceMaxSparse")
+reduce_sum = _reduction("SparseReduceSum")
+reduce_max = _reduction("SparseReduceMax")
+reduce_sum_sparse = _reduction("SparseReduceSumSparse")
+reduce_max_sparse = _reduction("SparseReduceMaxSparse")
+
+describe(
+    globals(),
+    reduce_sum="Add up a SparseTensor along `axis`, giving a dense tensor.",
+    reduce_max="Take the largest stored value along `axis`, giving a dense tensor.",
+    reduce_sum_sparse="Add up a SparseTensor along `axis`, giving a SparseTensor.",
+    reduce_max_sparse="Take the largest stored value along `axis`, giving a SparseTensor.",
+)
 
 
 # Rows as sequences and as sets

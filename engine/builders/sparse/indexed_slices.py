@@ -60,7 +60,7 @@ class IndexedSlices(Composite, TensorLike):
     def device(self) -> str:
         return self.op.device
 
-    def __neg__(self) -> IndexedSlices:
+    def __neg__(self) -> IndexedSlices:  # type: ignore[override]
         return IndexedSlices(-self.values, self.indices, self.dense_shape)
 
     def __repr__(self) -> str:

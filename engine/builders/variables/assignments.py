@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from engine.builders.base import Operand, add_op, apply, convert_to_tensor
+from engine.builders.describing import describe
 from engine.core.operation import Operation, Tensor
 
 
@@ -39,6 +40,10 @@ def assign(
     use_locking: bool | None = None,
     name: str | None = None,
 ) -> Any:
+    """Make a node that sets the variable `ref` to `value`, and gives the new value.
+
+    Nothing changes until the node is run. Each call adds a node, so call it outside of loops.
+    """
     if is_resource_variable(ref):
         return _write_resource("AssignVariableOp", ref, [value], name)
     if isinstance(ref, Tensor) and hasattr(ref, "assign"):  # A slice of a variable.
@@ -50,6 +55,7 @@ def assign(
 def assign_add(
     ref: Any, value: Operand, use_locking: bool | None = None, name: str | None = None
 ) -> Any:
+    """Make a node that adds `value`, of the same shape and dtype, to `ref` each time it is run."""
     if is_resource_variable(ref):
         return _write_resource("AssignAddVariableOp", ref, [value], name)
     return apply("AssignAdd", _mutable(ref), value, name=name, use_locking=use_locking)
@@ -104,6 +110,21 @@ scatter_max = _scatter_builder("ScatterMax")
 scatter_nd_update = _scatter_builder("ScatterNdUpdate", locks=True)
 scatter_nd_add = _scatter_builder("ScatterNdAdd")
 scatter_nd_sub = _scatter_builder("ScatterNdSub")
+
+describe(
+    globals(),
+    "It changes the variable `ref` when it is run, and gives its new value.",
+    scatter_update="Replace the rows `indices` by `updates`.",
+    scatter_add="Add `updates` to the rows `indices`. A repeated index adds each time.",
+    scatter_sub="Subtract `updates` from the rows `indices`.",
+    scatter_mul="Multiply the rows `indices` by `updates`.",
+    scatter_div="Divide the rows `indices` by `updates`.",
+    scatter_min="Lower the rows `indices` to `updates`, where those are smaller.",
+    scatter_max="Raise the rows `indices` to `updates`, where those are larger.",
+    scatter_nd_update="Replace the elements or slices at the coordinates `indices` by `updates`.",
+    scatter_nd_add="Add `updates` at the coordinates `indices`.",
+    scatter_nd_sub="Subtract `updates` at the coordinates `indices`.",
+)
 
 
 def count_up_to(ref: Any, limit: int, name: str | None = None) -> Tensor:

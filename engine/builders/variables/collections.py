@@ -15,6 +15,7 @@ from engine.core.operation import Operation, Tensor
 
 
 def global_variables(scope: str | None = None) -> list[Any]:
+    """List the variables that a Saver keeps by default: weights, statistics and optimizer slots."""
     return get_default_graph().get_collection(GraphKeys.GLOBAL_VARIABLES, scope)
 
 
@@ -23,6 +24,7 @@ def local_variables(scope: str | None = None) -> list[Any]:
 
 
 def trainable_variables(scope: str | None = None) -> list[Any]:
+    """List the variables that optimizers change by default. `scope` matches the start of a name."""
     return get_default_graph().get_collection(GraphKeys.TRAINABLE_VARIABLES, scope)
 
 
@@ -35,14 +37,21 @@ def moving_average_variables(scope: str | None = None) -> list[Any]:
 
 
 def variables_initializer(var_list: Iterable[Any], name: str = "init") -> Operation:
+    """Make an op that sets each variable of `var_list` to its initial value."""
     return group(*[variable.initializer for variable in var_list], name=name)
 
 
 def global_variables_initializer() -> Operation:
+    """Make an op that sets each global variable that exists now to its initial value.
+
+    Call it after `minimize`, which makes variables too. Running it after a restore wipes the
+    weights.
+    """
     return variables_initializer(global_variables())
 
 
 def local_variables_initializer() -> Operation:
+    """Make an op that resets the local variables: the totals of metrics, and epoch counters."""
     return variables_initializer(local_variables())
 
 

@@ -60,16 +60,22 @@ class _Filled(Initializer):
 
 
 class Zeros(_Filled):
+    """An initializer of zeros. It suits biases: units whose weights start equal stay equal."""
+
     def _make(self, shape: Any, dtype: DType) -> Tensor:
         return arrays.zeros(shape, dtype)
 
 
 class Ones(_Filled):
+    """An initializer of ones, as for the scale of a normalization."""
+
     def _make(self, shape: Any, dtype: DType) -> Tensor:
         return arrays.ones(shape, dtype)
 
 
 class Constant(Initializer):
+    """An initializer that gives `value`. A short list is filled up with its last item."""
+
     def __init__(
         self, value: Any = 0, dtype: Any = dtypes.float32, verify_shape: bool = False
     ) -> None:
@@ -90,6 +96,8 @@ class Constant(Initializer):
 
 
 class RandomUniform(Initializer):
+    """An initializer of values spread evenly over `[minval, maxval)`, by default `[0, 1)`."""
+
     def __init__(
         self,
         minval: Any = 0,
@@ -104,6 +112,8 @@ class RandomUniform(Initializer):
 
 
 class RandomNormal(Initializer):
+    """An initializer of normal values. The default `stddev` of 1 is too wide for most layers."""
+
     def __init__(
         self,
         mean: Any = 0.0,
@@ -118,6 +128,8 @@ class RandomNormal(Initializer):
 
 
 class TruncatedNormal(RandomNormal):
+    """An initializer of normal values, drawn again if they are over two `stddev` from `mean`."""
+
     def _make(self, shape: Any, dtype: DType) -> Tensor:
         return random.truncated_normal(shape, self.mean, self.stddev, dtype, self.seed)
 
@@ -218,7 +230,7 @@ class Orthogonal(Initializer):
         tall = [max(rows, columns), min(rows, columns)]
         q, r = qr(random.random_normal(tall, dtype=dtype, seed=self.seed))
         q *= apply("Sign", apply("DiagPart", r))  # Without this, QR favours some directions.
-        return self.gain * arrays.reshape(arrays.transpose(q) if rows < columns else q, sizes)  # type: ignore[no-any-return]
+        return self.gain * arrays.reshape(arrays.transpose(q) if rows < columns else q, sizes)
 
 
 class Identity(Initializer):
@@ -251,4 +263,5 @@ def variance_scaling_initializer(
 def xavier_initializer(
     uniform: bool = True, seed: int | None = None, dtype: Any = dtypes.float32
 ) -> Initializer:
+    """Make an initializer of variance `2 / (fan_in + fan_out)`, uniform or truncated normal."""
     return variance_scaling_initializer(1.0, "FAN_AVG", uniform, seed, dtype)

@@ -42,6 +42,10 @@ def l1_regularizer(scale: Any, scope: str | None = None) -> Regularizer:
 
 
 def l2_regularizer(scale: Any, scope: str | None = None) -> Regularizer:
+    """Make a function that gives `scale * sum(weights ** 2) / 2`.
+
+    Layers only collect its results. Add `losses.get_regularization_loss()` to the loss yourself.
+    """
     return _scaled(scale, scope, "l2_regularizer", lambda weights: apply("L2Loss", weights))
 
 

@@ -137,6 +137,7 @@ def _store(graph: Graph | None = None) -> _Store:
 
 
 def get_variable_scope() -> VariableScope:
+    """Return the current VariableScope, whose name, reuse flag and defaults `get_variable` uses."""
     return _store().current
 
 

@@ -235,6 +235,7 @@ class Variable(TensorLike):
         return TensorShape(self.sizes)
 
     def get_shape(self) -> TensorShape:
+        """Return the static shape, as `shape` does."""
         return self.shape
 
     def set_shape(self, shape: Any) -> None:
@@ -290,6 +291,7 @@ class Variable(TensorLike):
         return apply("GatherNd", self, indices, name=name)
 
     def eval(self, session: Any = None) -> Any:
+        """Return the current value as an array, from `session` or the default one."""
         return self.as_graph_element().eval(session=session)
 
     def __getitem__(self, key: Any) -> Tensor:
@@ -319,6 +321,7 @@ class Variable(TensorLike):
         name: str | None = None,
         read_value: bool = True,
     ) -> Any:
+        """Make a node that sets this variable to `value`. Nothing changes until it is run."""
         updated = assignments.assign(self, value, None, use_locking, name)
         return updated if read_value else updated.op
 

@@ -39,6 +39,7 @@ def v1_files(pattern: str) -> list[str]:
 
 
 def checkpoint_exists(checkpoint_prefix: disk.PathLike) -> bool:
+    """Tell whether a checkpoint has this prefix, which is its path without ".index" or ".data"."""
     prefix = os.fsdecode(checkpoint_prefix)
     return os.path.isfile(f"{prefix}.index") or bool(v1_files(prefix))
 
@@ -129,6 +130,7 @@ def get_checkpoint_state(
 def latest_checkpoint(
     checkpoint_dir: disk.PathLike, latest_filename: str | None = None
 ) -> str | None:
+    """Return the prefix that a folder's `checkpoint` file names as the newest, or None."""
     state = get_checkpoint_state(checkpoint_dir, latest_filename)
     if state is None or not checkpoint_exists(state.model_checkpoint_path):
         return None

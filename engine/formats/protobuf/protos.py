@@ -22,6 +22,15 @@ _PACKAGE = "tensorflow"
 _Field = descriptor_pb2.FieldDescriptorProto
 _PART_OF = {name: key for key, part in PARTS.items() for name in (*part.enums, *part.messages)}
 _ENUMS = {name for part in PARTS.values() for name in part.enums}
+_PURPOSES = {
+    "ConfigProto": "The settings of a Session. Only `operation_timeout_in_ms` has an effect.",
+    "Example": "One record of a TFRecord file: named lists of bytes, floats or integers.",
+    "Features": "The contents of an Example: a dict from names to Feature messages.",
+    "GPUOptions": "The GPU settings in a ConfigProto. They have no effect, since no GPU is used.",
+    "GraphDef": "A graph's nodes, as a .pb file holds them. It has no values of variables.",
+    "NodeDef": "One node of a GraphDef. Inputs are names, with `^` before a control input.",
+    "Summary": "Tagged values for TensorBoard, to pass to `FileWriter.add_summary`.",
+}
 _built: set[str] = set()
 _lock = threading.Lock()
 
@@ -39,6 +48,9 @@ def __getattr__(name: str) -> Any:
         found = EnumTypeWrapper(POOL.FindEnumTypeByName(f"{_PACKAGE}.{name}"))
     else:
         found = message_factory.GetMessageClass(POOL.FindMessageTypeByName(f"{_PACKAGE}.{name}"))
+        fields = ", ".join(found.DESCRIPTOR.fields_by_name)
+        found.__doc__ = f"{_PURPOSES.get(name, 'A protocol buffer.')}\n\nIts fields: {fields}."
+        found.__module__ = __name__  # Where pickle looks for it.
     globals()[name] = found
     return found
 

@@ -97,6 +97,10 @@ class Dataset(Described):
 
     @staticmethod
     def from_tensor_slices(tensors: Any) -> Dataset:
+        """Make a dataset of the rows of `tensors`.
+
+        They may be nested, and must share their first size.
+        """
         with name_scope("normalize_element"):
             flat, whole = structure.encode(tensors, batched=True)
         spec = structure.map_leaves(_unbatched, whole)
@@ -112,6 +116,11 @@ class Dataset(Described):
         output_shapes: Any = None,
         args: Any = None,
     ) -> Dataset:
+        """Make a dataset of what `generator()` yields.
+
+        Pass the function, which each pass calls anew. Without `output_shapes`, the elements have no
+        static shape, which layers need.
+        """
         spec = structure.from_legacy(output_types, output_shapes)
         return Dataset(generator_node(generator, spec, args or ()), spec)
 
@@ -151,9 +160,11 @@ class Dataset(Described):
         return self.derive("ConcatenateDataset", dataset.variant, spec=spec)
 
     def prefetch(self, buffer_size: Operand) -> Dataset:
+        """Mark a place to read ahead. The elements and their order stay the same."""
         return self.derive("PrefetchDataset", AUTOTUNE if buffer_size is None else buffer_size)
 
     def repeat(self, count: Operand = None) -> Dataset:
+        """Go through the elements `count` times, or without end by default."""
         return self.derive("RepeatDataset", -1 if count is None else count)
 
     def enumerate(self, start: Operand = 0) -> Dataset:
@@ -165,6 +176,10 @@ class Dataset(Described):
         seed: Operand = None,
         reshuffle_each_iteration: bool | None = None,
     ) -> Dataset:
+        """Draw elements at random from a buffer of the next `buffer_size`.
+
+        A buffer much smaller than the data leaves sorted data nearly sorted.
+        """
         attrs = {"reshuffle_each_iteration": reshuffle_each_iteration}
         return self.derive("ShuffleDataset", buffer_size, *seeds(seed), **attrs)
 
@@ -190,6 +205,10 @@ class Dataset(Described):
         return size, drop, TensorShape([None if known is None else int(known)])
 
     def batch(self, batch_size: Operand, drop_remainder: Operand = False) -> Dataset:
+        """Stack each `batch_size` elements of one shape along a new first axis.
+
+        The last batch may be smaller, so that axis has a static size only with `drop_remainder`.
+        """
         size, drop, lead = self._batch_inputs(batch_size, drop_remainder)
         spec = structure.map_leaves(
             lambda leaf: leaf.with_shape(lead.concatenate(leaf.shape)), self.element_spec
@@ -324,6 +343,7 @@ class Dataset(Described):
         return Iterator.one_shot(self)
 
     def make_initializable_iterator(self, shared_name: str | None = None) -> Iterator:
+        """Make an iterator that starts, or starts over, when its `initializer` is run."""
         return Iterator.initializable(self, shared_name)
 
 

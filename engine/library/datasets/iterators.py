@@ -85,6 +85,10 @@ class Iterator(Described):
             return add_op("MakeIterator", dataset.variant, self._handle, name=scope)
 
     def get_next(self, name: str | None = None) -> Any:
+        """Make the tensors of the next element. At the end, a run raises OutOfRangeError.
+
+        Every run that needs them takes a new element, so fetch images and labels in one run.
+        """
         attrs = structure.op_attrs(self.element_spec)
         op = add_op("IteratorGetNext", self._handle, name=name, **attrs)
         return structure.decode(self.element_spec, op.outputs)

@@ -233,7 +233,7 @@ class Layer:
         raise NotImplementedError
 
 
-def as_function(kind: type[Layer], name: str, shares: bool = True) -> Callable[..., Any]:
+def as_function(kind: type[Layer], shares: bool = True) -> Callable[..., Any]:
     """The function that makes a layer and calls it. It takes the inputs, then the class's
     parameters, then `reuse` if the layer has variables to share.
     """
@@ -249,7 +249,6 @@ def as_function(kind: type[Layer], name: str, shares: bool = True) -> Callable[.
             given.update(_reuse=given.pop("reuse", None), _scope=given.get("name"))
         return kind(**given)(inputs)
 
-    function.__name__ = function.__qualname__ = name
     function.__signature__ = signature  # type: ignore[attr-defined]
     return function
 

@@ -180,5 +180,10 @@ def batch_normalization(
     virtual_batch_size: int | None = None,
     adjustment: Any = None,
 ) -> Any:
+    """Normalize each channel by the batch's statistics if `training`, or else by moving averages.
+
+    `training` is False by default. The averages move only when the ops in the `UPDATE_OPS`
+    collection are run, so make the training op depend on them.
+    """
     options = {k: v for k, v in locals().items() if k not in ("inputs", "training", "reuse")}
     return BatchNormalization(**options, _reuse=reuse, _scope=name)(inputs, training=training)

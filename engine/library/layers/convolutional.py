@@ -7,6 +7,7 @@ from typing import Any
 
 from engine.builders.arrays import shapes as arrays
 from engine.builders.base import convert_to_tensor
+from engine.builders.describing import describe
 from engine.builders.nn import activations as nn
 from engine.builders.nn import convolution, pooling
 from engine.core.operation import Tensor
@@ -308,16 +309,42 @@ class AveragePooling3D(_Pooling):
     _kind, rank = "avg", 3
 
 
-conv1d = as_function(Conv1D, "conv1d")
-conv2d = as_function(Conv2D, "conv2d")
-conv3d = as_function(Conv3D, "conv3d")
-conv2d_transpose = as_function(Conv2DTranspose, "conv2d_transpose")
-conv3d_transpose = as_function(Conv3DTranspose, "conv3d_transpose")
-separable_conv1d = as_function(SeparableConv1D, "separable_conv1d")
-separable_conv2d = as_function(SeparableConv2D, "separable_conv2d")
-max_pooling1d = as_function(MaxPooling1D, "max_pooling1d", shares=False)
-max_pooling2d = as_function(MaxPooling2D, "max_pooling2d", shares=False)
-max_pooling3d = as_function(MaxPooling3D, "max_pooling3d", shares=False)
-average_pooling1d = as_function(AveragePooling1D, "average_pooling1d", shares=False)
-average_pooling2d = as_function(AveragePooling2D, "average_pooling2d", shares=False)
-average_pooling3d = as_function(AveragePooling3D, "average_pooling3d", shares=False)
+conv1d = as_function(Conv1D)
+conv2d = as_function(Conv2D)
+conv3d = as_function(Conv3D)
+conv2d_transpose = as_function(Conv2DTranspose)
+conv3d_transpose = as_function(Conv3DTranspose)
+separable_conv1d = as_function(SeparableConv1D)
+separable_conv2d = as_function(SeparableConv2D)
+max_pooling1d = as_function(MaxPooling1D, shares=False)
+max_pooling2d = as_function(MaxPooling2D, shares=False)
+max_pooling3d = as_function(MaxPooling3D, shares=False)
+average_pooling1d = as_function(AveragePooling1D, shares=False)
+average_pooling2d = as_function(AveragePooling2D, shares=False)
+average_pooling3d = as_function(AveragePooling3D, shares=False)
+
+describe(
+    globals(),
+    'By default, padding is "valid", which shrinks the input, and there is no activation.',
+    conv1d="Convolve [batch, steps, channels] with a new kernel, giving `filters` channels.",
+    conv2d="Convolve [batch, height, width, channels] with a new kernel of `filters` outputs.",
+    conv3d="Convolve [batch, depth, height, width, channels] with a new kernel.",
+    separable_conv1d="Filter each channel of a sequence by itself, then mix the channels.",
+    separable_conv2d="Filter each channel of an image by itself, then mix the channels.",
+)
+describe(
+    globals(),
+    'With "same" padding, each size is multiplied by its stride. There is no default activation.',
+    conv2d_transpose="Enlarge [batch, height, width, channels] with a new kernel.",
+    conv3d_transpose="Enlarge [batch, depth, height, width, channels] with a new kernel.",
+)
+describe(
+    globals(),
+    'Padding is "valid" by default, which drops a partial window at the end.',
+    max_pooling1d="Take the maximum of each window of [batch, steps, channels].",
+    max_pooling2d="Take the maximum of each window of [batch, height, width, channels].",
+    max_pooling3d="Take the maximum of each window of [batch, depth, height, width, channels].",
+    average_pooling1d="Average each window of [batch, steps, channels].",
+    average_pooling2d="Average each window of [batch, height, width, channels].",
+    average_pooling3d="Average each window of [batch, depth, height, width, channels].",
+)

@@ -7,6 +7,7 @@ from typing import Any
 from engine.builders.arrays import shapes as arrays
 from engine.builders.base import convert_to_tensor
 from engine.builders.basic.values import identity
+from engine.builders.describing import describe
 from engine.builders.flow.cond import smart_cond
 from engine.builders.linalg import products
 from engine.builders.linalg.matrices import tensordot
@@ -141,7 +142,13 @@ class Flatten(Layer):
         return outputs
 
 
-dense = as_function(Dense, "dense")
+dense = as_function(Dense)
+
+describe(
+    globals(),
+    "Each call makes a new `kernel` and `bias`, unless it has `reuse` and the same `name`.",
+    dense="Map the last axis of `inputs` to `units`. There is no activation by default.",
+)
 
 
 def dropout(
@@ -152,8 +159,13 @@ def dropout(
     training: Any = False,
     name: str | None = None,
 ) -> Any:
+    """Zero a share `rate` of the elements and scale up the rest, but only if `training` is true.
+
+    `training` is False by default. `rate` is the share dropped, not the share kept.
+    """
     return Dropout(rate, noise_shape, seed, name)(inputs, training=training)
 
 
 def flatten(inputs: Any, name: str | None = None, data_format: str = "channels_last") -> Any:
+    """Reshape [batch, ...] to [batch, features]."""
     return Flatten(data_format, name)(inputs)

@@ -150,6 +150,11 @@ def read_data_sets(
     seed: int | None = None,
     source_url: str = DEFAULT_SOURCE_URL,
 ) -> Datasets:
+    """Read MNIST's four files from `train_dir` as `train`, `validation` and `test` sets.
+
+    Images are float32 [n, 784] from 0 to 1. Labels are class numbers unless `one_hot`. Nothing is
+    downloaded.
+    """
     if fake_data:
         return Datasets(*(DataSet([], [], True, one_hot, dtype, seed=seed) for _ in range(3)))
     folder = os.fspath(train_dir)

@@ -64,6 +64,11 @@ class CategoricalVocabulary:
 
 
 class VocabularyProcessor:
+    """Turns texts into rows of `max_document_length` word ids.
+
+    Id 0 is padding and unknown words.
+    """
+
     def __init__(
         self,
         max_document_length: int,
@@ -85,6 +90,7 @@ class VocabularyProcessor:
         return self
 
     def fit_transform(self, raw_documents: Iterable[Any], unused_y: Any = None) -> Iterator[Array]:
+        """Learn the words of `raw_documents`, and yield a row of int64 ids for each."""
         return self.fit(raw_documents).transform(raw_documents)
 
     def transform(self, raw_documents: Iterable[Any]) -> Iterator[Array]:
@@ -102,5 +108,6 @@ class VocabularyProcessor:
 
     @classmethod
     def restore(cls, filename: str) -> Any:
+        """Load a processor that `save` wrote. The file is a pickle, and can run code."""
         with open(filename, "rb") as file:
             return pickle.load(file)

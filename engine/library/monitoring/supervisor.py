@@ -37,6 +37,11 @@ def _is_default(value: Any) -> bool:
 
 
 class Supervisor:
+    """Initializes or restores a model, and writes checkpoints and summaries to `logdir`.
+
+    It finalizes the graph, so make every node before it.
+    """
+
     USE_DEFAULT = 0
 
     def __init__(
@@ -204,6 +209,7 @@ class Supervisor:
         start_standard_services: bool = True,
         close_summary_writer: bool = True,
     ) -> Iterator[Session]:
+        """Give a `with` block a ready session, whose queue runners run until the block ends."""
         session = self.prepare_or_wait_for_session(
             master, config, start_standard_services=start_standard_services
         )

@@ -10,6 +10,7 @@ from typing import Any
 from engine.builders.arrays.indexing import gather
 from engine.builders.base import Operand, apply, convert_to_tensor, name_scope
 from engine.builders.basic.values import no_op
+from engine.builders.describing import describe
 from engine.builders.flow.cond import cond
 from engine.builders.serializing import (
     deserialize_many_sparse,
@@ -119,7 +120,7 @@ def _batched(
         return _like(sources[0], batches)
 
 
-def _function(name: str, parameters: str, summary: str) -> Any:
+def _function(name: str, parameters: str) -> Any:
     """One of the eight batching functions. They differ only in which parameters they have."""
     required, _, optional = (part.split() for part in parameters.partition("|"))
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
@@ -135,8 +136,6 @@ def _function(name: str, parameters: str, summary: str) -> Any:
         sources = given.pop("tensors_list") if "join" in name else [given.pop("tensors")]
         return _batched(sources, given.pop("name") or name.removeprefix("maybe_"), **given)
 
-    function.__name__ = function.__qualname__ = name
-    function.__doc__ = summary
     function.__signature__ = signature  # type: ignore[attr-defined]
     return function
 
@@ -151,41 +150,37 @@ _DEFAULTS = {
 _IN_ORDER = "capacity enqueue_many shapes dynamic_pad allow_smaller_final_batch shared_name name"
 _SHUFFLED = "seed enqueue_many shapes allow_smaller_final_batch shared_name name"
 
-batch = _function(
-    "batch", f"tensors batch_size | num_threads {_IN_ORDER}", "Batches of `tensors`, in order."
-)
-batch_join = _function(
-    "batch_join", f"tensors_list batch_size | {_IN_ORDER}", "As `batch`, from several sources."
-)
+batch = _function("batch", f"tensors batch_size | num_threads {_IN_ORDER}")
+batch_join = _function("batch_join", f"tensors_list batch_size | {_IN_ORDER}")
 shuffle_batch = _function(
-    "shuffle_batch",
-    f"tensors batch_size capacity min_after_dequeue | num_threads {_SHUFFLED}",
-    "Batches of `tensors`, drawn at random from a pool.",
+    "shuffle_batch", f"tensors batch_size capacity min_after_dequeue | num_threads {_SHUFFLED}"
 )
 shuffle_batch_join = _function(
-    "shuffle_batch_join",
-    f"tensors_list batch_size capacity min_after_dequeue | {_SHUFFLED}",
-    "As `shuffle_batch`, from several sources.",
+    "shuffle_batch_join", f"tensors_list batch_size capacity min_after_dequeue | {_SHUFFLED}"
 )
-maybe_batch = _function(
-    "maybe_batch",
-    f"tensors keep_input batch_size | num_threads {_IN_ORDER}",
-    "As `batch`, of the elements for which `keep_input` holds.",
-)
+maybe_batch = _function("maybe_batch", f"tensors keep_input batch_size | num_threads {_IN_ORDER}")
 maybe_batch_join = _function(
-    "maybe_batch_join",
-    f"tensors_list keep_input batch_size | {_IN_ORDER}",
-    "As `maybe_batch`, from several sources.",
+    "maybe_batch_join", f"tensors_list keep_input batch_size | {_IN_ORDER}"
 )
 maybe_shuffle_batch = _function(
     "maybe_shuffle_batch",
     f"tensors batch_size capacity min_after_dequeue keep_input | num_threads {_SHUFFLED}",
-    "As `shuffle_batch`, of the elements for which `keep_input` holds.",
 )
 maybe_shuffle_batch_join = _function(
     "maybe_shuffle_batch_join",
     f"tensors_list batch_size capacity min_after_dequeue keep_input | {_SHUFFLED}",
-    "As `maybe_shuffle_batch`, from several sources.",
+)
+describe(
+    globals(),
+    "A queue gathers the elements, so a run needs `start_queue_runners` first.",
+    batch="Stack elements of `tensors`, whose shapes must be static, into batches, in order.",
+    batch_join="Batch as `batch` does, from several sources.",
+    shuffle_batch="Draw batches at random from a pool of at least `min_after_dequeue` elements.",
+    shuffle_batch_join="Batch as `shuffle_batch` does, from several sources.",
+    maybe_batch="Batch the elements for which `keep_input` holds, in order.",
+    maybe_batch_join="Batch as `maybe_batch` does, from several sources.",
+    maybe_shuffle_batch="Batch the elements for which `keep_input` holds, at random.",
+    maybe_shuffle_batch_join="Batch as `maybe_shuffle_batch` does, from several sources.",
 )
 
 

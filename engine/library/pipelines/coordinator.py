@@ -13,6 +13,8 @@ from engine.core import errors
 
 
 class Coordinator:
+    """Lets threads stop together, and hands the first error among them to `join`."""
+
     def __init__(self, clean_stop_exception_types: Iterable[type[Exception]] | None = None) -> None:
         clean = clean_stop_exception_types
         self._clean_stops = (errors.OutOfRangeError,) if clean is None else tuple(clean)
@@ -53,6 +55,7 @@ class Coordinator:
             self._stop.clear()
 
     def should_stop(self) -> bool:
+        """Tell whether any thread has called `request_stop`."""
         return self._stop.is_set()
 
     def wait_for_stop(self, timeout: float | None = None) -> bool:

@@ -108,6 +108,10 @@ def string_input_producer(
     name: str | None = None,
     cancel_op: Any = None,
 ) -> FIFOQueue:
+    """Make a queue of strings, such as file names, shuffled in each epoch by default.
+
+    It needs `start_queue_runners`, and with `num_epochs` also `local_variables_initializer`.
+    """
     complaint = "string_input_producer requires a non-null input tensor"
     if isinstance(string_tensor, (list, tuple)) and not string_tensor:
         raise ValueError(complaint)

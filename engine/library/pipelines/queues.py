@@ -105,9 +105,14 @@ class QueueBase:
             return self._add(op_type, components, name=scope)
 
     def enqueue(self, vals: Any, name: str | None = None) -> Operation:
+        """Make an op that adds one element, with a value for each dtype.
+
+        It waits while there is no room.
+        """
         return self._enqueue("QueueEnqueue", vals, name, "_enqueue")
 
     def enqueue_many(self, vals: Any, name: str | None = None) -> Operation:
+        """Make an op that adds an element for each row of `vals`, which share their first size."""
         return self._enqueue("QueueEnqueueMany", vals, name, "_EnqueueMany")
 
     def _dequeue(self, action: str, name: str | None, *n: Operand) -> Any:
@@ -121,6 +126,10 @@ class QueueBase:
         return op.outputs[0] if len(op.outputs) == 1 else list(op.outputs)
 
     def dequeue(self, name: str | None = None) -> Any:
+        """Make the tensors of one element.
+
+        A run waits for one, or raises OutOfRangeError if closed.
+        """
         return self._dequeue("Dequeue", name)
 
     def dequeue_many(self, n: Operand, name: str | None = None) -> Any:
@@ -141,6 +150,11 @@ class QueueBase:
 
 
 class FIFOQueue(QueueBase):
+    """A queue of at most `capacity` tuples of tensors, first in, first out.
+
+    `dequeue_many` needs `shapes`.
+    """
+
     def __init__(
         self,
         capacity: int,

@@ -48,10 +48,13 @@ class TFRecordOptions:
 
 
 class TFRecordWriter(records.RecordWriter):
+    """Writes byte strings to a TFRecord file. Close it, or the last ones may be missing."""
+
     def __init__(self, path: Any, options: Any = None) -> None:
         super().__init__(os.fsdecode(path), TFRecordOptions.get_compression_type_string(options))
 
     def write(self, record: bytes | str) -> None:
+        """Append one record of bytes, such as `example.SerializeToString()`."""
         super().write(as_bytes(record))
 
     def __del__(self) -> None:
@@ -66,6 +69,7 @@ def tf_record_iterator(path: Any, options: Any = None) -> Iterator[bytes]:
 
 
 def read_file(filename: Operand, name: str | None = None) -> Tensor:
+    """Make a scalar string of a file's bytes, read anew in every run."""
     return apply("ReadFile", filename, name=name)
 
 
@@ -94,6 +98,7 @@ class ReaderBase:
         self.reader_ref = reader_ref
 
     def read(self, queue: Any, name: str | None = None) -> Record:
+        """Make the scalar strings `(key, value)` of the next record in `queue`'s files."""
         handle = getattr(queue, "queue_ref", queue)
         return Record(*add_op("ReaderReadV2", self.reader_ref, handle, name=name).outputs)
 
@@ -113,6 +118,8 @@ class ReaderBase:
 
 
 class WholeFileReader(ReaderBase):
+    """A reader whose key is a file's name, and whose value is all of its bytes."""
+
     def __init__(self, name: str | None = None) -> None:
         super().__init__(apply("WholeFileReaderV2", name=name))
 
@@ -123,6 +130,8 @@ class IdentityReader(ReaderBase):
 
 
 class TextLineReader(ReaderBase):
+    """A reader of lines without their endings, after `skip_header_lines` in each file."""
+
     def __init__(self, skip_header_lines: int | None = None, name: str | None = None) -> None:
         super().__init__(apply("TextLineReaderV2", skip_header_lines=skip_header_lines, name=name))
 

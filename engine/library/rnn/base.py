@@ -106,6 +106,7 @@ class RNNCell(Layer):
         raise NotImplementedError("Abstract method")
 
     def zero_state(self, batch_size: Operand, dtype: Any) -> Any:
+        """Make a state of zeros: [batch_size, size] for each size in `state_size`, nested alike."""
         with name_scope(f"{type(self).__name__}ZeroState", values=[batch_size]):
             return zeros_of(self.state_size, batch_size, dtype)
 

@@ -67,6 +67,8 @@ class _UnitsCell(LayerRNNCell):
 
 
 class BasicRNNCell(_UnitsCell):
+    """A cell whose output and state are `activation([input, state] @ kernel + bias)`."""
+
     def build(self, input_shape: Any) -> None:
         units = self._num_units
         self._kernel = self.add_weight("kernel", [width_of(input_shape) + units, units])
@@ -78,6 +80,8 @@ class BasicRNNCell(_UnitsCell):
 
 
 class GRUCell(_UnitsCell):
+    """A gated recurrent unit. Its output is also its state, [batch, num_units]."""
+
     def __init__(
         self,
         num_units: int,
@@ -198,6 +202,11 @@ def _clipped(x: Tensor, limit: float | None) -> Any:
 
 
 class BasicLSTMCell(LSTMCell):
+    """An LSTM without peepholes or projection. Its state is `(c, h)`, each [batch, num_units].
+
+    `forget_bias` is added in each step, and is not part of the saved bias.
+    """
+
     def __init__(
         self,
         num_units: int,

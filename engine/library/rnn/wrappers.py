@@ -50,6 +50,7 @@ class MultiRNNCell(RNNCell):
         return self._cells[-1].output_size
 
     def zero_state(self, batch_size: Operand, dtype: Any) -> Any:
+        """Make the zero state of each cell, as a tuple from the first layer to the last."""
         if not self._state_is_tuple:
             return super().zero_state(batch_size, dtype)
         with name_scope(f"{type(self).__name__}ZeroState", values=[batch_size]):

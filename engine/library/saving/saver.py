@@ -283,6 +283,10 @@ class Saver:
         strip_default_attrs: bool = False,
         save_debug_info: bool = False,
     ) -> Message:
+        """Return the graph, its collections and this Saver as a MetaGraphDef, without any weights.
+
+        With `filename`, write it there too.
+        """
         meta = meta_graph_def(
             get_default_graph(),
             saver_def=self.to_proto(export_scope),

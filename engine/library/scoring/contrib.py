@@ -7,6 +7,7 @@ from typing import Any
 
 from engine.builders.arrays.shapes import expand_dims, reshape
 from engine.builders.base import Operand, convert_to_tensor, name_scope
+from engine.builders.describing import describe
 from engine.builders.math import elementwise as math
 from engine.builders.math.ordering import in_top_k
 from engine.builders.math.reductions import reduce_max, reduce_mean, reduce_sum
@@ -142,6 +143,23 @@ streaming_recall = _streaming(metrics.recall)
 streaming_root_mean_squared_error = _streaming(metrics.root_mean_squared_error)
 streaming_true_negatives = _streaming(metrics.true_negatives)
 streaming_true_positives = _streaming(metrics.true_positives)
+
+describe(
+    globals(),
+    "It is its namesake in `tf.metrics`, but takes `predictions` before `labels`.",
+    streaming_accuracy="Track how often the predictions equal the labels.",
+    streaming_auc="Track the area under the ROC or precision-recall curve.",
+    streaming_false_negatives="Count the true labels that are not predicted.",
+    streaming_false_positives="Count the false labels that are predicted.",
+    streaming_mean_absolute_error="Track the mean absolute error.",
+    streaming_mean_iou="Track intersection over union, averaged over the classes.",
+    streaming_mean_squared_error="Track the mean squared error.",
+    streaming_precision="Track the share of true predictions that are right.",
+    streaming_recall="Track the share of true labels that are predicted.",
+    streaming_root_mean_squared_error="Track the root of the mean squared error.",
+    streaming_true_negatives="Count the false labels that are not predicted.",
+    streaming_true_positives="Count the true labels that are predicted.",
+)
 
 
 def streaming_recall_at_k(

@@ -132,6 +132,10 @@ def mean_squared_error(
     loss_collection: str | None = _LOSSES,
     reduction: str = _USUAL,
 ) -> Any:
+    """Average `weights * (predictions - labels) ** 2`, and add it to the `LOSSES` collection.
+
+    The two shapes must match. By default, the average is over the weights that are not zero.
+    """
     with name_scope(scope, "mean_squared_error", [labels, predictions, weights]) as scope:
         labels, predictions = _pair(labels, predictions, "mean_squared_error")
         losses = math.squared_difference(predictions, labels)

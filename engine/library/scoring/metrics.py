@@ -13,6 +13,7 @@ from engine.builders.base import Operand, apply, constant, convert_to_tensor, na
 from engine.builders.basic import assertions
 from engine.builders.basic.default_graph import add_to_collections
 from engine.builders.basic.values import with_dependencies
+from engine.builders.describing import describe
 from engine.builders.math import elementwise as math
 from engine.builders.math.elementwise import cast, div_no_nan
 from engine.builders.math.ordering import confusion_matrix
@@ -262,6 +263,26 @@ false_positives_at_thresholds = _at_thresholds(
 )
 false_negatives_at_thresholds = _at_thresholds(
     "false_negatives", convert_to_tensor, "false_negatives"
+)
+
+describe(
+    globals(),
+    "Returns `(value, update)`. Totals grow with each update, until local variables are reset.",
+    accuracy="Track how often `predictions` equal `labels`. Pass classes, not scores.",
+    mean_absolute_error="Track the mean of `abs(predictions - labels)`.",
+    mean_squared_error="Track the mean of `(predictions - labels) ** 2`.",
+    true_positives="Count where label and prediction are both true. Any nonzero value is.",
+    false_negatives="Count where the label is true and the prediction is not.",
+    true_negatives="Count where label and prediction are both false.",
+    false_positives="Count where the prediction is true and the label is not.",
+    precision="Track the share of true predictions that are right. Any nonzero value is true.",
+    recall="Track the share of true labels that are predicted. Any nonzero value is true.",
+    precision_at_thresholds="Track the precision of `predictions > t`, for each threshold.",
+    recall_at_thresholds="Track the recall of `predictions > t`, for each threshold.",
+    true_positives_at_thresholds="Count the true labels with a score above each threshold.",
+    true_negatives_at_thresholds="Count the false labels with a score up to each threshold.",
+    false_positives_at_thresholds="Count the false labels with a score above each threshold.",
+    false_negatives_at_thresholds="Count the true labels with a score up to each threshold.",
 )
 
 

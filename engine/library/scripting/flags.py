@@ -13,7 +13,7 @@ _OLD_KEYWORDS = {"flag_name": "name", "default_value": "default", "docstring": "
 
 
 class _LazyFlags:
-    """absl's FLAGS, which would refuse to be read before it is parsed."""
+    """The values of the defined flags, as attributes. The first read parses `sys.argv`."""
 
     def __getattr__(self, name: str) -> Any:
         if not name.endswith("__") and not _absl.FLAGS.is_parsed():
@@ -52,11 +52,14 @@ class _LazyFlags:
         return str(_absl.FLAGS)
 
 
-def _with_old_keywords(define: Callable[..., Any]) -> Callable[..., Any]:
+def _with_old_keywords(name: str) -> Callable[..., Any]:
+    define = getattr(_absl, name)
+
     @functools.wraps(define)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         return define(*args, **{_OLD_KEYWORDS.get(key, key): v for key, v in kwargs.items()})
 
+    wrapper.__module__, wrapper.__qualname__ = __name__, name  # Where pickle looks for it.
     return wrapper
 
 
@@ -65,7 +68,7 @@ __all__ = [name for name in dir(_absl) if not name.startswith("_")]
 globals().update({name: getattr(_absl, name) for name in __all__})
 globals().update(
     {
-        f"DEFINE_{kind}": _with_old_keywords(getattr(_absl, f"DEFINE_{kind}"))
+        f"DEFINE_{kind}": _with_old_keywords(f"DEFINE_{kind}")
         for kind in ("string", "boolean", "bool", "float", "integer")
     }
 )

@@ -45,6 +45,7 @@ class GFile:
         return data if "b" in self.mode else data.decode()
 
     def read(self, n: int = -1) -> Any:
+        """Read `n` bytes, or all that are left. The result is text unless the mode has "b"."""
         return self._decoded(self._for("reading", "r+").read(n))
 
     def readline(self) -> Any:
@@ -54,6 +55,7 @@ class GFile:
         return list(self)
 
     def write(self, file_content: bytes | str) -> None:
+        """Write text or bytes, in either mode. The file is opened by the first write."""
         with os_errors(self.name):
             self._for("writing", "wa+").write(as_bytes(file_content))
 
@@ -108,6 +110,7 @@ def Stat(filename: Any) -> FileStatistics:
 
 
 def Exists(filename: Any) -> bool:
+    """Tell whether a file or folder has this path."""
     return os.path.exists(_local(filename))
 
 
@@ -130,6 +133,7 @@ def Walk(top: Any, in_order: bool = True) -> Iterator[tuple[str, list[str], list
 
 
 def MakeDirs(dirname: Any) -> None:
+    """Make a folder and any missing parents. It is no error if it exists."""
     with os_errors(dirname):
         os.makedirs(_local(dirname) or ".", exist_ok=True)
 

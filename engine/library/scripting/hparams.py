@@ -45,6 +45,8 @@ def _cast(name: str, kind: Any, value: Any) -> Any:
 
 
 class HParams:
+    """Named settings, as attributes. Each keeps the type of its first value."""
+
     def __init__(self, hparam_def: Any = None, model_structure: Any = None, **kwargs: Any) -> None:
         if hparam_def is not None:
             raise NotImplementedError("HParams from an HParamDef message is not supported.")
@@ -111,6 +113,7 @@ class HParams:
         return json.dumps(plain, indent=indent, separators=separators, sort_keys=sort_keys)
 
     def values(self) -> dict[str, Any]:
+        """Return the settings as a new dict."""
         return {name: getattr(self, name) for name in self._hparam_types}
 
     def get(self, key: str, default: Any = None) -> Any:

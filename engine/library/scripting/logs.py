@@ -6,13 +6,33 @@ import functools
 import logging
 import sys
 from collections import Counter
+from collections.abc import Callable
 from logging import DEBUG, ERROR, FATAL, INFO, WARN
 from typing import Any
 
+from engine.builders.describing import describe
+
 __all__ = [
-    *("DEBUG", "ERROR", "FATAL", "INFO", "WARN", "debug", "error", "fatal", "info", "warn"),
-    *("warning", "log", "vlog", "log_if", "log_every_n", "log_first_n", "flush", "get_logger"),
-    *("get_verbosity", "set_verbosity"),
+    "DEBUG",
+    "ERROR",
+    "FATAL",
+    "INFO",
+    "WARN",
+    "debug",
+    "error",
+    "fatal",
+    "flush",
+    "get_logger",
+    "get_verbosity",
+    "info",
+    "log",
+    "log_every_n",
+    "log_first_n",
+    "log_if",
+    "set_verbosity",
+    "vlog",
+    "warn",
+    "warning",
 ]
 
 _calls: Counter[tuple[str, int]] = Counter()
@@ -32,12 +52,23 @@ def log(level: int, msg: Any, *args: Any, **kwargs: Any) -> None:
     get_logger().log(level, msg, *args, **{"stacklevel": 2, **kwargs})
 
 
-vlog = log
-debug = functools.partial(log, DEBUG)
-info = functools.partial(log, INFO)
-warn = warning = functools.partial(log, WARN)
-error = functools.partial(log, ERROR)
-fatal = functools.partial(log, FATAL)
+def _at_level(level: int) -> Callable[..., None]:
+    def write(msg: Any, *args: Any, **kwargs: Any) -> None:
+        log(level, msg, *args, **{"stacklevel": 3, **kwargs})
+
+    return write
+
+
+debug, info, warning, error, fatal = map(_at_level, (DEBUG, INFO, WARN, ERROR, FATAL))
+vlog, warn = log, warning
+describe(
+    globals(),
+    debug="Log `msg % args`, which shows only after `set_verbosity(DEBUG)`.",
+    info="Log `msg % args`, which shows only after `set_verbosity(INFO)`.",
+    warning="Log `msg % args` as a warning.",
+    error="Log `msg % args` as an error.",
+    fatal="Log `msg % args` at the highest level. The program goes on.",
+)
 
 
 def log_if(level: int, msg: Any, condition: Any, *args: Any) -> None:

@@ -37,12 +37,14 @@ def gpu_device_name() -> str:
 
 @functools.cache
 def get_temp_dir() -> str:
+    """Make a temporary folder, which is removed when the process exits."""
     folder = tempfile.mkdtemp()
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return folder
 
 
 def main(argv: list[str] | None = None) -> NoReturn:
+    """Run the test cases of the main module with `unittest`, and exit."""
     unittest.main(argv=argv)
     raise AssertionError("unittest.main exits.")
 

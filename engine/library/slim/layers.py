@@ -8,6 +8,7 @@ from typing import Any
 from engine.builders.arrays import indexing
 from engine.builders.arrays import shapes as arrays
 from engine.builders.base import convert_to_tensor, name_scope
+from engine.builders.describing import describe
 from engine.builders.math import elementwise as math
 from engine.builders.math.reductions import reduce_max, reduce_sum
 from engine.builders.nn import activations as nn
@@ -20,7 +21,7 @@ from engine.library.slim.utils import collect_named_outputs, is_channels_first, 
 from engine.library.slim.variables import model_variable
 
 
-def _pool(name: str, kind: Any, default_name: str) -> Callable[..., Any]:
+def _pool(kind: Any, default_name: str) -> Callable[..., Any]:
     def pool(
         inputs: Any,
         kernel_size: Any,
@@ -35,14 +36,22 @@ def _pool(name: str, kind: Any, default_name: str) -> Callable[..., Any]:
             layer = kind(kernel_size, stride, padding, f"channels_{channels}")
             return collect_named_outputs(outputs_collections, own_scope, layer.call(inputs))
 
-    pool.__name__ = name
     return add_arg_scope(pool)
 
 
-max_pool2d = _pool("max_pool2d", convolutional.MaxPooling2D, "MaxPool2D")
-max_pool3d = _pool("max_pool3d", convolutional.MaxPooling3D, "MaxPool3D")
-avg_pool2d = _pool("avg_pool2d", convolutional.AveragePooling2D, "AvgPool2D")
-avg_pool3d = _pool("avg_pool3d", convolutional.AveragePooling3D, "AvgPool3D")
+max_pool2d = _pool(convolutional.MaxPooling2D, "MaxPool2D")
+max_pool3d = _pool(convolutional.MaxPooling3D, "MaxPool3D")
+avg_pool2d = _pool(convolutional.AveragePooling2D, "AvgPool2D")
+avg_pool3d = _pool(convolutional.AveragePooling3D, "AvgPool3D")
+
+describe(
+    globals(),
+    'By default, `stride` is 2 whatever the `kernel_size`, and `padding` is "VALID".',
+    max_pool2d="Take the maximum of each window of [batch, height, width, channels].",
+    max_pool3d="Take the maximum of each window of [batch, depth, height, width, channels].",
+    avg_pool2d="Average each window of [batch, height, width, channels].",
+    avg_pool3d="Average each window of [batch, depth, height, width, channels].",
+)
 
 
 @add_arg_scope
@@ -55,6 +64,7 @@ def dropout(
     scope: Any = None,
     seed: int | None = None,
 ) -> Any:
+    """Keep a share `keep_prob` of the elements, scaled up, if `is_training` (the default)."""
     with variable_scope(scope, "Dropout", [inputs]) as own_scope:
         layer = dense.Dropout(1 - keep_prob, noise_shape, seed, own_scope.name, _scope=own_scope)
         outputs = layer(convert_to_tensor(inputs), training=is_training)
@@ -63,12 +73,14 @@ def dropout(
 
 @add_arg_scope
 def flatten(inputs: Any, outputs_collections: Any = None, scope: str | None = None) -> Any:
+    """Reshape [batch, ...] to [batch, features]."""
     with name_scope(scope, "Flatten", [inputs]) as own_scope:
         return collect_named_outputs(outputs_collections, own_scope, dense.flatten(inputs))
 
 
 @add_arg_scope
 def softmax(logits: Any, scope: Any = None) -> Any:
+    """Turn `logits` into probabilities along the last axis."""
     with variable_scope(scope, "softmax", [logits]):
         logits = convert_to_tensor(logits)
         rows = arrays.reshape(logits, [-1, last_dimension(logits.shape, min_rank=2)])

@@ -87,6 +87,11 @@ def batch_norm(
     renorm_decay: float = 0.99,
     adjustment: Any = None,
 ) -> Any:
+    """Normalize each channel by the batch's statistics if `is_training`, else by moving averages.
+
+    The averages move only when the ops in `updates_collections` are run, or in place if that is
+    None. With the default `decay` of 0.999 they need thousands of steps. `scale` is off by default.
+    """
     given = dict(locals())
     if batch_weights is not None:
         raise NotImplementedError("batch_norm with batch_weights is not supported.")
@@ -172,6 +177,7 @@ def layer_norm(
     begin_params_axis: int = -1,
     scope: Any = None,
 ) -> Any:
+    """Normalize each example over all axes but the first, then scale and shift along the last."""
     given = dict(locals())
     with variable_scope(scope, "LayerNorm", [inputs], reuse=reuse) as own_scope:
         inputs = convert_to_tensor(inputs)

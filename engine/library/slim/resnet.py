@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from engine.builders.arrays import shapes as arrays
+from engine.builders.describing import describe
 from engine.builders.math.reductions import reduce_mean
 from engine.builders.nn import activations as nn
 from engine.builders.variables.initializers import variance_scaling_initializer
@@ -186,3 +187,12 @@ resnet_v1_50 = _standard("resnet_v1_50", 3, 4, 6, 3)
 resnet_v1_101 = _standard("resnet_v1_101", 3, 4, 23, 3)
 resnet_v1_152 = _standard("resnet_v1_152", 3, 8, 36, 3)
 resnet_v1_200 = _standard("resnet_v1_200", 3, 24, 36, 3)
+
+describe(
+    globals(),
+    "Returns the output, and a dict of inner tensors. Use it inside `resnet_arg_scope`.",
+    resnet_v1_50="Build a ResNet of 50 layers.",
+    resnet_v1_101="Build a ResNet of 101 layers.",
+    resnet_v1_152="Build a ResNet of 152 layers.",
+    resnet_v1_200="Build a ResNet of 200 layers.",
+)

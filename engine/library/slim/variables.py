@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from engine.builders.basic.values import group, placeholder
+from engine.builders.describing import describe
 from engine.builders.variables.assignments import assign
 from engine.builders.variables.scopes import VariableScope, get_variable, get_variable_scope
 from engine.builders.variables.variable import (
@@ -88,6 +89,12 @@ def _untrained(key: str) -> Callable[..., Variable]:
 
 local_variable = _untrained(GraphKeys.LOCAL_VARIABLES)
 global_variable = _untrained(GraphKeys.GLOBAL_VARIABLES)
+
+describe(
+    globals(),
+    local_variable="Make a variable that is neither trained nor saved.",
+    global_variable="Make a variable that is saved, but not trained.",
+)
 
 
 def add_once(var: Any, keys: Iterable[str] | None) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from engine.builders.arrays import shapes as arrays
+from engine.builders.describing import describe
 from engine.builders.nn import activations as nn
 from engine.builders.variables.initializers import Zeros
 from engine.builders.variables.regularizers import l2_regularizer
@@ -66,3 +67,11 @@ def _standard(name: str, *layer_counts: int) -> Callable[..., Any]:
 vgg_a = _standard("vgg_a", 1, 1, 2, 2, 2)
 vgg_16 = _standard("vgg_16", 2, 2, 3, 3, 3)
 vgg_19 = _standard("vgg_19", 2, 2, 4, 4, 4)
+
+describe(
+    globals(),
+    "It takes [batch, 224, 224, 3], and returns the logits and a dict of inner tensors.",
+    vgg_a="Build a VGG network of 11 layers.",
+    vgg_16="Build a VGG network of 16 layers.",
+    vgg_19="Build a VGG network of 19 layers.",
+)

@@ -15,6 +15,7 @@ import numpy as np
 
 from engine.builders.arrays import shapes as arrays
 from engine.builders.base import convert_to_tensor
+from engine.builders.describing import describe
 from engine.builders.nn import activations as nn
 from engine.builders.nn import convolution as nn_conv
 from engine.builders.variables.initializers import xavier_initializer
@@ -120,6 +121,10 @@ def fully_connected(
     trainable: bool = True,
     scope: Any = None,
 ) -> Any:
+    """Make `weights` and `biases`, and map the last axis of `inputs` to `num_outputs`.
+
+    The default activation is ReLU: for logits, pass `activation_fn=None`.
+    """
     if not isinstance(num_outputs, numbers.Integral):
         raise ValueError(f"num_outputs type should be int, got {type(num_outputs)}.")
     return _wrapped(Dense, "fully_connected", locals(), num_outputs)
@@ -134,7 +139,7 @@ linear, relu, relu6 = map(_with_activation, (None, nn.relu, nn.relu6))
 _CONVOLUTIONS = {3: convolutional.Conv1D, 4: convolutional.Conv2D, 5: convolutional.Conv3D}
 
 
-def _convolution(name: str, *ranks: int) -> Callable[..., Any]:
+def _convolution(*ranks: int) -> Callable[..., Any]:
     def convolution(
         inputs: Any,
         num_outputs: int,
@@ -163,17 +168,16 @@ def _convolution(name: str, *ranks: int) -> Callable[..., Any]:
             raise ValueError(f"Convolution expects input with rank {expected}, got {rank}")
         return _wrapped(_CONVOLUTIONS[rank], "Conv", given, *_window(given), rate)
 
-    convolution.__name__ = name  # `repeat` and `stack` name their scopes after it.
     return add_arg_scope(convolution)
 
 
-convolution = _convolution("convolution", 3, 4, 5)
-convolution1d = _convolution("convolution1d", 3)
-convolution2d = _convolution("convolution2d", 4)
-convolution3d = _convolution("convolution3d", 5)
+convolution = _convolution(3, 4, 5)
+convolution1d = _convolution(3)
+convolution2d = _convolution(4)
+convolution3d = _convolution(5)
 
 
-def _transposed(name: str, kind: Callable[..., Weighted], default_name: str) -> Callable[..., Any]:
+def _transposed(kind: Callable[..., Weighted], default_name: str) -> Callable[..., Any]:
     def transposed(
         inputs: Any,
         num_outputs: int,
@@ -197,15 +201,21 @@ def _transposed(name: str, kind: Callable[..., Weighted], default_name: str) -> 
         given = dict(locals())
         return _wrapped(kind, default_name, given, *_window(given))
 
-    transposed.__name__ = name
     return add_arg_scope(transposed)
 
 
-convolution2d_transpose = _transposed(
-    "convolution2d_transpose", convolutional.Conv2DTranspose, "Conv2d_transpose"
-)
-convolution3d_transpose = _transposed(
-    "convolution3d_transpose", convolutional.Conv3DTranspose, "Conv3d_transpose"
+convolution2d_transpose = _transposed(convolutional.Conv2DTranspose, "Conv2d_transpose")
+convolution3d_transpose = _transposed(convolutional.Conv3DTranspose, "Conv3d_transpose")
+
+describe(
+    globals(),
+    'The defaults are "SAME" padding and ReLU. With a `normalizer_fn` there are no biases.',
+    convolution="Convolve one to three spatial axes with new weights.",
+    convolution1d="Convolve [batch, steps, channels] with new weights.",
+    convolution2d="Convolve [batch, height, width, channels], giving `num_outputs` channels.",
+    convolution3d="Convolve [batch, depth, height, width, channels] with new weights.",
+    convolution2d_transpose="Enlarge [batch, height, width, channels] by `stride`.",
+    convolution3d_transpose="Enlarge volumes by `stride`.",
 )
 
 

@@ -39,6 +39,11 @@ def exponential_decay(
     staircase: bool = False,
     name: str | None = None,
 ) -> Tensor:
+    """Compute `learning_rate * decay_rate ** (global_step / decay_steps)`.
+
+    `staircase` rounds the exponent down. The rate stays put unless `minimize` is given the same
+    `global_step` to count up.
+    """
     given = (learning_rate, global_step, decay_steps, decay_rate)
     with _schedule(name, "ExponentialDecay", *given) as (scope, rate, step, length, factor):
         return math.multiply(rate, factor ** _periods(step, length, staircase), scope)

@@ -54,5 +54,6 @@ def create_global_step(graph: Graph | None = None) -> Any:
 
 
 def get_or_create_global_step(graph: Graph | None = None) -> Any:
+    """Return the graph's int64 step counter, made if need be. Pass it to `minimize` to count."""
     step = get_global_step(graph)
     return create_global_step(graph) if step is None else step

@@ -94,6 +94,7 @@ class ExponentialMovingAverage:
             return create_slot(var, var.initialized_value(), self.name)
 
     def average(self, var: Any) -> Any:
+        """Return the variable that holds the average of `var`, or None before `apply`."""
         return self._averages.get(var)
 
     def average_name(self, var: Any) -> str:

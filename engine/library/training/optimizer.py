@@ -48,6 +48,11 @@ class Optimizer:
         name: str | None = None,
         grad_loss: Any = None,
     ) -> Operation:
+        """Make an op that takes one step down the gradient of `loss`, counted in `global_step`.
+
+        It changes `var_list`, or every trainable variable. A loss that is no scalar is summed. Make
+        the initializer afterwards, since most optimizers add variables.
+        """
         pairs = self.compute_gradients(
             loss,
             var_list=var_list,
@@ -100,6 +105,10 @@ class Optimizer:
     def apply_gradients(
         self, grads_and_vars: Iterable[Any], global_step: Any = None, name: str | None = None
     ) -> Operation:
+        """Make an op that takes one step from `(gradient, variable)` pairs.
+
+        A pair whose gradient is None is skipped.
+        """
         given = list(grads_and_vars)
         if not given:
             raise ValueError("No variables provided.")

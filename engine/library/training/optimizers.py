@@ -91,6 +91,8 @@ class _FusedOptimizer(Optimizer):
 
 
 class GradientDescentOptimizer(_FusedOptimizer):
+    """Subtracts `learning_rate * gradient` in each step. It has no variables."""
+
     _rule = "GradientDescent"
     _hyperparameters: ClassVar = {"alpha": "_learning_rate"}
 
@@ -112,6 +114,8 @@ class GradientDescentOptimizer(_FusedOptimizer):
 
 
 class MomentumOptimizer(_FusedOptimizer):
+    """Keeps `velocity = momentum * velocity + gradient`; subtracts `learning_rate * velocity`."""
+
     _rule = "Momentum"
     _hyperparameters: ClassVar = {"lr": "_learning_rate", "momentum": "_momentum"}
 
@@ -135,6 +139,11 @@ class MomentumOptimizer(_FusedOptimizer):
 
 
 class AdamOptimizer(_FusedOptimizer):
+    """Steps by the running mean of the gradient, over the root of the running mean of its square.
+
+    It adds two variables for each weight, and two of its own, which need initializing.
+    """
+
     _rule = "Adam"
     _hyperparameters: ClassVar = {name: f"_{name}" for name in ("lr", "beta1", "beta2", "epsilon")}
     _tensor_suffix = "_t"
@@ -196,6 +205,8 @@ class AdamOptimizer(_FusedOptimizer):
 
 
 class RMSPropOptimizer(_FusedOptimizer):
+    """Divides each step by the root of a running mean of squared gradients, which starts at 1."""
+
     _hyperparameters: ClassVar = {
         "lr": "_learning_rate",
         "rho": "_decay",
@@ -231,6 +242,8 @@ def _check_positive(initial_accumulator_value: float) -> None:
 
 
 class AdagradOptimizer(_FusedOptimizer):
+    """Divides each step by the root of the sum of all squared gradients so far, so steps shrink."""
+
     _rule = "Adagrad"
     _hyperparameters: ClassVar[Mapping[str, str]] = {"lr": "_learning_rate"}
 

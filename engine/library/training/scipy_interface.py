@@ -72,6 +72,7 @@ class ScipyOptimizerInterface:
         loss_callback: Callable[..., Any] | None = None,
         **run_kwargs: Any,
     ) -> None:
+        """Run SciPy's whole search now, in `session`, and leave the result in the variables."""
         from scipy.optimize import minimize
 
         session = defaults.session_for(self._objective[0], session)

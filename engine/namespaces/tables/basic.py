@@ -43,7 +43,7 @@ export("core.defaults", "get_default_session", TOP, OPS)
 export(
     "builders.basic.default_graph",
     """add_to_collection add_to_collections colocate_with container control_dependencies device
-    get_collection get_collection_ref init_scope name_scope op_scope""",
+    get_collection get_collection_ref init_scope op_scope""",
     TOP,
     OPS,
 )
@@ -59,7 +59,7 @@ export(
     "python.framework.tensor_util",
     "contrib.util",
 )
-export("builders.base", "convert_to_tensor", TOP, OPS)
+export("builders.base", "convert_to_tensor name_scope", TOP, OPS)
 export("builders.base", "constant", TOP, "python.framework.constant_op", "python.ops.array_ops")
 export(
     "builders.basic.values",

@@ -7,18 +7,18 @@ MATH = (TOP, "math", *MATH_OPS)
 
 export(
     "builders.math.elementwise",
-    """abs accumulate_n acos acosh add add_n angle asin asinh atan atan2 atanh betainc ceil conj
+    """abs accumulate_n acos acosh add add_n angle asin asinh atan atan2 atanh ceil conj
     cos cosh digamma divide=truediv equal erf erfc exp expm1 floor floordiv floormod greater
-    greater_equal igamma igammac imag is_finite is_inf is_nan less less_equal lgamma log log1p
+    greater_equal imag is_finite is_inf is_nan less less_equal lgamma log log1p
     log_sigmoid logical_and logical_not logical_or logical_xor maximum minimum mod=floormod
-    multiply negative not_equal polygamma pow real reciprocal rint round rsqrt scalar_mul sigmoid
-    sign sin sinh sqrt square squared_difference subtract tan tanh truediv zeta""",
+    multiply negative not_equal pow real reciprocal rint round rsqrt scalar_mul sigmoid
+    sign sin sinh sqrt square squared_difference subtract tan tanh truediv""",
     *MATH,
 )
 export(
     "builders.math.elementwise",
-    """bessel_i0 bessel_i0e bessel_i1 bessel_i1e divide_no_nan=div_no_nan erfinv multiply_no_nan
-    ndtri nextafter polyval reciprocal_no_nan xdivy xlog1py xlogy""",
+    """bessel_i0e bessel_i1e divide_no_nan=div_no_nan erfinv multiply_no_nan
+    ndtri nextafter reciprocal_no_nan xdivy xlog1py xlogy""",
     "math",
     *MATH_OPS,
 )
@@ -47,7 +47,9 @@ export(
 export(
     "builders.math.elementwise", "add_check_numerics_ops check_numerics verify_tensor_all_finite"
 )
-export("builders.math.elementwise", "lbeta", TOP, "math")
+export("builders.math.special", "betainc igamma igammac polygamma zeta", *MATH)
+export("builders.math.special", "bessel_i0 bessel_i1 polyval", "math", *MATH_OPS)
+export("builders.math.special", "lbeta", TOP, "math")
 export("builders.math.elementwise", "check_numerics", "python.ops.array_ops")
 export(
     "builders.math.elementwise",

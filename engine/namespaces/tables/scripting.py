@@ -89,8 +89,14 @@ export(
 )
 export(
     f"{MONITORING}.monitored",
-    """ChiefSessionCreator MonitoredSession MonitoredTrainingSession Scaffold SessionCreator
-    SessionManager SingularMonitoredSession""",
+    """ChiefSessionCreator MonitoredSession MonitoredTrainingSession SessionCreator
+    SingularMonitoredSession""",
+    "train",
+    "python.training.monitored_session",
+)
+export(
+    f"{MONITORING}.preparation",
+    "Scaffold SessionManager",
     "train",
     "python.training.monitored_session",
 )

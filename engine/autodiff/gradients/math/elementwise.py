@@ -11,6 +11,7 @@ from engine.autodiff.registry import Gradients, gradient, gradient_not_supported
 from engine.builders.arrays.shapes import zeros_like
 from engine.builders.base import Operand, apply, constant
 from engine.builders.math import elementwise as math
+from engine.builders.math import special
 from engine.builders.math.elementwise import cast, conj, exp, log, reciprocal, rsqrt, square
 from engine.core.operation import Operation, Tensor
 
@@ -72,7 +73,7 @@ _slope("Erfc", lambda x, y: exp(-square(x)) * (-2 / _ROOT_PI))
 _slope("Erfinv", lambda x, y: exp(square(y)) * (_ROOT_PI / 2))
 _slope("Ndtri", lambda x, y: exp(square(y) / 2) * (_ROOT_PI * 2**0.5))
 _slope("Lgamma", lambda x, y: math.digamma(x))
-_slope("Digamma", lambda x, y: math.polygamma(_number(1, x), x))
+_slope("Digamma", lambda x, y: special.polygamma(_number(1, x), x))
 _slope("BesselI0e", lambda x, y: math.bessel_i1e(x) - math.sign(x) * y)
 _slope("BesselI1e", _bessel_i1e_slope)
 
@@ -222,13 +223,13 @@ def _igamma(op: Operation, grad: Tensor) -> Gradients:
 @gradient("Zeta")
 def _zeta(op: Operation, grad: Tensor) -> Gradients:
     x, q = op.inputs
-    return None, sum_to_shape_of(-x * math.zeta(x + 1, q) * grad, q, x)
+    return None, sum_to_shape_of(-x * special.zeta(x + 1, q) * grad, q, x)
 
 
 @gradient("Polygamma")
 def _polygamma(op: Operation, grad: Tensor) -> Gradients:
     n, x = op.inputs
-    return None, sum_to_shape_of(math.polygamma(n + 1, x) * grad, x, n)
+    return None, sum_to_shape_of(special.polygamma(n + 1, x) * grad, x, n)
 
 
 @gradient("Betainc")

@@ -1,0 +1,4 @@
+# Written by docs/list_api.py.
+# ruff: noqa
+# fmt: off
+from typing import Any

@@ -1,0 +1,10 @@
+# Written by docs/list_api.py.
+# ruff: noqa
+# fmt: off
+from typing import Any
+from engine.library.distributions import (Bernoulli as Bernoulli, Beta as Beta,
+    Categorical as Categorical, Exponential as Exponential, Gamma as Gamma, Laplace as Laplace,
+    MultivariateNormalDiag as MultivariateNormalDiag, Normal as Normal, Uniform as Uniform,
+    kl_divergence as kl_divergence)
+__all__ = ["Bernoulli", "Beta", "Categorical", "Exponential", "Gamma", "Laplace",
+    "MultivariateNormalDiag", "Normal", "Uniform", "kl_divergence"]
