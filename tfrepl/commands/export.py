@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from engine.core import dtypes, errors
-from engine.core.operation import Tensor
+from engine.core import dtypes
+from engine.core.operation import Operation, Tensor
 from engine.formats.limits import size_text
 from tfrepl.analysis import op_kinds
 from tfrepl.analysis.nodes import needed_ops, op_of
 from tfrepl.analysis.phrases import plural, some
 from tfrepl.commands.arguments import Fetch, Value
 from tfrepl.commands.declare import command
+from tfrepl.datafiles.destinations import check_destination, replace_bytes
 from tfrepl.errors import CommandError
 from tfrepl.render.messages import Message
 from tfrepl.workspace.state import Workspace
@@ -32,6 +33,7 @@ def export(
     outputs: Sequence[Fetch] = (),
     inputs: Sequence[Value] = (),
     freeze: bool = False,
+    force: bool = False,
 ) -> Message:
     """Write the graph, or a part of it, as a GraphDef: `.pb`, or `.pbtxt` for text.
 
@@ -41,19 +43,23 @@ def export(
       likely outputs.
     --inputs: Cut the graph here: each becomes a placeholder of the same name.
     --freeze: Turn variables into constants with their present values, and keep the tables' too.
+    --force: Replace FILE even if it belongs to the open model, or is not a GraphDef.
     > export frozen.pb --outputs logits --freeze
     > export head.pb --inputs pool5 --outputs logits
     """
-    from engine.formats.graphs.graph_file import write_message  # These load protobuf.
+    from engine.formats.graphs.graph_file import serialized  # These load protobuf.
     from engine.library.saving import graph_util
 
     if file.suffix.lower() not in (".pb", *_TEXT_SUFFIXES):
         raise CommandError(f"`{file}` must end in .pb, or in .pbtxt for text.")
     if not workspace.graph.operations:
         raise CommandError("The graph is empty, so there is nothing to export.")
+    if not force:
+        guard_file(workspace, file, "graphdef")
     ends = list(outputs) or (workspace.default_fetches() if inputs or freeze else [])
     for element in (*ends, *inputs):
         workspace.check_reachable(element)
+    _check_control_flow(ends, inputs)
     names = list(dict.fromkeys(op_of(element).name for element in ends))
     needed = needed_ops(map(op_of, ends), set(inputs))
     read = {tensor for op in needed for tensor in op.inputs}
@@ -76,11 +82,38 @@ def export(
                 )
         elif names:
             graph_def = graph_util.extract_sub_graph(graph_def, names)
-        try:
-            write_message(file, graph_def, file.suffix.lower() in _TEXT_SUFFIXES)
-        except errors.OpError as error:
-            raise CommandError(f"Cannot write {error.message.replace('; ', ': ')}.") from None
+        replace_bytes(file, serialized(graph_def, file.suffix.lower() in _TEXT_SUFFIXES))
     return _report(workspace, file, graph_def, names)
+
+
+def guard_file(workspace: Workspace, file: Path, kind: str) -> None:
+    """Refuse to replace a file of the open model, a script, or a file of another kind."""
+    check_destination(file, kind, workspace.model.real_paths if workspace.model else ())
+
+
+def _check_control_flow(ends: Sequence[Tensor | Operation], inputs: Sequence[Tensor]) -> None:
+    """Refuse a cut after which a loop could not run, or a cond would ignore its predicate."""
+    from engine.autodiff.flow_positions import Places
+
+    places = Places()
+    try:
+        end_places = [places.of_op(op_of(end)) for end in ends]
+        input_places = [places.of(tensor) for tensor in inputs]
+    except ValueError as error:
+        raise CommandError(str(error)) from None
+    for element, place in zip((*ends, *inputs), end_places + input_places):
+        if place.frame is not places.root:
+            raise CommandError(
+                f"`{op_of(element).name}` lies inside a while loop, which cannot be cut.",
+                "Cut before the loop, or at one of its `Exit` nodes.",
+            )
+    for tensor, place in zip(inputs, input_places):
+        if any(place not in end.outward() for end in end_places):
+            raise CommandError(
+                f"`{tensor.op.name}` lies inside a branch of a cond. As an input, it would have a "
+                "value even when the other branch is taken.",
+                "Cut before the cond, or at its `Merge` node.",
+            )
 
 
 def _cut(workspace: Workspace, graph_def: Proto, inputs: Sequence[Tensor]) -> None:

@@ -8,9 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
-from engine.core import errors
 from engine.core.operation import Operation
-from engine.formats.disk import write_file
 from tfrepl.analysis.names import PythonNames, node_of
 from tfrepl.analysis.nodes import all_nodes, node_name, op_of
 from tfrepl.analysis.pictures.build import Mark, Request, TooLargeError, View, make_view
@@ -18,6 +16,8 @@ from tfrepl.analysis.placeholders import placeholder_states
 from tfrepl.analysis.roles import role
 from tfrepl.commands.arguments import ArgumentKind, unquote, verbatim
 from tfrepl.commands.declare import command
+from tfrepl.commands.export import guard_file
+from tfrepl.datafiles.destinations import replace_bytes
 from tfrepl.errors import CommandError, UsageError
 from tfrepl.render.graph import Picture
 from tfrepl.workspace.diagnoses import DiagnosisLog
@@ -38,6 +38,7 @@ def graph(
     depth: int | None = None,
     all_: bool = False,
     open_: bool = False,
+    force: bool = False,
 ) -> Picture:
     """Draw the model, a scope, or the neighbourhood of some nodes.
 
@@ -49,6 +50,7 @@ def graph(
     --depth: How many steps to go from a node. Otherwise, how many levels of scopes to show.
     --all: Hide and fold nothing, up to 1,000 boxes. A page takes any number, and starts folded.
     --open: Open the file. With no `-o`, open a page in the browser.
+    --force: Replace the file even if it belongs to the open model, or is of another kind.
     > graph
     > graph conv1 -o conv1.svg
     > graph loss --depth 2
@@ -56,6 +58,8 @@ def graph(
     if depth is not None and depth < 1:
         raise UsageError("`--depth` must be at least 1.")
     file_format = _format_of(output) if output else "html" if open_ else ""
+    if output and not force:
+        guard_file(workspace, output, file_format)
     if not workspace.graph.operations:
         advice = "`load PATH` opens a model; or build one here, with `tf`."
         raise CommandError("There is nothing to draw: the graph is empty.", advice)
@@ -85,10 +89,7 @@ def graph(
     heading = " ".join([_model_name(workspace), *name])
     content = _content(view, heading, file_format)
     file = output or Path(tempfile.mkdtemp(prefix="tfrepl-"), "graph.html")
-    try:
-        write_file(file, content)
-    except errors.OpError as error:
-        raise CommandError(f"Cannot write {error.message}.") from None
+    replace_bytes(file, content)
     if open_:
         _open(file)
     return Picture(view, file)

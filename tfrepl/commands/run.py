@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import re
-from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
@@ -17,10 +16,10 @@ from tfrepl.analysis.nodes import needed_ops, op_of
 from tfrepl.analysis.phrases import plural, some
 from tfrepl.analysis.pixels import as_picture
 from tfrepl.analysis.roles import initializer_of, variable_behind
-from tfrepl.commands.arguments import ArgumentKind, Fetch, Node, Text, verbatim
-from tfrepl.commands.declare import command
+from tfrepl.commands.arguments import ArgumentKind, Fetch, Node, Text, read_path, verbatim
+from tfrepl.commands.declare import command, find_command
 from tfrepl.commands.parsing import split_subscripts
-from tfrepl.errors import CommandError, DataError
+from tfrepl.errors import CommandError, DataError, UsageError
 from tfrepl.render.arrays import Named, ValueList, ValueView
 from tfrepl.render.messages import Message
 from tfrepl.render.values import as_array, value_spec
@@ -29,6 +28,7 @@ from tfrepl.workspace.resolve import as_tensor, lookup, resolve
 from tfrepl.workspace.state import Workspace
 
 Subject = Annotated[str, ArgumentKind(verbatim, complete="node", expression=True)]
+SubjectOrFile = Annotated[str, ArgumentKind(verbatim, complete="path", expression=True)]
 
 
 @command("Run")
@@ -144,33 +144,46 @@ def show(
         raise CommandError(f"`{name}` cannot be drawn: {error}.") from None
 
 
-@command("Run")
-def save(workspace: Workspace, name: Subject, file: Path) -> Message:
+@command("Run", usage="save NAME... FILE [--force]")
+def save(workspace: Workspace, name: Subject, *file: SubjectOrFile, force: bool = False) -> Message:
     """Save a value as `.npy`, `.npz`, `.csv` or `.png`.
 
     The value is the one that `show` gives, slices included. An `.npz` file takes several, under
-    their graph names.
+    their graph names. Put quotes around a FILE that has spaces.
 
+    --force: Replace FILE even if it belongs to the open model, or is of another kind.
     > save logits out.npy
+    > save logits labels batch.npz
     > save */weights weights.npz
     """
-    from tfrepl.datafiles.writing import write_arrays
+    from tfrepl.commands.export import guard_file
+    from tfrepl.datafiles.writing import format_of, write_arrays
 
+    if not file:
+        raise UsageError("`save` needs FILE.", find_command("save").usage)
+    path = read_path(workspace, file[-1])
     arrays = {}
-    for subject in _subjects(workspace, name):
-        if (array := as_array(subject.value)) is None:
-            raise CommandError(f"`{subject.label}` is not an array, so it cannot be saved.")
-        arrays[subject.name] = array
     try:
-        notes = write_arrays(file, arrays)
+        kind = format_of(path)
+        if len(file) > 1 and kind != "npz":
+            advice = "If the file's name has spaces, put quotes around it."
+            raise DataError("only an .npz file holds several values.", advice)
+        if not force:
+            guard_file(workspace, path, kind)
+        for word in (name, *file[:-1]):
+            for subject in _subjects(workspace, word):
+                if (array := as_array(subject.value)) is None:
+                    raise DataError(f"`{subject.label}` is not an array.")
+                arrays[subject.name] = array
+        notes = write_arrays(path, arrays)
     except DataError as error:
-        raise CommandError(f"Cannot save `{file}`: {error}", code=error.code) from None
-    except errors.OpError as error:
-        raise CommandError(f"Cannot save `{file}`: {error.message.rpartition('; ')[2]}.") from None
+        raise CommandError(
+            f"Cannot save `{path}`: {error}", *error.fixes, code=error.code
+        ) from None
     specs = [f"`{key}` {value_spec(array)}" for key, array in arrays.items()]
     what = specs[0] if len(specs) == 1 else plural(len(specs), "array")
-    text = "; ".join([f"Saved {what} to {file}", *notes])
-    return Message(text, {"file": file, "names": list(arrays)})
+    text = "; ".join([f"Saved {what} to {path}", *notes])
+    return Message(text, {"file": path, "names": list(arrays)})
 
 
 def _subjects(workspace: Workspace, text: str) -> list[Named]:

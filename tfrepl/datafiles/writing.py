@@ -13,30 +13,36 @@ from typing import IO
 import numpy as np
 
 from engine.core.values import text_of
-from engine.formats.disk import replacing
 from tfrepl.analysis.pixels import as_picture
 from tfrepl.analysis.values import Array
+from tfrepl.datafiles.destinations import replacing
 from tfrepl.errors import DataError
 
 # A spreadsheet would run a cell that starts like this.
 _FORMULA = re.compile(r"[=+\-@\t\r]")
 
 
-def write_arrays(path: Path, arrays: Mapping[str, Array]) -> list[str]:
-    """Write the arrays, all or nothing, and return notes on what had to be done to them."""
+def format_of(path: Path) -> str:
+    """The format that a file's name asks for."""
     suffix = path.suffix.lower()
     if suffix not in (".npy", ".npz", ".csv", ".png"):
         raise DataError("its name must end in .npy, .npz, .csv or .png.")
-    if len(arrays) > 1 and suffix != ".npz":
+    return suffix[1:]
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Array]) -> list[str]:
+    """Write the arrays, all or nothing, and return notes on what had to be done to them."""
+    kind = format_of(path)
+    if len(arrays) > 1 and kind != "npz":
         raise DataError(f"only an .npz file holds {len(arrays):,} arrays.")
     notes: list[str] = []
     first = next(iter(arrays.values()))
     with replacing(path) as file:
-        if suffix == ".npz":
+        if kind == "npz":
             _write_archive(file, arrays, notes)
-        elif suffix == ".npy":
+        elif kind == "npy":
             np.save(file, _portable(first, notes), allow_pickle=False)
-        elif suffix == ".csv":
+        elif kind == "csv":
             _write_table(file, first, notes)
         else:
             _write_picture(file, first, notes)

@@ -131,7 +131,7 @@ def write_bundle(prefix: str, pieces: Sequence[SavedSlice]) -> None:
         os.makedirs(os.path.dirname(prefix) or ".", exist_ok=True)
     entries: dict[bytes, Message] = {}
     with disk.staged(shard_path(prefix, 0, 1)) as staging:
-        with disk.synced(staging) as file:
+        with disk.synced(staging, like=shard_path(prefix, 0, 1)) as file:
             for piece in pieces:
                 _write_piece(file, piece, entries)
         _commit(prefix, [staging], entries)
@@ -194,7 +194,7 @@ def _commit(prefix: str, shards: Sequence[str], entries: Mapping[bytes, Message]
     count = len(shards)
     final = [shard_path(prefix, shard, count) for shard in range(count)]
     with disk.staged(f"{prefix}.index") as index:
-        _write_index(index, count, entries)
+        _write_index(index, prefix, count, entries)
         if any(map(os.path.exists, final)):
             _detour(prefix, shards, entries)
         for shard, path in zip(shards, final):
@@ -209,7 +209,7 @@ def _detour(prefix: str, shards: Sequence[str], entries: Mapping[bytes, Message]
     taken = {path[-5:] for path in shards_on_disk(prefix)}
     count = next(n for n in itertools.count(len(shards) + 1) if f"{n:05d}" not in taken)
     with disk.staged(f"{prefix}.index") as index:
-        _write_index(index, count, entries)
+        _write_index(index, prefix, count, entries)
         try:
             for shard, path in enumerate(shards):
                 os.link(path, shard_path(prefix, shard, count))
@@ -218,8 +218,10 @@ def _detour(prefix: str, shards: Sequence[str], entries: Mapping[bytes, Message]
         os.replace(index, f"{prefix}.index")
 
 
-def _write_index(path: str, shard_count: int, entries: Mapping[bytes, Message]) -> None:
+def _write_index(
+    path: str, prefix: str, shard_count: int, entries: Mapping[bytes, Message]
+) -> None:
     header = protos.BundleHeaderProto(num_shards=shard_count, version={"producer": 1})
     records = {b"": header, **entries}
-    with disk.synced(path) as file:
+    with disk.synced(path, like=f"{prefix}.index") as file:
         write_table(file, ((key, records[key].SerializeToString()) for key in sorted(records)))

@@ -140,10 +140,14 @@ def _from_events(path: str) -> StoredGraph:
         raise ModelError(path, "the graph in this event file is damaged", COPY_AGAIN) from None
 
 
-def write_message(path: disk.PathLike, message: Message, as_text: bool) -> None:
+def serialized(message: Message, as_text: bool) -> bytes:
     if as_text:
         from engine.formats.protobuf import text
 
-        disk.write_file(path, text.render(message))
-    else:
-        disk.write_file(path, message.SerializeToString(deterministic=True))
+        return text.render(message)
+    return bytes(message.SerializeToString(deterministic=True))
+
+
+def write_message(path: disk.PathLike, message: Message, as_text: bool) -> None:
+    with disk.replacing(path) as file:
+        file.write(serialized(message, as_text))

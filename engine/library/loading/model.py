@@ -28,6 +28,7 @@ class Model:
     graph: Graph  # For a checkpoint alone: one variable for each saved tensor.
     session: Session  # With the weights restored.
     files: tuple[str, ...]
+    real_paths: frozenset[str]  # Of all the files on the disk that belong to it, read or not.
     signatures: Mapping[str, Signature]
     signature: str | None  # The chosen one.
     tags: tuple[str, ...]

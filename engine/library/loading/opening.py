@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import shutil
 import weakref
@@ -109,6 +110,7 @@ class _Opening:
             graph=self.session.graph,
             session=self.session,
             files=tuple(map(report.shown, report.files)),
+            real_paths=_real_paths(sources, report),
             signatures=signatures,
             signature=signature,
             tags=() if meta is None else tuple(meta.meta_info_def.tags),
@@ -311,6 +313,17 @@ class _Opening:
                 raise ValueError(f"the asset {path} lies outside the model's folder.")
         self.report.files += filter(os.path.isfile, assets.values())
         return assets
+
+
+def _real_paths(sources: Sources, report: Report) -> frozenset[str]:
+    paths = [*report.files, *report.unpacked.values()]
+    if sources.graph and sources.kind.binary is FileKind.SAVED_MODEL:
+        folder = glob.escape(os.path.dirname(sources.graph))
+        for pattern in ("*", "variables/**", "assets/**", "assets.extra/**"):
+            paths += glob.glob(os.path.join(folder, pattern), recursive=True)
+    elif sources.checkpoint:
+        paths.append(os.path.join(os.path.dirname(sources.checkpoint), files.STATE_FILE))
+    return frozenset(os.path.realpath(path) for path in paths if os.path.isfile(path))
 
 
 def _no_values(refusal: ModelError) -> str:

@@ -266,7 +266,7 @@ def test_a_layout_that_takes_too_long_leaves_the_old_file(tmp_path, monkeypatch)
     file = tmp_path / "g.svg"
     file.write_text("old")
     monkeypatch.setattr(layout, "TIMEOUT", 0)
-    assert "had not finished" in Transcript(REGRESSION).failure(f"graph -o {file}")
+    assert "had not finished" in Transcript(REGRESSION).failure(f"graph -o {file} --force")
     assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
 
 

@@ -59,6 +59,21 @@ def test_export_says_what_is_wrong():
     assert "No such file" in shell.failure("export absent/a.pb")
 
 
+def test_export_cuts_no_loop_and_no_branch():
+    shell = Transcript("""
+x, p = tf.placeholder(tf.int32, [], name='x'), tf.placeholder(tf.bool, [], name='p')
+looped = tf.while_loop(lambda i: i < 3, lambda i: tf.add(i, 1, name='inner'), [x])
+y = tf.identity(tf.cond(p, lambda: tf.negative(looped, 'side'), lambda: looped), name='y')
+export whole.pb
+load whole.pb
+""")
+    for flags in ("--outputs while/inner", "--inputs while/inner", "--inputs while/Enter"):
+        assert "while loop" in shell.failure(f"export part.pb {flags}")
+    assert "branch of a cond" in shell.failure("export part.pb --inputs cond/side")
+    shell("export part.pb --inputs while/Exit\nload part.pb")
+    assert shell("feed while/Exit = 7\nfeed 'p' = True\nrun").endswith("-7\n")
+
+
 def test_a_failed_load_loses_nothing():
     shell = Transcript(NET + "feed x = ones")
     assert "absent.pb" in shell.failure("load absent.pb")
