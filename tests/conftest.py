@@ -1,12 +1,12 @@
 """Fixtures for all tests."""
 
 import inspect
-import sys
 
 import pytest
+from owners import until_test_ends
 
 import engine as tf
-from engine.runtime.session import interceptors
+from engine.runtime.observers import observers
 
 
 def pytest_itemcollected(item):
@@ -22,12 +22,12 @@ def pytest_itemcollected(item):
 
 @pytest.fixture(autouse=True)
 def fresh_process_state():
-    """Each test starts with a new default graph, and with no debugger of an earlier one."""
+    """Each test starts with a new default graph, and must close the observers that it opens."""
     tf.reset_default_graph()
-    yield
-    interceptors[:] = [each for each in interceptors if not inspect.ismethod(each)]
-    if module := sys.modules.get("tfrepl.debugger.history"):
-        module.history.clear()
+    before = observers()
+    with until_test_ends:
+        yield
+    assert observers() == before, "A Workspace or an observer was left open."
 
 
 @pytest.fixture

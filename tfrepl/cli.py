@@ -136,7 +136,7 @@ def _workspace(arguments: argparse.Namespace) -> Iterator[Workspace]:
         provenance.hide(launcher)
     workspace = Workspace(Output(json=arguments.json), allow_io=arguments.allow_io)
     connect(workspace, arguments.lines)
-    with contextlib.redirect_stdout(sys.stderr if arguments.json else sys.stdout):
+    with workspace, contextlib.redirect_stdout(sys.stderr if arguments.json else sys.stdout):
         yield workspace
 
 

@@ -1,10 +1,10 @@
-"""Sessions, and the hook through which a debugger sees their runs."""
+"""Sessions, and the record of one call of `Session.run`."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from engine.core import defaults, errors, provenance
@@ -15,6 +15,7 @@ from engine.core.provenance import Origin
 from engine.core.values import Array
 from engine.runtime.arguments import feed_array, flatten_feeds, flatten_fetches, pack_results
 from engine.runtime.executor import Executor
+from engine.runtime.observers import observers
 from engine.runtime.plan import Plan, read
 from engine.runtime.stepper import Stepper
 
@@ -22,8 +23,13 @@ from engine.runtime.stepper import Stepper
 class Run:
     """One call of `Session.run`. An error that comes out of the call has this as its `run`.
 
-    The fields below `feed_dict` are set in order, so an early error leaves the later ones out.
+    `prepare` fills in the fields below in order, and an error in the arguments stops it early.
     """
+
+    given: dict[Tensor, Any]  # The fed values before conversion. Empty until they are read.
+    feeds: list[Array]  # The same after conversion. Empty until then.
+    wanted: tuple[Tensor | Operation, ...]  # The fetches, flattened. Only if `is_prepared`.
+    plan: Plan  # Only if `is_prepared`.
 
     def __init__(
         self,
@@ -36,13 +42,17 @@ class Run:
         self.timeout_ms: int = (options and options.timeout_in_ms) or session.timeout_ms
         self.fetches = fetches
         self.feed_dict = feed_dict
+        self.given, self.feeds = {}, []
+        self.is_prepared = False
 
     def prepare(self) -> Self:
+        """Convert the feeds, resolve the fetches, and plan the run."""
         session = self.session
-        self.given = flatten_feeds(session.graph, self.feed_dict)  # The values before conversion.
+        self.given = flatten_feeds(session.graph, self.feed_dict)
         self.feeds = [feed_array(tensor, value) for tensor, value in self.given.items()]
         self.wanted = tuple(flatten_fetches(session.graph, self.fetches))
         self.plan = session.executor.plan(self.wanted, tuple(self.given))
+        self.is_prepared = True
         return self
 
     def checked(self) -> Self:
@@ -78,12 +88,6 @@ class Run:
 def run_of(error: BaseException) -> Run | None:
     run = getattr(error, "run", None)
     return run if isinstance(run, Run) else None
-
-
-# Stands around a run. It returns the values of `run.plan.fetches`, from `proceed()` or otherwise.
-Interceptor = Callable[[Run, Callable[[], list[Array]]], list[Array]]
-# For the runs of every session. The first is the outermost.
-interceptors: list[Interceptor] = []
 
 
 class Device(NamedTuple):
@@ -137,8 +141,8 @@ class Session:
             proceed = run.prepare().execute
             if run_metadata is not None and getattr(options, "trace_level", 0) > 0:
                 proceed = functools.partial(run.traced, run_metadata)
-            for interceptor in reversed(interceptors):
-                proceed = functools.partial(interceptor, run, proceed)
+            for observer in observers():
+                proceed = functools.partial(observer.interceptor, run, proceed)
             return run.results(proceed())
         except Exception as error:
             error.run = run  # type: ignore[attr-defined]
@@ -195,6 +199,19 @@ class Session:
         self.state.closed = True
         with self.state.changed:
             self.state.changed.notify_all()  # A thread that waits on a queue must give up.
+
+    def reopen(self) -> None:
+        """Undo `close`, as after a `with` block has closed the session on an error's way out."""
+        self.state.closed = False
+
+    @contextlib.contextmanager
+    def reopened(self) -> Iterator[Self]:
+        """Let a block use the session, and close it again afterwards if it was closed."""
+        was_closed, self.state.closed = self.state.closed, False
+        try:
+            yield self
+        finally:
+            self.state.closed = was_closed
 
     def _become_default(self, *, graph_too: bool) -> None:
         if graph_too:

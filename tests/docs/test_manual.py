@@ -13,7 +13,6 @@ from transcripts import Transcript
 import engine as tf
 import tfrepl
 from tfrepl.commands.declare import all_commands
-from tfrepl.debugger.history import history
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -88,7 +87,6 @@ def test_command_examples(command, tmp_path, monkeypatch):
     Image.new("RGB", (20, 20)).save("cat.jpg")
     Path("train.py").write_text("\n" * 10 + "import engine\nengine.no_op()\n")
     for example in command.examples:
-        history.clear()
         shell = Transcript(MODEL)
         shell("import runpy\nrunpy.run_path('train.py');\nbreak loss\nwatch w")
         if command.name == "debug":
@@ -100,6 +98,7 @@ def test_command_examples(command, tmp_path, monkeypatch):
             shell("z = tf.placeholder(tf.float32, [3])")
             shell.failure("sess.run(twice, {z: [1, 2, 3]})")
         shell(example)
+        shell.workspace.close()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

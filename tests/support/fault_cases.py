@@ -68,7 +68,7 @@ def run_case(case, folder):
     log, failure = workspace.part(DiagnosisLog), None
     sys.path.insert(0, str(folder))
     try:
-        with contextlib.chdir(folder), warnings.catch_warnings():
+        with workspace, contextlib.chdir(folder), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "invalid value|divide by zero")
             try:
                 with log.watching(to_the_end=True):

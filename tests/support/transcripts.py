@@ -11,6 +11,8 @@ import contextlib
 import io
 import json
 
+from owners import until_test_ends
+
 from engine.core.graph import reset_default_graph
 from tfrepl.render.output import Output
 from tfrepl.shell.batch import join_python
@@ -25,7 +27,7 @@ class Transcript:
         reset_default_graph()
         self._screen = io.StringIO()
         output = Output(self._screen, self._screen, width=width)
-        self.workspace = Workspace(output, **workspace_options)
+        self.workspace = until_test_ends.enter_context(Workspace(output, **workspace_options))
         self.interpreter = Interpreter(self.workspace)
         self(setup)
 

@@ -87,7 +87,7 @@ def fix(workspace: Workspace, n: int = 0) -> ValueList:
     if workspace.pause is not None:
         _leave_post_mortem(workspace.part(RunControl))
     session = run.session
-    session.state.closed = False  # A `with` block has closed it on the error's way out.
+    session.reopen()
     workspace.adopt(session)
     if remedy.prepare is not None:
         remedy.prepare(session)

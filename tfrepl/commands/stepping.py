@@ -8,13 +8,15 @@ from typing import Annotated, Any
 
 from engine.core.operation import Operation, TensorLike
 from engine.core.values import Array
-from engine.runtime.session import Run, interceptors
+from engine.runtime.observers import observe
+from engine.runtime.session import Run
 from tfrepl.analysis.nodes import element_name, node_name, op_of, with_function_nodes
 from tfrepl.analysis.phrases import plural
 from tfrepl.commands.arguments import ArgumentKind, Node, Text, verbatim
 from tfrepl.commands.declare import command
 from tfrepl.commands.parsing import split_words
 from tfrepl.debugger.history import HistoryError, history
+from tfrepl.debugger.priority import Priority
 from tfrepl.debugger.stepping import PausedRun, Stop
 from tfrepl.errors import CommandError, UsageError
 from tfrepl.render.messages import Message
@@ -92,14 +94,11 @@ def _run_called_in(workspace: Workspace, text: str) -> Run | None:
     def capture(run: Run, proceed: Callable[[], list[Array]]) -> list[Array]:
         raise _Captured(run)
 
-    interceptors.insert(0, capture)
     try:
-        with workspace.session.as_default():
+        with observe(capture, Priority.CAPTURE), workspace.session.as_default():
             workspace.evaluate(text)
     except _Captured as captured:
         return captured.run.checked()
-    finally:
-        interceptors.remove(capture)
     raise CommandError(f"`{text}` made no run.")
 
 

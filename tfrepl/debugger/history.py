@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import weakref
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,9 @@ from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
 from engine.core.state import Journal, VariableCell, byte_size
 from engine.core.values import Array, frozen
-from engine.runtime.session import Run, Session, interceptors
+from engine.runtime.observers import Observer, observe
+from engine.runtime.session import Run, Session
+from tfrepl.debugger.priority import Priority
 
 # The most that is held to undo one run or one stepping session, besides a copy of the variables.
 JOURNAL_BYTES = 256 << 20
@@ -71,9 +74,15 @@ class _Timeline:
 
 
 class History:
-    """Records every session's runs, from `start()` on, in bounded memory."""
+    """Records every session's runs, while anyone is `recording()`, in bounded memory."""
 
     def __init__(self) -> None:
+        self._owners = 0
+        self._observer: Observer | None = None
+        self.clear()
+
+    def clear(self) -> None:
+        """Forget every run, and count from 1 again."""
         self.kept_bytes = KEPT_BYTES  # With 0, only the latest run of a session can be undone.
         self.count = 0
         self.records: deque[RunRecord] = deque(maxlen=_MAX_RECORDS)
@@ -81,12 +90,21 @@ class History:
         self._timelines: dict[Session, _Timeline] = {}
         self._versions: weakref.WeakKeyDictionary[Graph, int] = weakref.WeakKeyDictionary()
 
-    def start(self) -> None:
-        if self._record not in interceptors:
-            interceptors.insert(0, self._record)
-
-    def clear(self) -> None:
-        vars(self).update(vars(History()))
+    @contextlib.contextmanager
+    def recording(self) -> Iterator[None]:
+        """Record during a block. When the last such block ends, the history is dropped."""
+        self._observer = self._observer or observe(self._record, Priority.HISTORY)
+        self._owners += 1
+        try:
+            yield
+        finally:
+            self._owners -= 1
+            if not self._owners:
+                self._observer.close()
+                self._observer = None
+                for session in self._timelines:
+                    session.state.journal = None  # Or it would go on filling, for nobody.
+                self.clear()
 
     def find(self, number: int) -> RunRecord:
         """Run `number`, or with a negative number the one that many from the end."""

@@ -15,12 +15,13 @@ from typing import Any
 from engine.core import dtypes, provenance, shapes
 from engine.core.operation import Operation, Tensor
 from engine.core.provenance import Origin, Site
-from engine.runtime.session import Run, run_of
+from engine.runtime.session import Run
 from tfrepl.analysis import op_kinds
 from tfrepl.analysis.names import PythonNames, born_as, node_of
 from tfrepl.analysis.nodes import needed_ops, node_name, op_of, unfed_dependencies
 from tfrepl.analysis.paths import shortest_path
 from tfrepl.analysis.roles import initializer_of, variable_behind
+from tfrepl.debugger.failure import Failure
 from tfrepl.diagnose import origins
 from tfrepl.diagnose.wording import quoted, shape_of
 from tfrepl.source import frames, syntax
@@ -46,18 +47,15 @@ class Context:
         self.sites = frames.up_to_top_level([Site(frame.f_code, at) for frame, at in users])
         self.run = run
         self.error = error
+        self.failure = Failure.of(error)
         self._frames = [frame for frame, _ in users]
         self._namespace = namespace or {}
         self._paths: dict[Operation, list[Operation]] = {}
 
     @classmethod
     def of_error(cls, error: BaseException, namespace: Mapping[str, Any] | None = None) -> Context:
-        calls = []
-        entry = error.__traceback__
-        while entry is not None:
-            calls.append((entry.tb_frame, entry.tb_lasti))
-            entry = entry.tb_next
-        return cls(reversed(calls), namespace, run_of(error), error)
+        failure = Failure.of(error)
+        return cls(failure.frames, namespace, failure.run, error)
 
     @classmethod
     def of_caller(cls, namespace: Mapping[str, Any] | None, run: Run | None = None) -> Context:

@@ -18,14 +18,9 @@ def replay(run: Run | None, see: Callable[[Executed], object]) -> bool:
     record = history.record_of(run) if run else None
     if run is None or record is None or not history.can_replay(record):
         return False
-    state = run.session.state
-    was_closed, state.closed = state.closed, False
-    try:
-        with replayed(record) as paused:
-            for executed in steps_of(paused):
-                see(executed)
-    finally:
-        state.closed = was_closed
+    with run.session.reopened(), replayed(record) as paused:
+        for executed in steps_of(paused):
+            see(executed)
     return True
 
 

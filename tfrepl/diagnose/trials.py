@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from engine.core import errors
-from engine.core.faults import CannotRun, fault_of
+from engine.core.faults import CannotRun
 from engine.core.state import VariableCell
 from engine.runtime.session import Run, Session
-from tfrepl.analysis.names import node_of
+from tfrepl.debugger.failure import Failure
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix, Remedy
 
 _SECONDS = 5.0
@@ -26,7 +26,7 @@ def try_fixes(diagnosis: Diagnosis) -> None:
 
 def amended(run: Run, remedy: Remedy) -> tuple[Any, dict[Any, Any]]:
     """The fetches and the feed dict of `run`, with the remedy applied."""
-    given = getattr(run, "given", run.feed_dict or {})
+    given = run.given or run.feed_dict or {}
     dropped = set(map(id, remedy.without))
     feeds = {key: value for key, value in given.items() if id(key) not in dropped}
     return run.fetches if remedy.fetches is None else remedy.fetches, feeds | dict(remedy.feeds)
@@ -44,8 +44,9 @@ def _try(fix: Fix, remedy: Remedy, run: Run) -> None:
     except Exception as error:
         # A run that would reach outside, or that takes too long, says nothing about the fix.
         gave_up = isinstance(error, errors.DeadlineExceededError)
-        if not gave_up and not isinstance(fault_of(error), CannotRun):
-            op = node_of(getattr(error, "op", None))
+        failure = Failure.of(error)
+        if not gave_up and not isinstance(failure.fault, CannotRun):
+            op = failure.op
             fix.next_error = type(error).__name__ + (f" at {op.name}" if op else "")
     else:
         fix.verified = True
@@ -55,12 +56,8 @@ def _try(fix: Fix, remedy: Remedy, run: Run) -> None:
 def snapshot(session: Session) -> Iterator[None]:
     """Let a block use a session, even a closed one, and take back all that it did."""
     state = session.state
-    with state.sandbox(external=False), state.time_limit(_SECONDS):
-        was_closed, state.closed = state.closed, False
-        try:
-            yield
-        finally:
-            state.closed = was_closed
+    with state.sandbox(external=False), state.time_limit(_SECONDS), session.reopened():
+        yield
 
 
 def _copy_of(session: Session) -> Session:

@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from engine.core.values import Array
-from engine.runtime.session import Run, interceptors
+from engine.runtime.observers import observe
+from engine.runtime.session import Run
 from tfrepl.debugger.history import history
+from tfrepl.debugger.priority import Priority
 from tfrepl.diagnose.diagnosis import Diagnosis
 
 if TYPE_CHECKING:
@@ -28,15 +30,6 @@ class Watcher:
         self._depth = 0
         self._inputs = 0
 
-    def start(self) -> None:
-        history.start()  # It must stand inside, since a run is replayed once it is on record.
-        if self._intercept not in interceptors:
-            interceptors.insert(0, self._intercept)
-
-    def stop(self) -> None:
-        if self._intercept in interceptors:
-            interceptors.remove(self._intercept)
-
     def settle(self, *, is_final: bool = False) -> None:
         """Report what shows only in what has not happened, such as an update that never ran."""
         if self._checks is not None and self.checks:
@@ -47,7 +40,10 @@ class Watcher:
         """Watch a block. Blocks nest when a run pauses and the user types more."""
         self._inputs += 1
         self._depth += 1
-        self.start()
+        observing = contextlib.ExitStack()
+        if self._depth == 1:
+            observing.enter_context(history.recording())
+            observing.enter_context(observe(self._intercept, Priority.CHECKS))
         try:
             yield
         except SystemExit as leaving:
@@ -59,8 +55,7 @@ class Watcher:
                 self.settle(is_final=to_the_end)
         finally:
             self._depth -= 1
-            if not self._depth:
-                self.stop()
+            observing.close()
 
     def _intercept(self, run: Run, proceed: Callable[[], list[Array]]) -> list[Array]:
         if self._checks is None:

@@ -14,8 +14,10 @@ import numpy as np
 
 import engine
 from engine.core import provenance
-from engine.runtime.session import Run, Session, interceptors, run_of
+from engine.runtime.observers import observe
+from engine.runtime.session import Run, Session, run_of
 from tfrepl.debugger.history import history
+from tfrepl.debugger.priority import Priority
 from tfrepl.diagnose.diagnosis import Diagnosis
 from tfrepl.errors import CommandError
 from tfrepl.render.messages import Message, Refusal
@@ -116,16 +118,13 @@ def build_only(workspace: Workspace, path: Path) -> bool:
 
     program = Program(path)
     workspace.namespace = program.namespace
-    interceptors.insert(0, stop)
     try:
-        with contextlib.redirect_stdout(sys.stderr):
+        with observe(stop, Priority.CAPTURE), contextlib.redirect_stdout(sys.stderr):
             status, failure = _outcome(workspace, program)
     except _FirstRun as stopped:
         workspace.namespace = _visible_names(workspace, stopped)
         workspace.adopt(Session(graph=stopped.args[0].graph))
         return True
-    finally:
-        interceptors.remove(stop)
     if failure is not None and not workspace.part(DiagnosisLog).diagnose(failure):
         workspace.output.fail(python_failure(failure))
     elif failure is not None:
@@ -152,7 +151,7 @@ def _post_mortem(workspace: Workspace, error: Exception) -> None:
     workspace.follow_python()
     kept = "names"
     if run := run_of(error):
-        run.session.state.closed = False  # A `with` block has closed it on the error's way out.
+        run.session.reopen()
         workspace.adopt(run.session)
         run_control.keep_feeds(workspace, run)
         kept = "names and feeds" if workspace.feeds else kept

@@ -52,8 +52,12 @@ def attach(session: Any) -> None:
         )
     namespace["sess"] = session
     # Leaving the shell, or a failure in piped lines, must not end the caller's program.
-    with session.graph.as_default(), contextlib.suppress(SystemExit):
-        run_shell(Workspace(output, namespace=namespace, session=session), first_screen="%summary")
+    with (
+        session.graph.as_default(),
+        Workspace(output, namespace=namespace, session=session) as workspace,
+        contextlib.suppress(SystemExit),
+    ):
+        run_shell(workspace, first_screen="%summary")
 
 
 def _unwrapped(session: Any) -> Any:

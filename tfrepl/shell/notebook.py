@@ -42,6 +42,7 @@ class _Extension:
         for name, callback in self._events.items():
             self._shell.events.unregister(name, callback)
         syntax.cell_label = str
+        self._workspace.close()
 
     def _cell_label(self, file: str) -> str:
         label = self._shell.compile.format_code_name(file)

@@ -18,11 +18,14 @@ from engine.core.operation import Operation, Tensor, TensorLike
 from engine.core.values import Array
 from engine.runtime.arguments import feed_array
 from engine.runtime.failures import place_of
-from engine.runtime.session import Run, interceptors, run_of
+from engine.runtime.observers import observe
+from engine.runtime.session import Run
 from tfrepl.analysis import op_kinds
 from tfrepl.analysis.nodes import node_name
 from tfrepl.debugger.breakpoints import Breakpoints
+from tfrepl.debugger.failure import Failure
 from tfrepl.debugger.history import history
+from tfrepl.debugger.priority import Priority
 from tfrepl.debugger.stepping import PausedRun, Stop
 from tfrepl.errors import CommandError, RunAborted
 from tfrepl.render.arrays import ValueList
@@ -56,8 +59,7 @@ class RunControl:
         self.is_awaited = False  # Python code is waiting for the paused run's result.
         self._ended: tuple[PausedRun, int] | None = None  # With the count of runs at the time.
         self._catching = threading.Lock()
-        history.start()
-        interceptors.append(self._intercept)
+        workspace.owned.enter_context(observe(self._intercept, Priority.CONTROL))
 
     def hold(self, paused: PausedRun | None) -> None:
         self.paused = self.workspace.pause = paused
@@ -248,22 +250,22 @@ def stop_at_run(workspace: Workspace, number: int) -> None:
 
 def keep_feeds(workspace: Workspace, run: Run) -> None:
     """Make a failed run's feeds stand, except any that does not fit its tensor."""
-    for tensor, value in getattr(run, "given", {}).items():
+    for tensor, value in run.given.items():
         with contextlib.suppress(TypeError, ValueError):
             workspace.feeds[tensor] = Feed(feed_array(tensor, value), "the failed run")
 
 
 def open_post_mortem(workspace: Workspace, error: BaseException) -> StopReport | None:
     """Pause before the op that raised `error`, with the values computed so far, if possible."""
-    run, place = run_of(error), place_of(error)
+    failure = Failure.of(error)
+    run, place, failed = failure.run, failure.place, failure.op
     record = history.record_of(run) if run else None
     if run is None or record is None or place is None or not history.can_replay(record):
         return None
-    run.session.state.closed = False  # A `with` block has closed it on the error's way out.
+    run.session.reopen()
     workspace.adopt(run.session)
     control = workspace.part(RunControl)
     paused = PausedRun(history.rewind(record), control.breakpoints)
-    failed = getattr(error, "op", None)
     with workspace.output.progress("Going to the failed op"), contextlib.suppress(type(error)):
         paused.go_to(place)
         # It may have failed further in, in a function that this op calls.

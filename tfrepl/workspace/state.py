@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import itertools
 import linecache
-import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -16,12 +16,14 @@ from engine.core import provenance
 from engine.core.graph import Graph, get_default_graph, set_default_graph
 from engine.core.operation import Operation, Tensor
 from engine.core.registry import Effect
-from engine.runtime.session import Run, Session, interceptors
+from engine.runtime.observers import observe
+from engine.runtime.session import Run, Session
 from tfrepl.analysis import op_kinds
 from tfrepl.analysis.names import PythonNames
 from tfrepl.analysis.nodes import needed_ops, op_of
 from tfrepl.analysis.outputs import likely_outputs
 from tfrepl.debugger.history import history
+from tfrepl.debugger.priority import Priority
 from tfrepl.errors import CommandError
 from tfrepl.render.output import Output
 from tfrepl.workspace.resolve import Element, lookup, operand_names
@@ -57,7 +59,10 @@ class Pause(Protocol):
 
 
 class Workspace:
-    """The state of one shell. It starts on `session`, or on a new one for the default graph."""
+    """The state of one shell. It starts on `session`, or on a new one for the default graph.
+
+    It observes every run until it is closed, so use it in a `with`.
+    """
 
     def __init__(
         self,
@@ -91,8 +96,19 @@ class Workspace:
         self.namespace.setdefault("sess", self.session)
         self._known_sessions = self._bound_sessions()
         self._default_graph = get_default_graph()
-        _workspaces.add(self)
-        history.start()
+        self.owned = contextlib.ExitStack()  # What ends with the workspace, such as observers.
+        self.owned.enter_context(history.recording())
+        self.owned.enter_context(observe(self._remember, Priority.LATEST_VALUES))
+
+    def close(self) -> None:
+        """Stop observing runs, which ends the breakpoints too."""
+        self.owned.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
     @property
     def graph(self) -> Graph:
@@ -288,17 +304,11 @@ class Workspace:
         """What the last run was fed, whether a command or Python made it."""
         return dict(zip(self.last_run.given, self.last_run.feeds)) if self.last_run else {}
 
-
-def _remember(run: Run, proceed: Callable[[], list[Any]]) -> list[Any]:
-    """Keep the feeds and results of each run, whether a command or Python makes it."""
-    watching = [each for each in _workspaces if each.session is run.session]
-    for workspace in watching:
-        workspace.last_run, workspace.latest = run, {}
-    values = proceed()
-    for workspace in watching:
-        workspace.latest = dict(zip(run.plan.fetches, values))
-    return values
-
-
-_workspaces: weakref.WeakSet[Workspace] = weakref.WeakSet()
-interceptors.append(_remember)
+    def _remember(self, run: Run, proceed: Callable[[], list[Any]]) -> list[Any]:
+        """Keep the feeds and results of each run, whether a command or Python makes it."""
+        if run.session is not self.session:
+            return proceed()
+        self.last_run, self.latest = run, {}
+        values = proceed()
+        self.latest = dict(zip(run.plan.fetches, values))
+        return values

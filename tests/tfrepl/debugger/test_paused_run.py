@@ -102,8 +102,8 @@ def test_a_nan_breakpoint_stops_only_where_it_begins():
     assert [paused.resume().stopped_by for _ in range(3)] == [logs.op, nans.op, None]
 
 
+@history.recording()
 def test_rewind_and_its_limits():
-    history.start()
     weights = tf.Variable(tf.zeros([25_000]))
     update = weights.assign_add(tf.ones([25_000]))
     session = tf.Session()
