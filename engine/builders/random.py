@@ -41,6 +41,16 @@ def seed_attrs(op_seed: int | None) -> dict[str, Any]:
     return dict(zip(("seed", "seed2"), get_seed(op_seed), strict=True))
 
 
+def derived_seed(seed: int | None, salt: str) -> int | None:
+    """Derive the seed of one of several nodes from the user's seed, as TensorFlow 1.15 does."""
+    if seed is None:
+        return None
+    import hashlib
+
+    digest = hashlib.md5(f"{seed}{salt}".encode(), usedforsecurity=False).digest()
+    return int.from_bytes(digest[:4]) & _SEED_LIMIT
+
+
 def _sizes(shape: Operand) -> Tensor:
     is_empty = isinstance(shape, (list, tuple)) and not shape
     return convert_to_tensor(shape, dtypes.int32 if is_empty else None, "shape")

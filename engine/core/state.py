@@ -71,6 +71,19 @@ class Journal:
             undo()
 
 
+class Draws:
+    """How far each random node has drawn: in a session, or within one dataset iterator."""
+
+    def __init__(self, entropy: int) -> None:
+        self.entropy = entropy  # What unseeded nodes start from.
+        self.counters: dict[Operation, int] = {}
+
+
+class _PerThread(threading.local):
+    def __init__(self, draws: Draws) -> None:
+        self.draws = draws  # The session's, unless the thread is reading an iterator.
+
+
 class State:
     """One session's variables, queues, tables and random streams."""
 
@@ -85,8 +98,7 @@ class State:
         # Held throughout a run. A kernel that must wait for another thread waits on `changed`.
         self.lock = threading.RLock()
         self.changed = threading.Condition(self.lock)
-        self._draws: dict[Operation, int] = {}
-        self._entropy = int.from_bytes(os.urandom(8))
+        self.thread = _PerThread(Draws(int.from_bytes(os.urandom(8))))
         self._undone_calls: dict[Operation, list[tuple[Sequence[Any], Any]]] = {}
 
     @property
@@ -127,15 +139,18 @@ class State:
         if self.journal is not None:
             self.journal.record(undo, nbytes)
 
+    def advance(self, op: Operation, steps: int) -> int:
+        """Move a random node's counter on, undoably, and give where it stood."""
+        counters = self.thread.draws.counters
+        count = counters.get(op, 0)
+        self.on_undo(functools.partial(counters.__setitem__, op, count))
+        counters[op] = count + steps
+        return count
+
     def generator(self, op: Operation) -> np.random.Generator:
-        """The random stream for this call of a node: a function of its seeds and its call count."""
-        count = self._draws.get(op, 0)
-        self._draws[op] = count + 1
-        self.on_undo(functools.partial(self._draws.__setitem__, op, count))
-        seeds = [op.attrs.get("seed", 0), op.attrs.get("seed2", 0)]
-        if not any(seeds):
-            seeds = [self._entropy, zlib.crc32(op.name.encode()), id(op.graph)]
-        return np.random.Generator(np.random.SFC64([*(seed % 2**64 for seed in seeds), count]))
+        """Give the numbers for this call of an unseeded node. A replay gets the same ones."""
+        seeds = [self.thread.draws.entropy, zlib.crc32(op.name.encode()), id(op.graph)]
+        return np.random.Generator(np.random.SFC64([*seeds, self.advance(op, 1)]))
 
     def call_external(self, op: Operation, kernel: Kernel, *operands: Any) -> Any:
         """Run an op that reaches outside the session, unless this is a replay of an undone call."""

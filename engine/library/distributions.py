@@ -14,7 +14,6 @@ from engine.builders.arrays.shapes import (
     reshape,
     shape,
     transpose,
-    zeros,
     zeros_like,
 )
 from engine.builders.base import Operand, apply, convert_to_tensor, name_scope
@@ -85,6 +84,12 @@ class Distribution:
 
     def _sample_n(self, n: Operand, seed: int | None = None) -> Any:
         return self.sample([n], seed)  # Private in TensorFlow, but scripts call it.
+
+    def _gamma(self, sizes: Tensor, alpha: Tensor, seed: int | None, beta: Any = None) -> Tensor:
+        """Draw gamma samples of these sizes, which end with the batch's, in TensorFlow's order."""
+        counts = sizes[: apply("Size", sizes) - apply("Rank", self._zeros)]
+        samples = random.random_gamma(counts, alpha + self._zeros, beta, self.dtype, seed)
+        return reshape(samples, sizes)
 
     def log_prob(self, value: Operand, name: str = "log_prob") -> Any:
         """Compute the log of the density or probability of `value`, broadcast with the batch."""
@@ -291,14 +296,9 @@ class Beta(Distribution):
         return apart - math.lgamma(self.total_concentration)
 
     def _sample(self, sizes: Tensor, seed: int | None) -> Any:
-        def gamma(concentration: Tensor, offset: int) -> Tensor:
-            each = apply("BroadcastTo", concentration, sizes)
-            return random.random_gamma(
-                [], each, None, self.dtype, None if seed is None else seed + offset
-            )
-
-        ones = gamma(self.concentration1, 0)
-        return ones / (ones + gamma(self.concentration0, 1))
+        ones = self._gamma(sizes, self.concentration1, seed)
+        others = self._gamma(sizes, self.concentration0, random.derived_seed(seed, "beta"))
+        return ones / (ones + others)
 
     def _log_prob(self, x: Tensor) -> Any:
         density = math.xlogy(self.concentration1 - 1, x) + math.xlogy(
@@ -476,8 +476,7 @@ class Gamma(Distribution):
             super().__init__(template, template.dtype, validate_args, allow_nan_stats, scope)
 
     def _sample(self, sizes: Tensor, seed: int | None) -> Any:
-        concentration = self.concentration + zeros(sizes, self.dtype)
-        return random.random_gamma([], concentration, self.rate, self.dtype, seed)
+        return self._gamma(sizes, self.concentration, seed, self.rate)
 
     def _log_prob(self, x: Tensor) -> Any:
         shape, rate = self.concentration, self.rate

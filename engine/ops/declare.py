@@ -10,10 +10,9 @@ Inputs and outputs carry TensorFlow's names, since function bodies and node name
 
 A kernel takes the inputs by position, never changes them, and returns the output, or a sequence
 of them, in exactly the declared dtypes. A list input arrives as one tuple, or flat if the kernel
-has `*args`. Its keyword-only parameters are filled by name: any attr, `op` (the node), `state`
-(the session's State) and `rng` (a NumPy Generator, for Effect.RANDOM). A `resource` or `variant`
-input arrives as the Python object, and an output of those types or of strings may be returned
-as one. A ref input arrives as a VariableCell.
+has `*args`. Its keyword-only parameters are filled by name: any attr, `op` (the node) and
+`state` (the session's State). A `resource` or `variant` input arrives as the Python object, and an
+output of those types or of strings may be returned as one. A ref input arrives as a VariableCell.
 
 A kernel raises `errors.invalid(...)` for what TensorFlow refuses and NumPy would accept. What
 NumPy refuses anyway needs no check: the runtime runs the shape rule on the real operands to
@@ -180,11 +179,7 @@ def _with_keywords(
 ) -> Kernel:
     available = {**node.attrs, "op": node, "state": state}
     # A name that is absent here is an attr of a sibling op, and has a default in the kernel.
-    bound = _with_defaults(kernel, {k: available[k] for k in names if k in available})
-    if "rng" not in names:
-        return bound
-    assert state is not None
-    return lambda *operands: bound(*operands, rng=state.generator(node))
+    return _with_defaults(kernel, {k: available[k] for k in names if k in available})
 
 
 def _with_defaults(kernel: Kernel, keywords: dict[str, Any]) -> Kernel:

@@ -263,10 +263,10 @@ def flip_up_down(image: Operand) -> Tensor:
 def _random_flip(image: Operand, axis: int, seed: int | None, name: str) -> Any:
     with name_scope(None, name, [image]) as scope:
         x = as_images(image)
-        flips = random.random_uniform(dimensions(x)[:-3], seed=seed) < 0.5
-        if x.rank == 4:
-            return apply("Select", flips, _flipped(x, axis), x)
-        return cond(flips, lambda: _flipped(x, axis), lambda: x, name=scope)
+        draws = random.random_uniform(dimensions(x)[:-3], seed=seed)
+        if x.rank == 4:  # TensorFlow flips a batch's images on high draws, and one image on low.
+            return apply("Select", draws > 0.5, _flipped(x, axis), x)
+        return cond(draws < 0.5, lambda: _flipped(x, axis), lambda: x, name=scope)
 
 
 def random_flip_left_right(image: Operand, seed: int | None = None) -> Any:

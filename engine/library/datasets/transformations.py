@@ -33,7 +33,9 @@ def map_and_batch(
 def shuffle_and_repeat(
     buffer_size: Operand, count: Operand = None, seed: Operand = None
 ) -> Transformation:
-    return lambda dataset: dataset.shuffle(buffer_size, seed).repeat(count)
+    return lambda dataset: dataset.derive(
+        "ShuffleAndRepeatDataset", buffer_size, *seeds(seed), -1 if count is None else count
+    )
 
 
 def parallel_interleave(
@@ -193,16 +195,17 @@ def choose_from_datasets(datasets: Sequence[Dataset], choice_dataset: Dataset) -
 def sample_from_datasets(
     datasets: Sequence[Dataset], weights: Operand = None, seed: Operand = None
 ) -> Dataset:
-    def choose(number: Tensor, shares: Operand) -> Tensor:
-        limits = apply("Cumsum", apply("Cast", shares, DstT=dtypes.float64), 0)
-        fraction = apply("Cast", number, DstT=dtypes.float64) / 2.0**32
-        return _count_reached(limits, fraction * limits[-1])
+    def choose(seeds: Tensor, shares: Operand) -> Tensor:
+        logits = apply("Reshape", apply("Log", shares), [1, len(datasets)])
+        return apply("Squeeze", apply("StatelessMultinomial", logits, 1, seeds))
 
     if not isinstance(weights, Dataset):
-        weights = Dataset.from_tensors(
-            [1.0] * len(datasets) if weights is None else weights
-        ).repeat()
-    return choose_from_datasets(datasets, Dataset.zip((RandomDataset(seed), weights)).map(choose))
+        shares = convert_to_tensor([1.0] * len(datasets) if weights is None else weights)
+        if not shares.shape.is_compatible_with([len(datasets)]):
+            raise ValueError("`weights` must be a vector of length `len(datasets)`.")
+        weights = Dataset.from_tensors(apply("Cast", shares, DstT=dtypes.float64)).repeat()
+    choices = Dataset.zip((RandomDataset(seed).batch(2), weights)).map(choose)
+    return choose_from_datasets(datasets, choices)
 
 
 def RandomDataset(seed: Operand = None) -> Dataset:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numbers
-import zlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,7 +13,7 @@ from engine.builders.flow.tensor_arrays import TensorArray
 from engine.builders.math import elementwise as math
 from engine.builders.nn import activations as nn
 from engine.builders.nn.embedding import embedding_lookup
-from engine.builders.random import random_uniform
+from engine.builders.random import derived_seed, random_uniform
 from engine.builders.variables import initializers
 from engine.builders.variables.scopes import get_variable, get_variable_scope, variable_scope
 from engine.core import dtypes, nest
@@ -166,9 +165,7 @@ class DropoutWrapper(_Wrapper):
         return self.cell
 
     def _seed_for(self, part: str, position: int) -> int | None:
-        if self._seed is None:
-            return None
-        return zlib.crc32(f"{self._seed} {part} {position}".encode()) & 0x7FFFFFFF
+        return derived_seed(self._seed, f"{part}_{position}")
 
     def _dropped(self, part: str, values: Any) -> Any:
         if part not in self._keep:
@@ -188,7 +185,8 @@ class DropoutWrapper(_Wrapper):
 
     def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:
         output, state = self.cell(self._dropped("input", inputs), state, scope=scope)
-        return self._dropped("output", output), self._dropped("state", state)
+        state = self._dropped("state", state)  # First, since a node's place decides its seed.
+        return self._dropped("output", output), state
 
 
 class ResidualWrapper(_Wrapper):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from engine.core import errors
-from engine.core.state import State, byte_size
+from engine.core.state import Draws, State, byte_size
 
 
 class Cursor:
@@ -17,9 +17,10 @@ class Cursor:
     rest of the session, that is as if the element had been prefetched.
     """
 
-    def __init__(self, state: State, items: Iterator[Any]) -> None:
+    def __init__(self, state: State, items: Iterator[Any], draws: Draws | None = None) -> None:
         self._state = state
         self._items = items
+        self._draws = draws  # For the random ops that the iterator runs.
         self._given_back: list[Any] = []
         self._busy = False
         self._failure: errors.OpError | None = None  # What ended the iterator, and is repeated.
@@ -41,6 +42,8 @@ class Cursor:
             return self._failure
         state = self._state
         journal, state.journal = state.journal, None
+        outer = state.thread.draws
+        state.thread.draws = self._draws or outer
         self._busy = True
         try:
             return next(self._items, None)
@@ -54,4 +57,5 @@ class Cursor:
             raise
         finally:
             self._busy = False
+            state.thread.draws = outer
             state.journal = journal or state.journal

@@ -78,16 +78,19 @@ def filtered(self: Dataset, source: Dataset, captured: Element) -> Stream:
             return
 
 
-def _inner(function: Callable[..., Element], item: Item) -> Stream:
+def _inner(outer: Dataset, function: Callable[..., Element], item: Item) -> Stream:
     result = _attempt(function, item)
-    return iter([result] if isinstance(result, OpError) else as_dataset(result[0]))
+    if isinstance(result, OpError):
+        return iter([result])
+    # A shuffle within gets a new order in each pass of the outer dataset.
+    return iter(as_dataset(result[0]).for_one_reader(outer.passes - 1))
 
 
 @dataset_op("FlatMapDataset", _CALLER, f=FunctionRef)
 def flat_map(self: Dataset, source: Dataset, captured: Element) -> Stream:
     function = self.function("f", captured)
     for item in source:
-        yield from _inner(function, item)
+        yield from _inner(self, function, item)
 
 
 @dataset_op("InterleaveDataset", _CYCLE, f=FunctionRef)
@@ -121,7 +124,7 @@ def interleave(
                 has_input = item is not None
                 if item is None:
                     continue
-                stream = slots[at] = _inner(function, item)
+                stream = slots[at] = _inner(self, function, item)
             for _ in range(block):
                 item = next(stream, None)
                 if item is None:
@@ -178,7 +181,7 @@ def group_by_window(self: Dataset, source: Dataset, *captured: Element) -> Strea
     sizes: dict[int, int] = {}
 
     def flush(key: int) -> Stream:
-        return _inner(reduce, (np.int64(key), window_of(self, groups.pop(key))))
+        return _inner(self, reduce, (np.int64(key), window_of(self, groups.pop(key))))
 
     for item in source:
         result = _attempt(key_of, item)

@@ -7,8 +7,8 @@ would fail that one read and go on. An error that it raises ends the stream for 
 from __future__ import annotations
 
 import copy
+import functools
 import itertools
-import random
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
@@ -23,6 +23,8 @@ from engine.core.registry import Arg, Effect
 from engine.core.state import Resource, State
 from engine.core.values import Array, boxed, frozen
 from engine.ops.declare import op
+from engine.ops.random import philox
+from engine.ops.random.streams import seeds_or_entropy
 from engine.ops.support import elements, shape_rules
 from engine.ops.support.elements import Element
 
@@ -42,18 +44,43 @@ class Dataset:
         self.state = state
         self._stream = stream
         self._inputs = inputs
-        self.passes = 0
-        self.cached: list[Item] | None = None
+        self.passes = self._passes_before = 0
+        self.cached: list[list[Item]] = []  # A whole pass, once there is one. Copies share it.
         is_random = op.definition.effects & Effect.RANDOM
-        self._entropy = int(state.generator(op).integers(2**62)) if is_random else 0
+        self._any_seeds = seeds_or_entropy(state, op, 0, 0) if is_random else (0, 0)
 
     def __iter__(self) -> Stream:
         self.passes += 1
-        return self._stream(self, *self._inputs)
+        return self._stream(self, *self.inputs)
 
-    def random(self, seed: int, seed2: int, *, each_pass: bool = True) -> random.Random:
-        key = (seed, seed2) if seed or seed2 else self._entropy
-        return random.Random(f"{key} {self.passes * each_pass}")
+    def for_one_reader(self, passes: int = 0) -> Dataset:
+        """Copy it, so that each use of a dataset counts its own passes.
+
+        Two uses of one shuffled dataset then have the same order, as in TensorFlow.
+        """
+        twin = copy.copy(self)
+        twin.passes = twin._passes_before = passes
+        vars(twin).pop("inputs", None)
+        return twin
+
+    @functools.cached_property
+    def inputs(self) -> tuple[Any, ...]:
+        """The op's inputs, with copies of the datasets among them."""
+
+        def own(value: Any) -> Any:
+            if type(value) is tuple:
+                return tuple(map(own, value))
+            is_dataset = isinstance(value, Dataset)
+            return value.for_one_reader(self._passes_before) if is_dataset else value
+
+        return tuple(map(own, self._inputs))
+
+    def words(self, seed: int, seed2: int, *, each_pass: bool = False) -> philox.Words:
+        """Start a random stream. With `each_pass`, the next two words of that one seed another."""
+        stream = philox.Stream.of_seeds(*((seed, seed2) if seed or seed2 else self._any_seeds))
+        if each_pass:
+            stream = philox.Stream.of_seeds(*stream.words(2, 2 * (self.passes - 1)).tolist())
+        return philox.Words(stream.words, ahead=2048)
 
     def function(self, attr: str, captured: Sequence[Array]) -> Callable[..., Element]:
         """The library function that an attr names, with its captured inputs filled in."""
@@ -180,9 +207,9 @@ def from_range(self: Dataset, start: int, stop: int, step: int) -> Stream:
 
 @dataset_op(also_experimental("RandomDataset"), "seed:int64 seed2:int64", effects=Effect.RANDOM)
 def random_numbers(self: Dataset, seed: int, seed2: int) -> Stream:
-    rng = self.random(seed, seed2, each_pass=False)
+    words = self.words(seed, seed2)
     while True:
-        yield (np.int64(rng.getrandbits(32)),)
+        yield (np.int64(words.next()),)
 
 
 # Picking and ordering
@@ -208,8 +235,17 @@ def unchanged(self: Dataset, source: Dataset, *tuning: Any) -> Stream:
 
 @dataset_op("RepeatDataset", f"{SOURCE} count:int64")
 def repeat(self: Dataset, source: Dataset, count: int) -> Stream:
+    is_shuffled = source.op.type == "ShuffleDataset" and source.op.attrs["reshuffle_each_iteration"]
+    if is_shuffled and count != 1:  # TensorFlow 1.15 fuses the two, which changes the order.
+        source.passes += 1
+        unshuffled, size, seed, seed2 = source.inputs
+        return shuffle_and_repeat(source, unshuffled, size, seed, seed2, count)
+    return _repeated(source.__iter__, count)
+
+
+def _repeated(one_pass: Callable[[], Stream], count: int) -> Stream:
     for _ in itertools.count() if count < 0 else range(count):
-        items = iter(source)
+        items = one_pass()
         first = next(items, None)
         if first is None and count < 0:
             return
@@ -255,22 +291,31 @@ def shard(self: Dataset, source: Dataset, num_shards: int, index: int) -> Stream
 _SHUFFLE = f"{SOURCE} buffer_size:int64 seed:int64 seed2:int64"
 
 
-def _shuffled(source: Dataset, size: int, rng: random.Random) -> Stream:
+def _shuffled(source: Dataset, size: int, words: philox.Words) -> Stream:
+    """Swap a random element of the buffer with its oldest, and give that."""
     positive(buffer_size=size)
-    pool: list[Element] = []
-    draw = rng.random
+    ring: list[Any] = []
+    front, draw = 0, words.next
+
+    def taken(held: int) -> Element:
+        nonlocal front
+        at = (front + draw() % held) % len(ring)
+        element: Element = ring[at]
+        ring[at], ring[front] = ring[front], None
+        front = (front + 1) % len(ring)
+        return element
+
     for item in source:
         if isinstance(item, OpError):
             yield item
-        elif len(pool) < size - 1:
-            pool.append(item)
+            continue
+        if len(ring) < size:
+            ring.append(item)
         else:
-            pool.append(item)
-            at = int(draw() * size)
-            pool[at], pool[-1] = item, pool[at]
-            yield pool.pop()
-    rng.shuffle(pool)
-    yield from pool
+            ring[front - 1] = item
+        if len(ring) == size:
+            yield taken(size)
+    yield from map(taken, range(min(len(ring), size - 1), 0, -1))
 
 
 @op(
@@ -292,7 +337,7 @@ _RESHUFFLED: dict[str, Any] = {"effects": Effect.RANDOM, "reshuffle_each_iterati
 @dataset_op("ShuffleDataset", _SHUFFLE, **_RESHUFFLED)
 def shuffle(self: Dataset, source: Dataset, size: int, seed: int, seed2: int, *_: Any) -> Stream:
     each_pass = self.op.attrs["reshuffle_each_iteration"]
-    return _shuffled(source, size, self.random(seed, seed2, each_pass=each_pass))
+    return _shuffled(source, size, self.words(seed, seed2, each_pass=each_pass))
 
 
 @dataset_op("ShuffleAndRepeatDataset", f"{_SHUFFLE} count:int64", effects=Effect.RANDOM)
@@ -300,20 +345,19 @@ def shuffle_and_repeat(
     self: Dataset, source: Dataset, size: int, seed: int, seed2: int, count: int
 ) -> Stream:
     reshuffles = self.op.attrs.get("reshuffle_each_iteration", True)
-    rng = self.random(seed, seed2, each_pass=reshuffles)
-
-    def one_pass(_: Dataset) -> Stream:
-        return _shuffled(source, size, rng if reshuffles else copy.copy(rng))
-
-    return repeat(self, Dataset(self.op, self.state, one_pass), count)
+    # Started again, a seeded one repeats itself, as in TensorFlow 1.15.
+    words = self.words(seed, seed2, each_pass=reshuffles and not (seed or seed2))
+    return _repeated(
+        lambda: _shuffled(source, size, words if reshuffles else copy.copy(words)), count
+    )
 
 
 @dataset_op("CacheDatasetV2", f"{SOURCE} filename:string cache:resource")
 @dataset_op("CacheDataset", f"{SOURCE} filename:string")
 def cache(self: Dataset, source: Dataset, filename: Array, *_: Any) -> Stream:
     """Keeps the first whole pass in memory. A file name is accepted, and no file is made."""
-    if self.cached is not None:
-        yield from self.cached
+    if self.cached:
+        yield from self.cached[0]
         return
     kept: list[Item] = []
     for item in source:
@@ -321,7 +365,7 @@ def cache(self: Dataset, source: Dataset, filename: Array, *_: Any) -> Stream:
             item = tuple(map(frozen, item))
             kept.append(item)
         yield item
-    self.cached = kept
+    self.cached[:] = [kept]
 
 
 @dataset_op(also_experimental("IgnoreErrorsDataset"), SOURCE)

@@ -14,7 +14,7 @@ from engine.core.functions import FunctionRef
 from engine.core.operation import Operation
 from engine.core.registry import Effect
 from engine.core.shapes import Shape
-from engine.core.state import Resource, State
+from engine.core.state import Draws, Resource, State
 from engine.core.values import Array, as_bytes
 from engine.ops.declare import op
 from engine.ops.flow.tensor_lists import Optional
@@ -41,7 +41,9 @@ class DatasetIterator(Resource):
 
     def starting(self, dataset: Dataset) -> dict[str, Any]:
         """Its fields at the start of a dataset."""
-        cursor = Cursor(self.state, iter(dataset))
+        # As in TensorFlow, the seeded random ops in its functions start afresh.
+        draws = Draws(int(self.state.generator(self.op).integers(2**62)))
+        cursor = Cursor(self.state, iter(dataset.for_one_reader()), draws)
         return {"cursor": cursor, "external_ops": dataset.external_ops(), "delivered": 0}
 
     def next(self) -> Element:
@@ -180,7 +182,7 @@ def from_string_handle(text: Array, *, op: Operation, state: State) -> DatasetIt
 
 def _all_of(dataset: Dataset) -> Iterator[Element]:
     _ask_guards(dataset.state, dataset.external_ops())
-    for item in dataset:
+    for item in dataset.for_one_reader():
         if isinstance(item, errors.OpError):
             raise item
         yield item

@@ -21,6 +21,8 @@ from engine.core.shapes import Shape
 from engine.core.state import Resource, State, byte_size
 from engine.core.values import Array, frozen, zeros
 from engine.ops.inputs.blocking import Traffic
+from engine.ops.random.philox import Stream, Words
+from engine.ops.random.streams import seeds_or_entropy
 from engine.ops.support import elements, shape_rules
 from engine.ops.support.constants import constant_int
 from engine.ops.support.elements import Element
@@ -268,21 +270,23 @@ class ShufflingQueue(Queue):
             raise errors.invalid(
                 f"min_after_dequeue {self.reserve} must be in [0, capacity {self.capacity})"
             )
+        seeds = seeds_or_entropy(state, op, op.attrs["seed"], op.attrs["seed2"])
+        self._words = Words(Stream.of_seeds(*seeds).words, ahead=2048)
 
     def take(self, count: int, *, or_fewer: bool = False) -> list[Element]:
         # With only its reserve, the queue would mix less than one that threads keep nearly full.
         # So runners get a head start, and then stay twice as quick as the reader.
         self.top_up(2 * count if self.delivered else self.reserve + count + _HEAD_START)
-        self._random = self.state.generator(self.op).random
         return super().take(count, or_fewer=or_fewer)
 
     def _remove(self) -> Element:
-        items = self.items
-        at = int(self._random() * len(items))
+        items, position = self.items, self._words.position
+        at = self._words.next() % len(items)
         items[at], items[-1] = items[-1], items[at]
         element: Element = items.pop()
 
         def put_back() -> None:
+            self._words.position = position
             items.append(element)
             items[at], items[-1] = items[-1], items[at]
 

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import heapq
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from engine.core import dtypes, errors, shapes
-from engine.core.dtypes import FLOAT, INTEGER, REAL, DType
+from engine.core.dtypes import FLOAT, INTEGER, REAL, DType, float32
 from engine.core.faults import IndexOutOfRange
 from engine.core.operation import Operation
 from engine.core.registry import Effect
 from engine.core.shapes import Shape, ShapeError, Size
+from engine.core.state import State
 from engine.core.values import Array
 from engine.ops.declare import op
-from engine.ops.random.stateful import SEEDS
+from engine.ops.random.philox import Words, fractions
+from engine.ops.random.streams import SEEDS, words_for
 from engine.ops.support import shape_rules, windows
 from engine.ops.support.channels import widened
 from engine.ops.support.constants import constant_int, constant_shape
@@ -189,7 +190,7 @@ def _noise(image: Array, size: Any, op: Operation, rng: np.random.Generator) -> 
     effects=Effect.RANDOM,
 )
 def extract_glimpse(
-    images: Array, size: Array, offsets: Array, *, op: Operation, rng: np.random.Generator
+    images: Array, size: Array, offsets: Array, *, op: Operation, state: State
 ) -> Array:
     windows.check_rank("input", images, 4)
     extent = np.array(images.shape[1:3])
@@ -203,7 +204,7 @@ def extract_glimpse(
     for image, glimpse, corner in zip(images, glimpses, corners, strict=True):
         start, stop = corner.clip(0, extent), (corner + size).clip(0, extent)
         if (stop - start < size).any():
-            glimpse[:] = _noise(image, size, op, rng)
+            glimpse[:] = _noise(image, size, op, state.generator(op))
         if (stop > start).all():
             within = tuple(map(slice, start - corner, stop - corner))
             glimpse[within] = image[tuple(map(slice, start, stop))]
@@ -418,17 +419,26 @@ def draw_bounding_boxes(images: Array, boxes: Array, colors: Array = ()) -> Arra
 
 
 def _random_crop(
-    height: int, width: int, op: Operation, rng: np.random.Generator
+    height: int, width: int, op: Operation, words: Words
 ) -> tuple[int, int, int, int] | None:
-    """A crop with an allowed area and a random aspect ratio, if that ratio has one."""
-    ratio = rng.uniform(*op.attrs["aspect_ratio_range"])
-    least, most = (share * height * width for share in op.attrs["area_range"])
-    tallest = min(round(math.sqrt(most / ratio)), int((width + 0.4999) / ratio), height)
-    rows = int(rng.integers(min(round(math.sqrt(least / ratio)), tallest), tallest + 1))
+    """Draw a crop with an allowed area and a random aspect ratio, if that ratio has one."""
+    # In single precision, so that sizes round as TensorFlow's do.
+    narrowest, widest = np.array(op.attrs["aspect_ratio_range"], np.float32)
+    least, most = np.array(op.attrs["area_range"], np.float32) * width * height
+    ratio = fractions(words.take(1), float32)[0] * (widest - narrowest) + narrowest
+    tallest = round(np.sqrt(most / ratio))
+    if round(tallest * ratio) > width:
+        tallest = int((width + 0.5 - 1e-7) / float(ratio))
+    tallest = min(tallest, height)
+    rows = min(round(np.sqrt(least / ratio)), tallest)
+    if rows < tallest:
+        rows += words.below(tallest - rows + 1).item()
+    rows += bool(rows * round(rows * ratio) < least)
+    rows -= bool(rows * round(rows * ratio) > most)
     columns = round(rows * ratio)
-    if not least <= rows * columns <= most or not 0 < columns <= width:
+    if not (least <= rows * columns <= most and 0 < columns <= width and 0 < rows <= height):
         return None
-    top, left = (int(rng.integers(spare + 1)) for spare in (height - rows, width - columns))
+    top, left = (spare and words.below(spare).item() for spare in (height - rows, width - columns))
     return top, left, top + rows, left + columns
 
 
@@ -460,7 +470,7 @@ _SAMPLED: dict[str, Any] = {
     **_SAMPLED,
 )
 def sample_distorted_bounding_box(
-    image_size: Array, boxes: Array, *given: Array, op: Operation, rng: np.random.Generator
+    image_size: Array, boxes: Array, *given: Array, op: Operation, state: State
 ) -> tuple[Array, Array, Array]:
     height, width, _ = image_size.tolist()
     needed = given[0] if given else op.attrs["min_object_covered"]
@@ -468,16 +478,18 @@ def sample_distorted_bounding_box(
         raise errors.invalid("All bounding box coordinates must be in [0.0, 1.0]")
     if not boxes.size and not op.attrs["use_image_if_no_bounding_boxes"]:
         raise errors.invalid("No bounding boxes provided as input.")
-    whole = np.array([height, width] * 2)
-    objects = ((boxes.reshape(-1, 4) if boxes.size else np.array([[0, 0, 1, 1]])) * whole) // 1
+    whole = np.array([height, width] * 2, np.float32)
+    objects = (boxes.reshape(-1, 4) * whole) // 1 if boxes.size else whole[None] * [0, 0, 1, 1]
     areas = (objects[:, 2:] - objects[:, :2]).prod(1)
     chosen = (0, 0, height, width)
+    words = words_for(state, op, op.attrs["max_attempts"])
     for _ in range(op.attrs["max_attempts"]):
-        crop = _random_crop(height, width, op, rng)
+        crop = _random_crop(height, width, op, words)
         if crop is None:
             continue
         sides = np.minimum(objects[:, 2:], crop[2:]) - np.maximum(objects[:, :2], crop[:2])
-        if ((areas >= 1) & (sides.clip(0).prod(1) >= needed * areas)).any():
+        covered = (sides.clip(0).prod(1) / areas).astype(np.float32)
+        if ((areas >= 1) & (covered >= needed)).any():
             chosen = crop
             break
     top, left, bottom, right = chosen

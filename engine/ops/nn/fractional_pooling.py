@@ -7,15 +7,17 @@ import zlib
 from typing import Any
 
 import numpy as np
-from numpy.random import Generator
 
 from engine.core import errors, shapes
 from engine.core.dtypes import REAL
 from engine.core.operation import Operation
 from engine.core.registry import Effect
 from engine.core.shapes import Shape, ShapeError, Size
+from engine.core.state import State
 from engine.core.values import Array
 from engine.ops.declare import op
+from engine.ops.random import streams
+from engine.ops.random.philox import Stream, Words
 from engine.ops.support import shape_rules, windows
 from engine.ops.support.constants import constant_shape
 
@@ -38,14 +40,17 @@ def _pool_shapes(op: Operation) -> list[Shape]:
     return [tuple(sizes), (cuts[0],), (cuts[1],)]
 
 
-def _cuts(size: int, count: int, rng: Generator, evenly: bool) -> Array:
+def _cuts(size: int, count: int, words: Words, evenly: bool) -> Array:
     """The boundaries of `count` cells, whose widths differ by one at most."""
     if not count:
         raise errors.invalid(f"The pooling ratio is larger than a dimension of size {size}.")
     if evenly:
-        return (np.arange(count + 1) * size + rng.integers(count)) // count
-    widths = size // count + rng.permutation(np.arange(count) < size % count)
-    return np.concatenate([[0], widths.cumsum()])
+        ratio, least = size / count, size // count
+        reach = min((least + 2) / ratio - 1, (size + 1 - least) / ratio - (count - 1))
+        inner = np.ceil(ratio * (np.arange(1, count) + words.doubles(1) * reach)) - 1
+        return np.concatenate([[0], inner, [size]]).astype(np.int64)
+    widths = size // count + (words.permutation(count) < size % count)
+    return np.concatenate([[0], widths.cumsum()]).astype(np.int64)
 
 
 def _cells(sizes: Any, rows: Array, columns: Array, overlapping: bool) -> tuple[Array, Array]:
@@ -86,16 +91,21 @@ def _by_pixel(x: Array) -> Array:
     shape=_pool_shapes,
     effects=Effect.RANDOM,
 )
-def fractional_pool(x: Array, *, op: Operation, rng: Generator) -> list[Array]:
+def fractional_pool(x: Array, *, op: Operation, state: State) -> list[Array]:
     windows.check_rank("value", x, 4)
     attrs = op.attrs
     counts: Any = _pooled_sizes(op, x.shape)
+    seeds = attrs["seed"], attrs["seed2"]
     if attrs["deterministic"]:  # The same cells in every run.
-        seeds = [attrs["seed"] % 2**64, attrs["seed2"] % 2**64]
-        rng = np.random.default_rng(seeds if any(seeds) else zlib.crc32(op.name.encode()))
+        seeds = seeds if any(seeds) else (state.thread.draws.entropy, zlib.crc32(op.name.encode()))
+    elif any(seeds):
+        raise errors.invalid("Both seed and seed2 should be 0 if deterministic is false.")
+    seeds = streams.seeds_or_entropy(state, op, *seeds)
+    evenly = attrs["pseudo_random"]
+    skips = 0, 1 if evenly else (counts[1] + 3) // 4  # The blocks that the rows reserve.
     rows, columns = (
-        _cuts(x.shape[axis], counts[axis], rng, attrs["pseudo_random"]).astype(np.int64)
-        for axis in _POOLED_AXES
+        _cuts(x.shape[axis], counts[axis], Words(Stream.of_seeds(*seeds, skip).words), evenly)
+        for axis, skip in zip(_POOLED_AXES, skips)
     )
     pixels, counted = _cells(x.shape, rows, columns, attrs["overlapping"])
     values = _by_pixel(x)[:, pixels]

@@ -1,7 +1,8 @@
-"""Stateful random ops. Their distributions are TensorFlow's, and their numbers are not."""
+"""Stateful random ops. Seeded ones draw TensorFlow's numbers, as `streams` describes."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -13,16 +14,18 @@ from engine.core.dtypes import FLOAT, INDEX, REAL, DType
 from engine.core.operation import Operation
 from engine.core.registry import Effect
 from engine.core.shapes import Shape, ShapeError
+from engine.core.state import State
 from engine.core.values import Array
 from engine.ops.declare import op
+from engine.ops.random import philox, rejection
+from engine.ops.random.philox import FRACTION_BITS, RESERVED, Stream
+from engine.ops.random.streams import SEEDS, is_seeded, reserve, words_for
 from engine.ops.support import shape_rules
 from engine.ops.support.constants import constant_int, constant_shape
 
 Sampler = Callable[[Generator, tuple[int, ...], DType], Array]
 
-SEEDS = {"seed": 0, "seed2": 0}
 _RANDOM: dict[str, Any] = {"effects": Effect.RANDOM, "fresh": True}
-FRACTION_BITS = {dtypes.float32: 23, dtypes.float16: 10, dtypes.bfloat16: 7}
 
 
 def requested_shape(op: Operation) -> Shape:
@@ -68,9 +71,16 @@ def _truncated_normal(rng: Generator, sizes: tuple[int, ...], dtype: DType) -> A
     return values
 
 
-def _distribution(name: str, sample: Sampler) -> None:
-    def stateful(shape: Array, *, dtype: DType, rng: Generator) -> Array:
-        return sample(rng, sizes_of(shape), dtype)
+def _distribution(
+    name: str, seeded: Callable[[Stream, int, DType], Array], unseeded: Sampler
+) -> None:
+    def stateful(shape: Array, *, dtype: DType, op: Operation, state: State) -> Array:
+        sizes = sizes_of(shape)
+        if not is_seeded(op):
+            return unseeded(state.generator(op), sizes, dtype)
+        count = math.prod(sizes)
+        values = seeded(reserve(state, op, count * RESERVED), count, dtype)
+        return values.astype(dtype.numpy, copy=False).reshape(sizes)
 
     op(
         name,
@@ -83,9 +93,9 @@ def _distribution(name: str, sample: Sampler) -> None:
     )(stateful)
 
 
-_distribution("RandomUniform", _uniform)
-_distribution("RandomStandardNormal", _normal)
-_distribution("TruncatedNormal", _truncated_normal)
+_distribution("RandomUniform", philox.uniform, _uniform)
+_distribution("RandomStandardNormal", philox.normal, _normal)
+_distribution("TruncatedNormal", philox.truncated_normal, _truncated_normal)
 
 
 @op(
@@ -97,20 +107,26 @@ _distribution("TruncatedNormal", _truncated_normal)
     shape=requested_shape,
     **_RANDOM,
 )
-def uniform_integers(shape: Array, low: Array, high: Array, *, rng: Generator) -> Array:
+def uniform_integers(
+    shape: Array, low: Array, high: Array, *, Tout: DType, op: Operation, state: State
+) -> Array:
     sizes = sizes_of(shape)
-    if low.ndim or high.ndim:
-        raise errors.invalid("minval and maxval must be 0-D")
-    if 0 in sizes:
+    count = math.prod(sizes)
+    philox.check_bounds(count, low, high)
+    if not count:
         return np.empty(sizes, low.dtype)
-    if low >= high:
-        raise errors.invalid(f"Need minval < maxval, got {low} >= {high}")
-    return rng.integers(low, high, sizes, low.dtype)
+    if not is_seeded(op):
+        return state.generator(op).integers(low, high, sizes, low.dtype)
+    values = philox.bounded(reserve(state, op, count * RESERVED), count, Tout, low, high)
+    return values.astype(low.dtype).reshape(sizes)
 
 
 @op("RandomShuffle", "value:T", "output:T", attrs=SEEDS, shape=shape_rules.unchanged, **_RANDOM)
-def shuffle(value: Array, *, rng: Generator) -> Array:
-    return value[rng.permutation(len(value))] if value.ndim else value.copy()
+def shuffle(value: Array, *, op: Operation, state: State) -> Array:
+    if value.size <= 1:
+        return value.copy()
+    source = words_for(state, op, (len(value) + 2) // 4) if is_seeded(op) else state.generator(op)
+    return value[source.permutation(len(value))]
 
 
 def multinomial_shape(op: Operation) -> Shape:
@@ -126,8 +142,12 @@ def multinomial_shape(op: Operation) -> Shape:
     shape=multinomial_shape,
     **_RANDOM,
 )
-def multinomial(logits: Array, count: Array, *, output_dtype: DType, rng: Generator) -> Array:
-    return classes_at(logits, rng.random((len(logits), count.item())), output_dtype)
+def multinomial(
+    logits: Array, count: Array, *, output_dtype: DType, op: Operation, state: State
+) -> Array:
+    rows, each = sizes_of(np.array([len(logits), count.item()]))
+    words = words_for(state, op, 2 * RESERVED * rows * (each + -each % 4))
+    return classes_at(logits, words.doubles(rows * each).reshape(rows, each), output_dtype)
 
 
 def classes_at(logits: Array, fractions: Array, dtype: DType) -> Array:
@@ -154,6 +174,20 @@ def _per_parameter_shape(op: Operation) -> Shape:
     return None if sizes is None else sizes + shape_rules.ranked(op.inputs[1])
 
 
+def _per_parameter(
+    sample: Callable[[Stream, Array], Array],
+    sizes: tuple[int, ...],
+    parameters: Array,
+    op: Operation,
+    state: State,
+) -> Array:
+    """Draw all of one parameter's samples before the next one's, as TensorFlow does."""
+    each = math.prod(sizes)
+    stream = reserve(state, op, each * parameters.size * RESERVED)
+    samples = sample(stream, parameters.repeat(each)).reshape(parameters.size, each)
+    return samples.T.reshape(sizes + parameters.shape)
+
+
 @op(
     "RandomGamma",
     "shape:S alpha:T",
@@ -163,9 +197,11 @@ def _per_parameter_shape(op: Operation) -> Shape:
     shape=_per_parameter_shape,
     **_RANDOM,
 )
-def gamma(shape: Array, alpha: Array, *, rng: Generator) -> Array:
-    valid = np.where(alpha < 0, np.nan, alpha.astype(np.float64))
-    return rng.standard_gamma(valid, sizes_of(shape) + alpha.shape).astype(alpha.dtype)
+def gamma(shape: Array, alpha: Array, *, op: Operation, state: State) -> Array:
+    sizes, valid = sizes_of(shape), np.where(alpha < 0, np.nan, alpha.astype(np.float64))
+    if is_seeded(op):
+        return _per_parameter(rejection.gamma, sizes, valid, op, state).astype(alpha.dtype, "C")
+    return state.generator(op).standard_gamma(valid, sizes + alpha.shape).astype(alpha.dtype)
 
 
 @op(
@@ -186,5 +222,10 @@ def gamma(shape: Array, alpha: Array, *, rng: Generator) -> Array:
     shape=_per_parameter_shape,
     **_RANDOM,
 )
-def poisson(shape: Array, rate: Array, *, dtype: DType, rng: Generator) -> Array:
-    return rng.poisson(rate.astype(np.float64), sizes_of(shape) + rate.shape).astype(dtype.numpy)
+def poisson(shape: Array, rate: Array, *, dtype: DType, op: Operation, state: State) -> Array:
+    sizes, rate = sizes_of(shape), np.asarray(rate, np.float64)
+    if not np.isfinite(rate).all() or (rate < 0).any():
+        raise errors.invalid("A Poisson rate must be finite, and not negative.")
+    if is_seeded(op):
+        return _per_parameter(rejection.poisson, sizes, rate, op, state).astype(dtype.numpy, "C")
+    return state.generator(op).poisson(rate, sizes + rate.shape).astype(dtype.numpy)

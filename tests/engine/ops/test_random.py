@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import engine as tf
+from engine.core.state import Journal
+from engine.ops.random.philox import Words
 
 MANY = [40_000]
 
@@ -95,3 +97,42 @@ def test_a_crop_reaches_every_offset_and_must_fit():
     assert set(map(tuple, crops.tolist())) == {(0, 1), (1, 2), (2, 3)}
     with pytest.raises(tf.errors.InvalidArgumentError):
         draws(tf.random_crop(tf.placeholder_with_default(np.arange(4), [None]), [5]))
+
+
+@pytest.mark.parametrize("seed", [None, 1])
+def test_undone_draws_come_again(seed):
+    queue = tf.RandomShuffleQueue(99, 0, tf.int32, [()], seed=seed)
+    noisy = tf.data.Dataset.range(9).map(lambda x: tf.random_uniform([], seed=seed))
+    iterator = tf.data.make_initializable_iterator(noisy.shuffle(5, seed))
+    start = [queue.enqueue_many([tf.range(50)]), iterator.initializer]
+    fetches = [
+        tf.random_normal([], seed=seed),
+        tf.random_gamma([], 2.0, seed=seed),
+        tf.random_shuffle(tf.range(50), seed=seed)[0],
+        tf.nn.log_uniform_candidate_sampler([[1]], 1, 1, True, 999, seed=seed)[0][0],
+        queue.dequeue(),
+        iterator.get_next(),
+    ]
+    with tf.Session() as session:
+        journal = session.state.journal = Journal(2**30)
+
+        def from_the_start():
+            journal.roll_back(0)
+            session.run(start)
+            return [session.run(fetches) for _ in range(4)]
+
+        assert from_the_start() == from_the_start()
+
+
+def test_an_unseeded_dataset_has_new_draws_after_each_initialization():
+    noisy = tf.data.Dataset.range(50).shuffle(50).map(lambda x: (x, tf.random_uniform([])))
+    iterator = tf.data.make_initializable_iterator(noisy.batch(50))
+    batch = iterator.get_next()
+    with tf.Session() as session:
+        _, first, _, second = map(session.run, [iterator.initializer, batch] * 2)
+    assert all((a != b).any() for a, b in zip(first, second))
+
+
+def test_words_that_would_bias_a_bounded_draw_are_passed_over():
+    words = Words(lambda count, start: np.uint32([7, 0, 11, 8, 12, 0, 0][start:]))
+    assert words.below(10, 2, width=2).tolist() == [[7, 1], [8, 2]]
