@@ -107,6 +107,7 @@ class ShapeMismatch(Fault):
     shapes: tuple[Shape, ...]  # Static while building, real while running.
     clash: tuple[tuple[int, int], ...]  # The (input position, axis) pairs that disagree, if known.
     reason: str
+    refused: Operation | None = None  # While building: the node that the graph did not take.
 
 
 class UnfitLayerInput(Fault):
@@ -158,6 +159,10 @@ class UnknownName(Fault):
     graph: Graph
     name: str
     names: Collection[str] | None = None  # What there is, if it was looked up in a GraphDef.
+
+
+class GraphFinalized(Fault):
+    graph: Graph
 
 
 class NoSession(Fault):

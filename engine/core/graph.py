@@ -10,7 +10,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Protocol
 
 from engine.core import defaults, provenance, shapes
-from engine.core.faults import OpNameForTensor, ShapeMismatch, UnknownName, WrongGraph
+from engine.core.faults import (
+    GraphFinalized,
+    OpNameForTensor,
+    ShapeMismatch,
+    UnknownName,
+    WrongGraph,
+)
 from engine.core.functions import Function
 from engine.core.operation import Operation, Tensor, TensorLike
 from engine.core.registry import OpType
@@ -66,6 +72,7 @@ class Graph:
         self.producer = PRODUCER
         self.origin = provenance.capture()
         self.finalized = False
+        self.finalize_origin: provenance.Origin = ()
         self.rewirings = 0  # A plan made before a rewiring is out of date.
         self.stores: dict[Any, Any] = {}  # What higher layers keep for each graph, by their keys.
         self._collections: dict[Any, list[Any]] = {}
@@ -119,10 +126,12 @@ class Graph:
 
     def _check_not_finalized(self) -> None:
         if self.finalized:
-            raise RuntimeError("Graph is finalized and cannot be modified.")
+            error = RuntimeError("Graph is finalized and cannot be modified.")
+            raise GraphFinalized(self).attach(error)
 
     def finalize(self) -> None:
         self.finalized = True
+        self.finalize_origin = provenance.capture()
 
     def _unsafe_unfinalize(self) -> None:
         self.finalized = False
@@ -372,7 +381,7 @@ def _shape_error(op: Operation, error: ShapeError) -> ValueError:
         f"{error} for {op.name!r} (op: {op.type!r}) with input shapes: "
         f"{', '.join(map(shapes.as_brackets, sizes))}."
     )
-    fault = ShapeMismatch(op.type, op.name, op.inputs, sizes, error.clash, str(error))
+    fault = ShapeMismatch(op.type, op.name, op.inputs, sizes, error.clash, str(error), op)
     return fault.attach(ValueError(message))
 
 

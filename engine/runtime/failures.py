@@ -9,9 +9,10 @@ import numpy as np
 
 from engine.core import errors, shapes
 from engine.core.faults import ShapeMismatch
-from engine.core.operation import Operation, Tensor
+from engine.core.operation import Operation
 from engine.core.shapes import ShapeError
 from engine.core.state import VariableCell
+from engine.ops.support.stand_ins import Known, infer_with
 
 
 class Place(NamedTuple):
@@ -62,18 +63,8 @@ def _converted(error: Exception, op: Operation, values: tuple[Any, ...]) -> erro
 
 def _shape_error(op: Operation, values: tuple[Any, ...]) -> ShapeError | None:
     """What the op's shape rule says of the real operands, if it objects to them."""
-    stand_ins = []
-    for tensor, value in zip(op.inputs, values):
-        stand_in = Tensor(tensor.op, tensor.value_index, tensor.dtype)
-        if isinstance(value, (np.ndarray, np.generic)):
-            stand_in.sizes, stand_in.known = value.shape, np.asarray(value)
-        stand_ins.append(stand_in)
-    dtypes = [tensor.dtype for tensor in op.outputs]
-    trial = Operation(op.graph, op.definition, op.name, tuple(stand_ins), op.attrs, dtypes)
     try:
-        trial.infer_shapes()
+        infer_with(op, list(map(Known.of, values)))
     except ShapeError as error:
         return error
-    except (ValueError, LookupError, TypeError, ArithmeticError):
-        pass
     return None

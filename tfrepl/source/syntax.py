@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import ast
-import functools
 import linecache
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from engine.core.provenance import Site
+from tfrepl.source import edits
 from tfrepl.source.edits import Edit
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
@@ -55,27 +56,20 @@ class SourceExpr(NamedTuple):
 
     def replaced(self, template: str) -> Edit | None:
         """Its line with `template` in its place, in which `{}` stands for the expression itself."""
-        where = self.location("")
-        if self.node.lineno != self.node.end_lineno or not where.text:
-            return None
-        start, end = where.columns
-        new = where.text[:start] + template.replace("{}", where.text[start:end]) + where.text[end:]
-        return Edit(where.file, where.line, where.text, new)
+        before, itself, after = template.partition("{}")
+        if itself:
+            return self._edit(edits.wrapping(self.node, before, after))
+        return self._edit(edits.replacing(self.node, template))
 
     def with_keyword(self, keyword: str, value: str) -> Edit | None:
         """A call's line, with a keyword argument set."""
         if not isinstance(self.node, ast.Call):
             return None
-        for each in self.node.keywords:
-            if each.arg == keyword:
-                return SourceExpr(self.file, each.value).replaced(value)
-        given: list[Any] = [*self.node.args, *self.node.keywords]
-        if not given:
-            return self.replaced(f"{ast.unparse(self.node.func)}({keyword}={value})")
-        last = max(given, key=lambda node: (node.end_lineno, node.end_col_offset))
-        if isinstance(last, ast.GeneratorExp):
-            return None
-        return SourceExpr(self.file, last).replaced(f"{{}}, {keyword}={value}")
+        return self._edit(edits.with_keyword(self.node, keyword, value))
+
+    def _edit(self, splices: list[edits.Splice]) -> Edit | None:
+        made = edits.edits_of(self.file, splices)
+        return made[0]._replace(file=cell_label(self.file)) if len(made) == 1 else None
 
 
 class Module:
@@ -84,9 +78,15 @@ class Module:
     def __init__(self, text: str) -> None:
         self.by_span: dict[tuple[int | None, ...], ast.AST] = {}
         self.parents: dict[ast.AST, ast.AST] = {}
-        self.stores: dict[str, list[Any]] = {}
+        self.stores: dict[str, list[Any]] = {}  # By their text, which may be `table['key']`.
+        # These two go by a name, or by `.name` for an attribute of any object.
+        self.bound: dict[str, list[Any]] = {}
+        self.reads: dict[str, list[Any]] = {}
+        self.calls: list[ast.Call] = []
+        self.declared_global: dict[Any, list[str]] = {}
         try:
-            self.tree = ast.parse(text)
+            with warnings.catch_warnings(action="ignore"):  # Python has given them already.
+                self.tree = ast.parse(text)
         except (SyntaxError, ValueError):
             self.tree = ast.Module([], [])
         for node in ast.walk(self.tree):
@@ -96,10 +96,26 @@ class Module:
             if isinstance(node, ast.Call):
                 # For a method call over several lines, Python's span starts at the method's name.
                 self.by_span.setdefault(span_of(node)[1::2], node)
+                self.calls.append(node)
+            self._index_name(node)
             if isinstance(node, ast.arg):
                 self.stores.setdefault(node.arg, []).append(node)
             elif isinstance(getattr(node, "ctx", None), ast.Store):
                 self.stores.setdefault(name_key(ast.unparse(node)), []).append(node)
+
+    def _index_name(self, node: ast.AST) -> None:
+        if isinstance(node, ast.Name | ast.Attribute):
+            key = node.id if isinstance(node, ast.Name) else "." + node.attr
+            index = self.bound if isinstance(node.ctx, ast.Store) else self.reads
+            index.setdefault(key, []).append(node)
+        elif isinstance(node, ast.arg):
+            self.bound.setdefault(node.arg, []).append(node)
+        elif isinstance(node, ast.alias):
+            self.bound.setdefault(node.asname or node.name.partition(".")[0], []).append(node)
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            self.bound.setdefault(node.name, []).append(node)
+        elif isinstance(node, ast.Global):
+            self.declared_global.setdefault(self.scope_of(node), []).extend(node.names)
 
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self.parents:
@@ -110,13 +126,14 @@ class Module:
         return next((each for each in self.ancestors(node) if isinstance(each, _FUNCTIONS)), None)
 
 
-@functools.lru_cache(maxsize=64)
-def _parsed(text: str) -> Module:
-    return Module(text)
+_latest: dict[str, tuple[list[str], Module]] = {}
 
 
 def module_of(file: str) -> Module:
-    return _parsed("".join(linecache.getlines(file)))
+    lines = linecache.getlines(file)
+    if file not in _latest or _latest[file][0] is not lines:
+        _latest[file] = lines, Module("".join(lines))
+    return _latest[file][1]
 
 
 def span_of(node: Any) -> tuple[int | None, ...]:
