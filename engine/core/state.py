@@ -1,7 +1,8 @@
 """What a session holds between runs, and the journal that can take every change back.
 
 One rule makes stepping back, rewinding and dry runs work: a kernel changes state only through
-`Resource.set` or `State.on_undo`.
+`Resource.set` or `State.on_undo`. Ctrl-C may come at any point, so it records the undo first, in a
+form that is harmless if the change never follows, or else holds Ctrl-C back with `interrupts`.
 """
 
 from __future__ import annotations
@@ -22,6 +23,7 @@ import numpy as np
 from engine.core import errors
 from engine.core.faults import CannotRun, UninitializedVariable
 from engine.core.functions import Body
+from engine.core.interrupts import Hold, uninterrupted
 from engine.core.operation import Operation
 from engine.core.registry import Effect, Kernel
 from engine.core.values import Array, freeze, frozen
@@ -52,16 +54,19 @@ class Journal:
         return self.start + len(self._entries)
 
     def record(self, undo: Callable[[], object], nbytes: int = 0) -> None:
-        self._entries.append((undo, nbytes + _ENTRY_BYTES))
         self.size += nbytes + _ENTRY_BYTES
+        self._entries.append((undo, nbytes + _ENTRY_BYTES))
         while self.size > self.limit:
             self.forget_before(self.start + 1)
 
     def forget_before(self, position: int) -> None:
         while self.start < position:
-            self.size -= self._entries.popleft()[1]
+            # Python handles no signal between these lines, since they call nothing.
+            self.size -= self._entries[0][1]
             self.start += 1
+            del self._entries[0]
 
+    @uninterrupted
     def roll_back(self, position: int) -> None:
         if position < self.start:
             raise LookupError("That part of the history has been dropped.")
@@ -135,7 +140,7 @@ class State:
         return self.resource(op, lambda: VariableCell(self, op))
 
     def on_undo(self, undo: Callable[[], object], nbytes: int = 0) -> None:
-        """Say how to take back a change just made. `nbytes` is the memory that `undo` holds."""
+        """Say how to take back a change. `nbytes` is the memory that `undo` holds."""
         if self.journal is not None:
             self.journal.record(undo, nbytes)
 
@@ -154,22 +159,26 @@ class State:
 
     def call_external(self, op: Operation, kernel: Kernel, *operands: Any) -> Any:
         """Run an op that reaches outside the session, unless this is a replay of an undone call."""
-        undone = self._undone_calls.get(op)
-        if undone and all(map(_same, undone[-1][0], operands)):
-            outputs = undone.pop()[1]
-        else:
-            self._undone_calls.pop(op, None)
-            for guard in self.guards:
-                guard(op, operands)
-            outputs = kernel(*operands)
         # One that also changes a resource, as a reader does, must really run again.
-        if self.journal is not None and Effect.WRITE not in op.definition.effects:
+        if self.journal is None or Effect.WRITE in op.definition.effects:
+            return self._call_or_replay(op, kernel, operands)
+        with Hold():  # What a call did outside cannot be undone, so its outputs must be kept.
+            outputs = self._call_or_replay(op, kernel, operands)
             kept = [outputs] if op.definition.single_output else list(outputs or ())
-            self.journal.record(
+            self.on_undo(
                 lambda: self._undone_calls.setdefault(op, []).append((operands, outputs)),
                 byte_size([*operands, *kept]),
             )
         return outputs
+
+    def _call_or_replay(self, op: Operation, kernel: Kernel, operands: Sequence[Any]) -> Any:
+        undone = self._undone_calls.get(op)
+        if undone and all(map(_same, undone[-1][0], operands)):
+            return undone.pop()[1]
+        self._undone_calls.pop(op, None)
+        for guard in self.guards:
+            guard(op, operands)
+        return kernel(*operands)
 
     @contextlib.contextmanager
     def sandbox(self, *, external: bool = True) -> Iterator[None]:
@@ -179,14 +188,15 @@ class State:
         """
         with self.lock:
             outer = self.journal, self.muted, self.guards, self._undone_calls
-            journal = self.journal = Journal(sys.maxsize)
-            self.muted, self._undone_calls = True, {}
-            self.guards = [*self.guards, *(() if external else (_refuse_in_sandbox,))]
+            journal = Journal(sys.maxsize)
             try:
+                self.journal, self.muted, self._undone_calls = journal, True, {}
+                self.guards = [*self.guards, *(() if external else (_refuse_in_sandbox,))]
                 yield
             finally:
-                journal.roll_back(0)
-                self.journal, self.muted, self.guards, self._undone_calls = outer
+                with Hold():
+                    journal.roll_back(0)
+                    self.journal, self.muted, self.guards, self._undone_calls = outer
 
     def forget_undone_calls(self) -> None:
         """Give up replaying: from now on, external ops really run again."""
@@ -275,11 +285,12 @@ class VariableCell(Resource):
         elif self.state.journal is not None:
             old = self.value[rows].copy()
             self.state.on_undo(functools.partial(self._put_back, rows, old), old.nbytes)
-        self.value.flags.writeable = True
-        try:
-            yield self.value
-        finally:
-            self.value.flags.writeable = False
+        with Hold():
+            self.value.flags.writeable = True
+            try:
+                yield self.value
+            finally:
+                self.value.flags.writeable = False
 
     def _put_back(self, rows: Any, old: Array) -> None:
         assert self.value is not None

@@ -24,6 +24,9 @@ class Stack(Resource):
         self.limit = limit  # Negative for none.
         self.items: list[Array] = []
 
+    def restore(self, depth: int, *above: Array) -> None:
+        self.items[depth:] = above
+
     def refusal(self, why: str) -> errors.OpError:
         why = "has already been closed." if self.closed else why
         return errors.invalid(f"Stack[{self.op.name}] {why}")
@@ -55,9 +58,9 @@ def push(stack: Stack, value: Array, *, op: Operation) -> Array:
         raise stack.refusal(f"overflowed its max_size ({stack.limit})")
     if op.attrs["T"] is not stack.op.attrs["elem_type"]:
         raise stack.refusal(f"holds {stack.op.attrs['elem_type'].name}, not {op.attrs['T'].name}.")
-    items.append(value)
     if stack.state.journal is not None:
-        stack.state.on_undo(items.pop, value.nbytes)
+        stack.state.on_undo(functools.partial(stack.restore, len(items)), value.nbytes)
+    items.append(value)
     return value
 
 
@@ -67,10 +70,9 @@ def push(stack: Stack, value: Array, *, op: Operation) -> Array:
 def pop(stack: Stack, *, op: Operation) -> Array:
     if stack.closed or not stack.items:
         raise stack.refusal("is empty when calling Pop().")
-    value = stack.items.pop()
     if stack.state.journal is not None:
-        stack.state.on_undo(functools.partial(stack.items.append, value))
-    return value
+        stack.state.on_undo(functools.partial(stack.restore, len(stack.items) - 1, stack.items[-1]))
+    return stack.items.pop()
 
 
 @spellings({"StackClose": "&string", "StackCloseV2": "resource"}, "", "", None)

@@ -58,7 +58,7 @@ class TensorArray(Resource):
         if self.state.journal is not None:
             old = cells.get(index)
             if old is None:
-                self.state.on_undo(functools.partial(cells.pop, index), content.nbytes)
+                self.state.on_undo(functools.partial(cells.pop, index, None), content.nbytes)
             else:
                 self.state.on_undo(functools.partial(cells.__setitem__, index, old))
         cells[index] = content

@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Protocol
 
-from engine.core import errors
+from engine.core import errors, interrupts
 from engine.core.faults import fault_of
 from engine.core.provenance import Owner, owner_of
 from engine.core.state import Journal, State
@@ -94,6 +94,7 @@ class Traffic:
 
     def _step(self, supplier: Supplier) -> None:
         self._check_deadline()
+        interrupts.safe_point()
         self.thread.stepping.append(supplier)
         try:
             supplier.step()
@@ -128,6 +129,7 @@ class Traffic:
                 if self.state.closed:
                     raise errors.CancelledError(message="Session has been closed.")
                 self._check_deadline()
+                interrupts.safe_point()
                 # It takes two looks, since a pool's worker may be just about to take up a job.
                 is_hopeless = not _anyone_may_help(self._waiting)
                 if is_hopeless and was_hopeless:

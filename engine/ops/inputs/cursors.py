@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from engine.core import errors
+from engine.core.interrupts import uninterrupted
 from engine.core.state import Draws, State, byte_size
 
 
@@ -25,6 +26,7 @@ class Cursor:
         self._busy = False
         self._failure: errors.OpError | None = None  # What ended the iterator, and is repeated.
 
+    @uninterrupted
     def next(self) -> Any:
         """The next item, or None at the end. An item that is an error is raised."""
         while self._busy:  # A py_func within lets other threads run.
@@ -51,7 +53,7 @@ class Cursor:
             self._failure = error
             return error
         except BaseException:
-            # A generator does not survive an exception, even Ctrl-C.
+            # A generator does not survive an exception, such as a Ctrl-C that was insisted on.
             message = "This input was interrupted in the middle of a read. Initialize it again."
             self._failure = errors.AbortedError(message=message)
             raise

@@ -1,4 +1,4 @@
-"""Queues. `waiting` says what happens when an op on one would block."""
+"""Queues. `blocking` says what happens when an op on one would block."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ import numpy as np
 from engine.core import dtypes, errors, shapes
 from engine.core.dtypes import DType
 from engine.core.faults import InputExhausted, QueueStarved
+from engine.core.interrupts import interrupted_at_safe_points
 from engine.core.keys import GraphKeys
 from engine.core.operation import Operation
 from engine.core.registry import Effect
@@ -110,6 +111,7 @@ class Queue(Resource):
                     f"{shapes.as_brackets(wanted)}, got {shapes.as_brackets(value.shape)}"
                 )
 
+    @interrupted_at_safe_points
     def put(self, new: Sequence[Element]) -> None:
         if self.closed:
             raise errors.CancelledError(message=f"{self.label} is closed.")
@@ -149,6 +151,7 @@ class Queue(Resource):
 
     # Dequeueing
 
+    @interrupted_at_safe_points
     def top_up(self, count: int = _HEAD_START) -> None:
         """Let the started runners add up to `count` elements, as far as they can at once."""
         goal = len(self.items) + count
@@ -156,6 +159,7 @@ class Queue(Resource):
             if len(self.items) >= goal or not self.traffic.try_to_supply(lambda s: s.fills(self)):
                 return
 
+    @interrupted_at_safe_points
     def take(self, count: int, *, or_fewer: bool = False) -> list[Element]:
         taken: list[Element] = []
         try:

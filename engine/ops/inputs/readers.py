@@ -12,6 +12,7 @@ import numpy as np
 
 from engine.core import errors, shapes
 from engine.core.dtypes import string
+from engine.core.interrupts import interrupted_at_safe_points
 from engine.core.operation import Operation
 from engine.core.registry import Effect
 from engine.core.shapes import Shape
@@ -106,6 +107,7 @@ class Reader(Resource):
         super().__init__(state, op)
         self._parse = parse
 
+    @interrupted_at_safe_points
     def read(self, queue: Queue, count: int) -> list[tuple[str, bytes]]:
         """Up to `count` records. A short result never waits for another file."""
         if queue.types != [string]:

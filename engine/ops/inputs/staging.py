@@ -10,6 +10,7 @@ import numpy as np
 
 from engine.core import errors
 from engine.core.dtypes import DType
+from engine.core.interrupts import interrupted_at_safe_points
 from engine.core.operation import Operation
 from engine.core.registry import Effect
 from engine.core.state import Resource, State
@@ -38,6 +39,7 @@ class StagingArea(Resource):
         self.set(items=items)
         Traffic.of(self.state).wake()
 
+    @interrupted_at_safe_points
     def wait(self, why: str) -> None:
         message = f"The staging area of {self.op.name} is {why}, and nothing can change that."
         Traffic.of(self.state).wait(lambda: errors.DeadlineExceededError(message=message))
@@ -88,15 +90,16 @@ class SparseStore(Resource):
     def add(self, *parts: Array) -> int:
         handle = self.count
         self.set(count=handle + 1)
+        self.state.on_undo(lambda: self.stored.pop(handle, None))
         self.stored[handle] = tuple(map(frozen, parts))
-        self.state.on_undo(lambda: self.stored.pop(handle))
         return handle
 
     def take(self, handle: int) -> Sequence[Array]:
         if handle not in self.stored:
             raise errors.invalid(f"Unable to find SparseTensor: {handle} in map: {self.op.name}")
-        parts = self.stored.pop(handle)
+        parts = self.stored[handle]
         self.state.on_undo(lambda: self.stored.update({handle: parts}), parts[0].nbytes)
+        del self.stored[handle]
         return parts
 
 

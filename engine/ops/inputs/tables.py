@@ -12,6 +12,7 @@ import numpy as np
 from engine.core import errors, shapes
 from engine.core.dtypes import DType
 from engine.core.faults import UninitializedResource
+from engine.core.interrupts import uninterrupted
 from engine.core.operation import Operation
 from engine.core.registry import Effect
 from engine.core.shapes import Shape
@@ -90,6 +91,7 @@ class Table(Resource):
     def remove(self, keys: Array) -> None:
         self._change(dict.fromkeys(self._keys(keys), _ABSENT))
 
+    @uninterrupted
     def _change(self, changes: dict[Any, Any]) -> None:
         old = {key: self.entries.get(key, _ABSENT) for key in changes}
         self.state.on_undo(functools.partial(self._write, old), _ENTRY_BYTES * len(old))

@@ -51,6 +51,16 @@ def _update_shape(op: Operation) -> Shape:
     return sizes
 
 
+def _replace_together(cells: Sequence[VariableCell], values: Values) -> None:
+    """Ctrl-C must not part a variable from its slots. This costs less than holding it back."""
+    try:
+        for cell, value in zip(cells, values):
+            cell.replace(value)
+    except KeyboardInterrupt:
+        _replace_together(cells, values)
+        raise
+
+
 def _kernels(rule: Callable[..., Values], count: int, names: list[str]) -> tuple[Kernel, Kernel]:
     """The dense and the sparse kernel. The first `count` inputs are variables."""
     grad_at = next(at for at, name in enumerate(names) if name in _GRADIENT)
@@ -66,8 +76,7 @@ def _kernels(rule: Callable[..., Values], count: int, names: list[str]) -> tuple
         values = [*[cell.read() for cell in inputs[:count]], *inputs[count:]]
         check(values, values[0].shape)
         chosen = {name: op.attrs[name] for name in options if name in op.attrs}
-        for cell, value in zip(inputs, rule(*values, **chosen)):
-            cell.replace(value)
+        _replace_together(inputs, rule(*values, **chosen))
         return inputs[0]  # type: ignore[no-any-return]
 
     def sparse(*inputs: Any, op: Operation) -> VariableCell:
