@@ -250,6 +250,7 @@ class VariableCell(Resource):
     """A variable's value. A write binds a new array, so whoever read the old one keeps it."""
 
     value: Array | None = None
+    edited_rows: Any = None  # Of the latest sparse update, for whoever checks what it wrote.
 
     def read(self) -> Array:
         if self.value is None:
@@ -285,6 +286,7 @@ class VariableCell(Resource):
         elif self.state.journal is not None:
             old = self.value[rows].copy()
             self.state.on_undo(functools.partial(self._put_back, rows, old), old.nbytes)
+        self.edited_rows = rows
         with Hold():
             self.value.flags.writeable = True
             try:

@@ -69,8 +69,12 @@ class Tracer:
         bad = [value for value in executed.outputs if self._is_bad(value)]
         if not computes(op):
             for value in bad:
-                if not self.link_of(value) and not op.inputs:
+                if self.link_of(value):
+                    continue
+                if not op.inputs:
                     self._note(value, Link(op, None, None))
+                elif op.outputs and (written := self._stored.get(_holder(op.outputs[0]))):
+                    self._note(value, written)  # A write may copy, which ends the identity.
             return
         if not bad and not writes:
             return
@@ -93,8 +97,8 @@ class Tracer:
         operands = list(zip(op.inputs, executed.operands))
         for test in (worst, self._is_bad):
             suspects = [(tensor, value) for tensor, value in operands if test(value)]
-            for _, value in suspects:
-                if link := self.link_of(value):
+            for tensor, value in suspects:
+                if link := self.link_of(value) or self._stored.get(_holder(tensor)):
                     return link
             if suspects:
                 return Link(_holder(suspects[0][0]), None, None)

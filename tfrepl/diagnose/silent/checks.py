@@ -93,6 +93,8 @@ class Checks:
         with contained("check for silent faults"):
             for graph in graphs:
                 self._settle(graph, is_final=is_final)
+            context = Context(namespace=self._namespace())
+            self._tell([watch.numbers.sweep(context) for watch in list(self._watches.values())])
         self._since_settled.clear()
 
     def _settle(self, graph: Graph, *, is_final: bool) -> None:

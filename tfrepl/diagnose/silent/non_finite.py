@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import itertools
 from collections import deque
@@ -67,6 +68,7 @@ class NonFiniteCheck:
         self._cells = [run.session.state.variable(op) for op in floats]
         self._sizes: deque[float] = deque(maxlen=6)  # Of the variables, squared, after each run.
         self._tolerated: set[object] = set()  # What holds an Inf on purpose.
+        self._is_sampled = False  # Whether a variable has been read only in part since `sweep`.
 
     def sees_trouble(self, values: Sequence[Array]) -> bool:
         """A sum of squares is finite only if every term is, and it also shows growth."""
@@ -80,6 +82,12 @@ class NonFiniteCheck:
                 continue
             if runs % max(_SWEEP, value.size >> 14) == 0 and not isfinite(np.vdot(value, value)):
                 total = np.inf
+            self._is_sampled = True
+            if cell.edited_rows is not None:
+                with contextlib.suppress(IndexError):  # It has been given another shape since.
+                    edited = value[cell.edited_rows]
+                    total += float(np.vdot(edited, edited))
+                cell.edited_rows = None
             # A bad input spoils a whole row of a layer's gradient, and a bad error a whole column.
             rows = value.reshape(-1, value.shape[-1]) if value.flags.c_contiguous else value
             if len(rows) <= _SMALL >> 2:
@@ -92,6 +100,28 @@ class NonFiniteCheck:
             value = values[position]
             total += float(np.vdot(value, value) if value.ndim else value)
         return not isfinite(total) and bool(self._troubled(values))
+
+    def sweep(self, context: Context) -> Diagnosis | None:
+        """Read the large variables whole, for what the samples of the last runs have missed."""
+        was_sampled, self._is_sampled = self._is_sampled, False
+        if not was_sampled or self._part.non_finite is not None:
+            return None
+        for cell in self._cells:
+            op, value = cell.op, cell.value
+            is_bad = is_non_finite if op in self._effects.trained else has_nan
+            if value is not None and value.size > _SMALL and is_bad(value):
+                write = self._effects.trained.get(op) or self._effects.assigned[op]
+                self._part.non_finite = Diagnosis(
+                    "non-finite",
+                    f"{'NaN' if has_nan(value) else 'Inf'} has reached {context.ref(op)}",
+                    severity="warning",
+                    locations=[context.made(write, "writes it"), context.made(op, "not finite")],
+                    explanation=[_bad_values(value)],
+                    fixes=["`break --nan` stops at the op that makes it."],
+                    nodes=[op, write],
+                )
+                break
+        return self._part.non_finite
 
     def _troubled(self, values: Sequence[Array]) -> list[tuple[Operation, Array]]:
         held = [(tensor.op, values[position]) for position, tensor in self._fetches.items()]
