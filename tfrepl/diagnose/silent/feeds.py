@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor
 from engine.core.provenance import Site
 from engine.core.values import Array
-from engine.runtime.plan import Plan
 from engine.runtime.session import Run
 from tfrepl.analysis import op_kinds
 from tfrepl.analysis.names import born_as
@@ -18,18 +15,26 @@ from tfrepl.analysis.nodes import needed_ops
 from tfrepl.analysis.paths import shortest_path
 from tfrepl.diagnose.context import Context, call_of
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix
+from tfrepl.diagnose.silent.registry import Findings, Look, PlanWatch, Rest, at_rest, each_run
 from tfrepl.diagnose.variable_history import Effects, VariableHistory
 from tfrepl.diagnose.wording import dtype_name, index_text, listing
 from tfrepl.source import frames, syntax
 from tfrepl.source.assignments import target_at
 
 
-def whole_number_feeds(plan: Plan) -> dict[int, Tensor]:
-    """The feeds whose conversion may lose something, by their positions."""
-    return {at: t for at, t in enumerate(plan.fed) if t.dtype.is_integer or t.dtype.is_bool}
+@each_run
+def lossy_feeds(watch: PlanWatch, first: Run) -> Look | None:
+    fed = enumerate(first.plan.fed)
+    watched = {at: tensor for at, tensor in fed if tensor.dtype.is_integer or tensor.dtype.is_bool}
+
+    def look(run: Run, values: list[Array]) -> Findings | None:
+        lossy = _first_lossy(run, watched, watch.effects)
+        return lossy and [_explain_loss(*lossy, watch.context(run))]
+
+    return look if watched else None
 
 
-def first_lossy(
+def _first_lossy(
     run: Run, watched: dict[int, Tensor], effects: Effects
 ) -> tuple[Tensor, Array, Array] | None:
     """A feed that was changed, as given and as converted. It is not watched from then on."""
@@ -43,7 +48,7 @@ def first_lossy(
     return None
 
 
-def explain_loss(tensor: Tensor, given: Array, fed: Array, context: Context) -> Diagnosis:
+def _explain_loss(tensor: Tensor, given: Array, fed: Array, context: Context) -> Diagnosis:
     changed = given != fed
     position = np.unravel_index(np.argmax(changed), changed.shape)
     dtype, call = dtype_name(tensor), call_of(tensor.op)
@@ -74,15 +79,20 @@ def _suspects(graph: Graph) -> dict[Operation, Diagnosis]:
     return suspects
 
 
-def note_bypasses(run: Run, context: Context) -> None:
+@each_run
+def note_bypasses(watch: PlanWatch, run: Run) -> None:
     inner = [t.op for t in run.given if t.op.type not in op_kinds.PLACEHOLDERS and t.op.origin]
     for op in inner[:16]:
         for placeholder in needed_ops([op]):
             if placeholder.type == "Placeholder" and (site := _rebinding(placeholder, op)):
-                _suspects(op.graph)[placeholder] = _bypassed(placeholder, op, site, context)
+                _suspects(op.graph)[placeholder] = _bypassed(
+                    placeholder, op, site, watch.context(run)
+                )
 
 
-def bypassed_placeholders(graph: Graph) -> Iterator[Diagnosis]:
+@at_rest
+def bypassed_placeholders(rest: Rest) -> Findings:
+    graph = rest.graph
     fed = VariableHistory.of(graph).fed
     return (found for op, found in _suspects(graph).items() if op.outputs[0] not in fed)
 

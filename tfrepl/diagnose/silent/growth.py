@@ -7,14 +7,29 @@ from dataclasses import dataclass
 from engine.core import provenance
 from engine.core.graph import Graph
 from engine.core.operation import Operation
+from engine.core.values import Array
+from engine.runtime.session import Run
 from tfrepl.analysis import op_kinds
 from tfrepl.analysis.phrases import plural
 from tfrepl.diagnose import origins
 from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis
+from tfrepl.diagnose.silent.registry import Findings, Look, PlanWatch, each_run
 from tfrepl.source import frames
 
 _GAPS = 10
+
+
+@each_run
+def graph_growth(watch: PlanWatch, first: Run) -> Look:
+    graph, growth = watch.graph, Growth.of(watch.graph)
+
+    def look(run: Run, values: list[Array]) -> Findings | None:
+        if graph.version != growth.version and growth.take_in(graph):
+            return [growth.explain(watch.context(run))]
+        return None
+
+    return look
 
 
 @dataclass

@@ -9,6 +9,7 @@ from engine.core.graph import Graph
 from engine.core.keys import GraphKeys
 from engine.core.operation import Operation, Tensor
 from engine.core.shapes import Shape
+from engine.core.values import Array
 from engine.runtime.plan import Plan
 from engine.runtime.session import Run
 from tfrepl.analysis import op_kinds
@@ -18,10 +19,27 @@ from tfrepl.diagnose import engine_calls, origins
 from tfrepl.diagnose.context import Context, call_of, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix
 from tfrepl.diagnose.replay import real_shapes
+from tfrepl.diagnose.silent.registry import Findings, Look, PlanWatch, each_run
 from tfrepl.diagnose.variable_history import collected
 from tfrepl.diagnose.wording import shape_text
 
 _MAX_LOOKS = 3
+
+
+@each_run
+def softmax_twice(watch: PlanWatch, first: Run) -> Look | None:
+    found = list(double_softmaxes(first.plan.needs, watch.context(first)))
+    return (lambda run, values: found) if found else None
+
+
+@each_run
+def suspicious_broadcasts(watch: PlanWatch, first: Run) -> Look | None:
+    broadcasts = Broadcasts(first.plan)
+
+    def look(run: Run, values: list[Array]) -> Findings | None:
+        return broadcasts.decide(run, watch.context(run)) if broadcasts.undecided else None
+
+    return look if broadcasts.undecided else None
 
 
 def double_softmaxes(ops: Iterable[Operation], context: Context) -> Iterator[Diagnosis]:

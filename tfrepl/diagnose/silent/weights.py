@@ -5,6 +5,7 @@ from __future__ import annotations
 from engine.core.graph import Graph
 from engine.core.keys import GraphKeys
 from engine.core.operation import Operation, Tensor
+from engine.core.values import Array
 from engine.ops.support.constants import constant_value
 from engine.runtime.session import Run
 from tfrepl.analysis import op_kinds
@@ -17,6 +18,7 @@ from tfrepl.diagnose import engine_calls, origins
 from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis
 from tfrepl.diagnose.replay import replay
+from tfrepl.diagnose.silent.registry import Findings, Look, PlanWatch, Rest, at_rest, each_run
 from tfrepl.diagnose.variable_history import (
     Effects,
     SessionWrites,
@@ -34,7 +36,23 @@ _STEPS_AT_END = 2
 _STEPS_MIDWAY = 10
 
 
-def reinitialized(
+@each_run
+def reinitialized_variables(watch: PlanWatch, first: Run) -> Look | None:
+    effects, part = watch.effects, watch.part
+
+    def look(run: Run, values: list[Array]) -> Findings | None:
+        return [_reinitialized(run, effects, part, watch.context(run))] if part.unread else None
+
+    return look if effects.initialized else None
+
+
+@at_rest
+def forgotten_variables(rest: Rest) -> Findings:
+    yield unshared_weights(rest.graph, rest.context, is_final=rest.is_final)
+    yield update_ops_not_run(rest.graph, rest.context, is_final=rest.is_final)
+
+
+def _reinitialized(
     run: Run, effects: Effects, part: SessionWrites, context: Context
 ) -> Diagnosis | None:
     lost = sorted(part.unread.keys() & effects.initialized.keys(), key=lambda op: op.index)
@@ -206,8 +224,12 @@ def _training_flag(layer: list[Operation], effects: Effects) -> Tensor | None:
     return flag
 
 
-def note_computed_flags(run: Run, effects: Effects) -> None:
+@each_run
+def note_computed_flags(watch: PlanWatch, run: Run) -> None:
     """Find the mode of layers that take it from a variable or a comparison, by a replay."""
+    effects = watch.effects
+    if not effects.trained:
+        return
     updates = map(node_of, run.session.graph.get_collection(GraphKeys.UPDATE_OPS))
     layers = (_layer_of(op) for op in updates if op and op not in effects.ops)
     flags = {
