@@ -19,8 +19,9 @@ from tfrepl.debugger.stepping import Executed, PausedRun
 from tfrepl.errors import CommandError, UsageError
 from tfrepl.render.messages import Message
 from tfrepl.render.stepping import BreakpointList
+from tfrepl.workspace.expressions import evaluate_on_values, names_in, tensor_called
 from tfrepl.workspace.resolve import lookup, resolve, resolve_one
-from tfrepl.workspace.run_control import RunControl, evaluate_on_values, names_in, tensor_called
+from tfrepl.workspace.run_control import RunControl
 from tfrepl.workspace.state import Workspace
 
 _USAGE = "break (NAME... | --op TYPE | --line FILE:LINE | --nan) [if EXPR]"

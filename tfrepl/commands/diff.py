@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +31,8 @@ def diff(workspace: Workspace, path: Path, *, checkpoint: Path | None = None) ->
     > diff optimized.pb
     > diff model.meta --checkpoint model.ckpt-9000
     """
-    ours, model = workspace.session, workspace.model
-    theirs = read_model(workspace, path, workspace.prefix, checkpoint=checkpoint).session
+    ours, model = workspace.session, workspace.loaded.model
+    theirs = read_model(workspace, path, workspace.loaded.prefix, checkpoint=checkpoint).session
 
     def value_of(variable: Operation) -> Any:
         return (ours if variable.graph is ours.graph else theirs).state.variable(variable).value
@@ -49,7 +50,7 @@ def diff(workspace: Workspace, path: Path, *, checkpoint: Path | None = None) ->
 
 def _compare_values(workspace: Workspace, theirs: Session, result: Comparison) -> None:
     ours = workspace.session
-    fetches = workspace.outputs or likely_outputs(ours.graph)
+    fetches = workspace.loaded.outputs or likely_outputs(ours.graph)
     with ours.state.sandbox():
         feeds = workspace.feed_dict(fetches)
         their_feeds = {
@@ -69,10 +70,10 @@ def _twin(tensor: Tensor, session: Session) -> Tensor | None:
     return op.outputs[tensor.value_index] if op and tensor.value_index < len(op.outputs) else None
 
 
-def _computable(fetches: list[Tensor], fed: dict[Tensor, Any]) -> list[Tensor]:
+def _computable(fetches: Sequence[Tensor], fed: dict[Tensor, Any]) -> list[Tensor]:
     """The fetches that these feeds suffice for, or else all, so that the run names the lack."""
 
     def has_feeds(tensor: Tensor) -> bool:
         return all(op.type != "Placeholder" for op in needed_ops([tensor.op], fed))
 
-    return list(filter(has_feeds, fetches)) or fetches
+    return list(filter(has_feeds, fetches)) or list(fetches)

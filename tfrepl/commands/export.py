@@ -88,7 +88,9 @@ def export(
 
 def guard_file(workspace: Workspace, file: Path, kind: str) -> None:
     """Refuse to replace a file of the open model, a script, or a file of another kind."""
-    check_destination(file, kind, workspace.model.real_paths if workspace.model else ())
+    check_destination(
+        file, kind, workspace.loaded.model.real_paths if workspace.loaded.model else ()
+    )
 
 
 def _check_control_flow(ends: Sequence[Tensor | Operation], inputs: Sequence[Tensor]) -> None:

@@ -72,8 +72,8 @@ def graph(
         depth,
         hide=not all_,
         fold=not all_ or file_format == "html" or bool(depth and not centres),
-        outputs=workspace.outputs,
-        aliases=workspace.aliases,
+        outputs=workspace.loaded.outputs,
+        aliases=workspace.loaded.aliases,
         marks=_marks(workspace, names),
     )
     try:
@@ -148,7 +148,11 @@ def _marks(workspace: Workspace, names: PythonNames) -> dict[Operation, list[Mar
 
 
 def _model_name(workspace: Workspace) -> str:
-    return os.path.basename(os.path.abspath(workspace.model.path)) if workspace.model else "graph"
+    return (
+        os.path.basename(os.path.abspath(workspace.loaded.model.path))
+        if workspace.loaded.model
+        else "graph"
+    )
 
 
 def _content(view: View, heading: str, file_format: str) -> bytes:

@@ -18,7 +18,7 @@ from tfrepl.analysis.phrases import plural
 from tfrepl.commands.declare import command, find_command
 from tfrepl.errors import CommandError
 from tfrepl.render.messages import Message
-from tfrepl.workspace.state import Workspace
+from tfrepl.workspace.state import LoadedModel, Workspace
 
 if TYPE_CHECKING:
     from engine.library.loading import Model
@@ -66,16 +66,16 @@ def open_into(
     _check_not_paused(workspace)
     model = read_model(workspace, path, prefix, tags, signature, checkpoint, allow_io=allow_io)
     workspace.start_over(model.session)
-    workspace.model, workspace.prefix = model, prefix
-    workspace.guards = list(model.session.state.guards)
+    guards = list(model.session.state.guards)
+    workspace.loaded = LoadedModel(model, prefix, guards)
     if model.signature:
         chosen, tensor = model.signatures[model.signature], model.graph.get_tensor_by_name
-        workspace.outputs = list(dict.fromkeys(map(tensor, chosen.outputs.values())))
-        workspace.inputs = list(dict.fromkeys(map(tensor, chosen.inputs.values())))
+        outputs = list(dict.fromkeys(map(tensor, chosen.outputs.values())))
+        inputs = list(dict.fromkeys(map(tensor, chosen.inputs.values())))
         keys = {**chosen.outputs, **chosen.inputs}.items()
         # A node's own name wins over a key.
-        free = {key: name for key, name in keys if key not in model.graph.by_name}
-        workspace.aliases = {key: tensor(name) for key, name in free.items()}
+        aliases = {key: tensor(name) for key, name in keys if key not in model.graph.by_name}
+        workspace.loaded = LoadedModel(model, prefix, guards, aliases, inputs, outputs)
 
 
 def read_model(

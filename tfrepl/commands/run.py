@@ -107,7 +107,7 @@ def _initialize_tables(workspace: Workspace) -> int:
     count = 0
     for initializer in workspace.graph.get_collection(GraphKeys.TABLE_INITIALIZERS):
         # Loading has seen to a model's own tables. One that is filled already objects.
-        if workspace.model is None or op_of(initializer).origin:
+        if workspace.loaded.model is None or op_of(initializer).origin:
             with contextlib.suppress(errors.FailedPreconditionError):
                 workspace.run([initializer])
                 count += 1

@@ -23,8 +23,9 @@ from tfrepl.render.messages import Message
 from tfrepl.render.stepping import StopReport
 from tfrepl.render.text import plain
 from tfrepl.render.values import value_line
+from tfrepl.workspace.expressions import evaluate_on_values
 from tfrepl.workspace.resolve import as_tensor, resolve, resolve_one
-from tfrepl.workspace.run_control import RunControl, evaluate_on_values
+from tfrepl.workspace.run_control import RunControl
 from tfrepl.workspace.state import Workspace
 
 CountOrName = Annotated[str, ArgumentKind(verbatim, complete="node", spaces=True)]

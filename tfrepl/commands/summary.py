@@ -32,16 +32,16 @@ def summary(workspace: Workspace) -> Summary:
     a graph that ends in a loss, `predicts` is what the layers give before it meets the labels.
     """
     graph, names = workspace.graph, workspace.names()
-    outputs = workspace.outputs or likely_outputs(graph)
-    declared = workspace.inputs if workspace.outputs else None
+    outputs = workspace.loaded.outputs or likely_outputs(graph)
+    declared = workspace.loaded.inputs if workspace.loaded.outputs else None
     facts = overview(graph, outputs, declared, workspace.fed)
     shown = (*facts.inputs, *facts.predictions, *outputs)
     python = {each: names.name(each.op) for each in shown if len(each.op.outputs) == 1}
     labels = {tensor: name for tensor, name in python.items() if name}
-    labels |= {tensor: key for key, tensor in workspace.aliases.items()}
+    labels |= {tensor: key for key, tensor in workspace.loaded.aliases.items()}
     return Summary(
         graph,
-        workspace.model,
+        workspace.loaded.model,
         facts,
         outputs,
         labels,

@@ -52,6 +52,7 @@ class Stop(NamedTuple):
     breakpoint: Breakpoint | None = None
     stopped_by: Operation | None = None
     executed: Executed | None = None  # For a breakpoint that is tested after its op.
+    short_of: Place | None = None  # Where an interrupted run had got to, if this is earlier.
 
 
 class _Replacement(NamedTuple):
@@ -188,6 +189,10 @@ class PausedRun:
             self._advance()
         return self.result
 
+    def interrupt(self) -> None:
+        """Make the motion that is under way stop between two ops. Any thread may call this."""
+        self._interrupted = True
+
     def go_to(self, place: Place, seconds: float = float("inf")) -> bool:
         """Run, past any breakpoint, to where a compiled run stopped. False if time ran out."""
         deadline = time.monotonic() + seconds
@@ -289,7 +294,7 @@ class PausedRun:
         def note(number: int, frame: object) -> None:
             if self._interrupted:
                 raise KeyboardInterrupt
-            self._interrupted = True
+            self.interrupt()
 
         self._interrupted = False
         if threading.current_thread() is not threading.main_thread():

@@ -22,9 +22,10 @@ from tfrepl.diagnose.diagnosis import Diagnosis
 from tfrepl.errors import CommandError
 from tfrepl.render.messages import Message, Refusal
 from tfrepl.scripts.compat.old_python import python_2_sign
+from tfrepl.scripts.interrupts import pausing_on_interrupt
 from tfrepl.scripts.program import Program, exit_status, traceback_text
-from tfrepl.workspace import run_control
 from tfrepl.workspace.diagnoses import DiagnosisLog, python_failure
+from tfrepl.workspace.run_control import RunControl, keep_feeds
 from tfrepl.workspace.state import Workspace
 
 _FAILURE = 1
@@ -51,16 +52,18 @@ def run_script(
         return _CANNOT_START
     workspace.namespace = program.namespace
     at_terminal = not batch and sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
-    if at_terminal:
-        run_control.pause_on_interrupt(workspace)
-    if stop_at_run is not None:
-        run_control.stop_at_run(workspace, stop_at_run)
-    elif not at_terminal:
+    interrupts = contextlib.ExitStack()
+    if at_terminal or stop_at_run is not None:
+        controller = workspace.part(RunControl).controller
+        controller.stop_at_run = stop_at_run
+        if at_terminal:
+            interrupts.enter_context(pausing_on_interrupt(controller))
+    else:
         history.kept_bytes = 0  # Nobody can ask to rewind.
 
     log = workspace.part(DiagnosisLog)
     log.watcher.checks = checks
-    with run_control.pausing_between_runs(workspace) if at_terminal else contextlib.nullcontext():
+    with interrupts:
         status, failure = _outcome(workspace, program)
     if failure is not None:
         _show_failure(workspace, failure)
@@ -147,13 +150,13 @@ def _visible_names(workspace: Workspace, error: BaseException) -> dict[str, Any]
 def _post_mortem(workspace: Workspace, error: Exception) -> None:
     """Leave the user in the shell, with the names that the failing code could see."""
     workspace.namespace = _visible_names(workspace, error)
-    position = run_control.open_post_mortem(workspace, error)
+    position = workspace.part(RunControl).open_post_mortem(error)
     workspace.follow_python()
     kept = "names"
     if run := run_of(error):
         run.session.reopen()
         workspace.adopt(run.session)
-        run_control.keep_feeds(workspace, run)
+        keep_feeds(workspace, run)
         kept = "names and feeds" if workspace.feeds else kept
     workspace.output.show(position)
     advice = f"The script has ended, and its {kept} are here. Try `help`; Ctrl-D leaves."

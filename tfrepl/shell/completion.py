@@ -146,7 +146,7 @@ def _about(op: Operation) -> str:
 
 def _nodes(workspace: Workspace, word: str, *, inputs_first: bool = False) -> list[Match]:
     own = {name: op for name, value in workspace.namespace.items() if (op := node_of(value))}
-    own |= {name: tensor.op for name, tensor in workspace.aliases.items()}
+    own |= {name: tensor.op for name, tensor in workspace.loaded.aliases.items()}
     nodes = own | cached(workspace.graph, _nodes_by_name) | own
     nodes.pop("_", None)
     names = fuzzy(word, nodes)

@@ -19,7 +19,7 @@ from engine.core import provenance
 from tfrepl.render.output import Output
 from tfrepl.render.story import Narration, Typed
 from tfrepl.shell.batch import Batch
-from tfrepl.shell.interpreter import Interpreter
+from tfrepl.shell.interpreter import Interpreter, stream_output
 from tfrepl.workspace.state import Workspace
 
 DEFAULT_STORY = 3
@@ -38,7 +38,7 @@ def run_demo(workspace: Workspace, number: int | None, lines: Sequence[str] | No
     at_terminal = lines is None and sys.stdin is not None and sys.stdin.isatty()
     if lines is None and not at_terminal:
         lines = (sys.stdin.read().splitlines() if sys.stdin else []) or None
-    if lines is not None or workspace.output.json:
+    if lines is not None or stream_output(workspace).json:
         with _unseen(workspace):
             play(workspace, story)
         Batch(workspace, lines or ()).interact()
@@ -68,7 +68,7 @@ def play(workspace: Workspace, story: Path) -> None:
     # Under its real path the story would pass for the debugger's own code.
     linecache.cache[story.name] = (len(source), None, lines, story.name)
     tree = ast.parse(source, story.name)
-    output, interpreter = workspace.output, Interpreter(workspace)
+    output, interpreter = stream_output(workspace), Interpreter(workspace)
     errors, output.errors = output.errors, output.stream  # Its failures are part of the show.
     output.show(Narration(ast.get_docstring(tree) or "", is_title=True))
     shown = tree.body[0].end_lineno or 0

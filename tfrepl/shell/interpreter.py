@@ -12,6 +12,7 @@ from tfrepl.analysis.spelling import closest
 from tfrepl.commands.declare import Command, command_modules, find_command
 from tfrepl.commands.parsing import call
 from tfrepl.errors import CommandError, RunAborted
+from tfrepl.render.output import Output
 from tfrepl.shell.dispatch import Reading, read_line
 from tfrepl.workspace.diagnoses import DiagnosisLog, explain_failure
 from tfrepl.workspace.resolve import lookup
@@ -34,6 +35,12 @@ _HABITS = {
     "r": "run",
     "s": "step",
 }
+
+
+def stream_output(workspace: Workspace) -> Output:
+    """The output of a workspace that a shell has made, with the streams that commands never see."""
+    assert isinstance(workspace.output, Output)
+    return workspace.output
 
 
 class Interpreter:
@@ -65,7 +72,7 @@ class Interpreter:
         except RunAborted:
             workspace.follow_python()
         except (Exception, KeyboardInterrupt) as error:
-            if isinstance(error, BrokenPipeError) and not workspace.output.stream.isatty():
+            if isinstance(error, BrokenPipeError) and not stream_output(workspace).stream.isatty():
                 raise  # Whoever read our output has gone.
             workspace.follow_python()
             with self._warnings_shown():

@@ -22,7 +22,7 @@ from tfrepl.render.text import escape, shorten
 from tfrepl.shell.batch import is_complete, join_python, opens_block
 from tfrepl.shell.completion import complete
 from tfrepl.shell.highlighting import STYLE, LineLexer
-from tfrepl.shell.interpreter import Interpreter
+from tfrepl.shell.interpreter import Interpreter, stream_output
 from tfrepl.shell.toolbar import toolbar_text
 from tfrepl.workspace.state import Workspace
 
@@ -38,7 +38,8 @@ class Prompt:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.interpreter = Interpreter(workspace)
-        workspace.output.paging = workspace.output.stream.isatty()
+        self._output = stream_output(workspace)
+        self._output.paging = self._output.stream.isatty()
         self._completer = _Completer(workspace)
         self._session = PromptSession[str](
             history=_history(),
@@ -62,7 +63,7 @@ class Prompt:
     def interact(self, until: Callable[[], bool] = lambda: False) -> None:
         """Prompt until Ctrl-D, or until `until()` holds."""
         while not until():
-            self.workspace.output.end_progress()
+            self._output.end_progress()
             try:
                 toolbar = toolbar_text(self.workspace)
                 self._execute(self._session.prompt(self._message(), bottom_toolbar=toolbar))
@@ -77,9 +78,9 @@ class Prompt:
         return [("class:position", position), ("class:prompt", "tfrepl> ")]
 
     def _execute(self, text: str) -> None:
-        from tfrepl.workspace.run_control import pause_on_interrupt  # Not before the first prompt.
+        from tfrepl.workspace.run_control import RunControl  # Not before the first prompt.
 
-        self.workspace.part(pause_on_interrupt)
+        self.workspace.part(RunControl).controller.pauses_on_interrupt = True
         if not text.strip():
             text = self.interpreter.repeatable if self.workspace.pause else ""
         inputs = [text] if text else []

@@ -18,8 +18,8 @@ _NAME_WIDTH = 20
 def toolbar_text(workspace: Workspace) -> str:
     """Describe the workspace. This runs before each prompt, so it does no analysis of the graph."""
     size = plural(len(workspace.graph.operations), "node")
-    if workspace.model is not None:
-        size = f"{shorten(Path(workspace.model.path).resolve().name, _NAME_WIDTH)}: {size}"
+    if workspace.loaded.model is not None:
+        size = f"{shorten(Path(workspace.loaded.model.path).resolve().name, _NAME_WIDTH)}: {size}"
     parts = [size]
     if workspace.pause:
         parts.append(f"paused at {workspace.pause.label}")
@@ -33,11 +33,18 @@ def toolbar_text(workspace: Workspace) -> str:
 def _waiting(workspace: Workspace) -> list[str]:
     if workspace.pause:
         return []
-    inputs = workspace.inputs if workspace.outputs else cached(workspace.graph, _read_placeholders)
+    inputs = (
+        workspace.loaded.inputs
+        if workspace.loaded.outputs
+        else cached(workspace.graph, _read_placeholders)
+    )
     unfed = [tensor for tensor in inputs if tensor not in workspace.feeds]
     if not unfed:
         return []
-    keys, names = {tensor: key for key, tensor in workspace.aliases.items()}, workspace.names()
+    keys, names = (
+        {tensor: key for key, tensor in workspace.loaded.aliases.items()},
+        workspace.names(),
+    )
     return [shorten(keys.get(each) or names.label(each.op), _NAME_WIDTH) for each in unfed]
 
 

@@ -15,6 +15,6 @@ def named(
 ) -> Named:
     """Label a value with the name that the user is most likely to know."""
     name = element_name(element)
-    keys = (key for key, tensor in workspace.aliases.items() if tensor is element)
+    keys = (key for key, tensor in workspace.loaded.aliases.items() if tensor is element)
     python = names.tensor_name(element) if isinstance(element, Tensor) else names.name(element)
     return Named(name, python or next(keys, name), value, note)

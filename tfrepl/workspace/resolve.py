@@ -88,7 +88,7 @@ def _by_graph_name(workspace: Workspace, text: str) -> list[Element]:
     name, index = match.groups() if (match := _TENSOR_NAME.fullmatch(text)) else (text, None)
     op = find_node(workspace.graph, name)
     if op is None:
-        alias = workspace.aliases.get(text)
+        alias = workspace.loaded.aliases.get(text)
         return [alias] if alias is not None else _inside_functions(workspace, text)
     if index is None:
         return [_default_element(op)]
@@ -175,5 +175,5 @@ def _unknown(workspace: Workspace, text: str) -> UnknownNameError:
     if text in ("true", "false"):
         return UnknownNameError(message, [], f"Python spells it `{text.title()}`.")
     bound = [name for name, value in workspace.namespace.items() if _graph_objects(value)]
-    names = dict.fromkeys([*bound, *workspace.aliases, *map(node_name, nodes)])
+    names = dict.fromkeys([*bound, *workspace.loaded.aliases, *map(node_name, nodes)])
     return UnknownNameError(message, closest(text.removesuffix(":0").strip("*'\""), names))

@@ -7,6 +7,7 @@ import contextlib
 import itertools
 import linecache
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
@@ -25,7 +26,7 @@ from tfrepl.analysis.outputs import likely_outputs
 from tfrepl.debugger.history import history
 from tfrepl.debugger.priority import Priority
 from tfrepl.errors import CommandError
-from tfrepl.render.output import Output
+from tfrepl.workspace.output import Output
 from tfrepl.workspace.resolve import Element, lookup, operand_names
 
 if TYPE_CHECKING:
@@ -41,6 +42,18 @@ class Feed(NamedTuple):
 
     value: Any
     source: str  # As the user typed it.
+
+
+@dataclass(frozen=True)
+class LoadedModel:
+    """What `load` opened. A graph that was built in Python has an empty one."""
+
+    model: Model | None = None
+    prefix: str = ""  # The scope that it was opened under.
+    guards: Sequence[Callable[..., None]] = ()  # What confines it, in any session.
+    aliases: Mapping[str, Tensor] = field(default_factory=dict)  # The keys of its signature.
+    inputs: Sequence[Tensor] = ()  # The inputs and outputs of that signature.
+    outputs: Sequence[Tensor] = ()
 
 
 class Pause(Protocol):
@@ -66,13 +79,13 @@ class Workspace:
 
     def __init__(
         self,
-        output: Output | None = None,
+        output: Output,
         *,
         namespace: dict[str, Any] | None = None,
         session: Session | None = None,
         allow_io: bool = False,
     ) -> None:
-        self.output = output or Output()
+        self.output = output
         self.allow_io = allow_io
         self.namespace: dict[str, Any] = (
             {"__name__": "__main__"} if namespace is None else namespace
@@ -82,12 +95,7 @@ class Workspace:
         # Reads and runs the user's lines until its argument holds or they end. A shell sets it.
         self.interact: Callable[[Callable[[], bool]], None] = lambda until: None
         self.pause: Pause | None = None
-        self.model: Model | None = None  # What `load` opened.
-        self.prefix = ""  # The scope that it was opened under.
-        self.guards: list[Callable[..., None]] = []  # What confines it, in any session.
-        self.aliases: dict[str, Tensor] = {}  # The keys of the model's signature.
-        self.inputs: list[Tensor] = []  # The inputs and outputs of that signature.
-        self.outputs: list[Tensor] = []
+        self.loaded = LoadedModel()
         self.feeds: dict[Tensor, Feed] = {}
         self.last_run: Run | None = None  # Until the standing feeds change.
         self.latest: dict[Tensor, Any] = {}  # What that run fetched, and what was looked at since.
@@ -135,11 +143,11 @@ class Workspace:
     def adopt(self, session: Session) -> None:
         """Make commands act on `session`. Feeds stay if its graph is the same."""
         if session.graph is not self.graph:
-            self.model, self.prefix, self.guards = None, "", []
-            self.aliases, self.inputs, self.outputs, self.feeds = {}, [], [], {}
+            self.loaded, self.feeds = LoadedModel(), {}
         self.session = session
         self.forget_values()
-        session.state.guards += [each for each in self.guards if each not in session.state.guards]
+        guards = session.state.guards
+        guards += [each for each in self.loaded.guards if each not in guards]
 
     def start_over(self, session: Session) -> None:
         """Adopt `session` as `sess`, with its graph as the default one."""
@@ -233,7 +241,7 @@ class Workspace:
 
     def default_fetches(self) -> list[Element]:
         """The outputs of the model's signature, or else the graph's likely outputs."""
-        fetches: list[Element] = [*(self.outputs or likely_outputs(self.graph))]
+        fetches: list[Element] = [*(self.loaded.outputs or likely_outputs(self.graph))]
         if not fetches:
             raise CommandError("The graph has no likely outputs.", "Name what you want to run.")
         return fetches
