@@ -13,6 +13,8 @@ from engine.core.op_types import ASSIGNS, VARIABLES
 from engine.core.operation import Operation, Tensor
 from engine.ops.support.shape_rules import source_of
 
+# The key in `Graph.stores` of what a file says of its variable ops: trainable, frozen or optimizer.
+STATED_KINDS = "stated kinds of variables"
 _UPDATE = re.compile(r"(Resource)?(Sparse)?Apply[A-Z]")
 _READS = ("ReadVariableOp", "Cast")
 # Sparse Adam and SGD have no op of their own. Their scope tells them: `Adam/update_w/...`.
@@ -37,9 +39,13 @@ def survey(graph: Graph) -> dict[Operation, Finding]:
     writers = _writers(graph)
     trained, optimizers = _optimized(writers)
     optimizers.update(_listed(graph, GraphKeys.GLOBAL_STEP))
+    stated = graph.stores.get(STATED_KINDS, {})
     optimizers.update(op for op in variables if _COUNTER.fullmatch(op.name))
+    optimizers.update(op for op, kind in stated.items() if kind == "optimizer")
 
     def is_trainable(op: Operation) -> bool:
+        if op in stated:
+            return bool(stated[op] == "trainable")
         if op in listed:
             return op in trainable
         if trained:

@@ -13,6 +13,7 @@ from engine.core.graph import Graph
 from engine.core.keys import GraphKeys
 from engine.core.operation import Operation
 from engine.core.shapes import Shape
+from engine.core.state import State
 from tfrepl.analysis import op_kinds
 from tfrepl.analysis.names import node_of
 from tfrepl.analysis.nodes import reach, value_type
@@ -37,7 +38,9 @@ class VariableFacts:
 
 def variable_facts(graph: Graph) -> list[VariableFacts]:
     """Describe every variable, in creation order."""
-    variables = [op for op in graph.operations if op.type in op_kinds.VARIABLES]
+    handles = [op for op in graph.operations if op.type in op_kinds.VARIABLES]
+    firsts = {State.key_of(op): op for op in reversed(handles)}  # Several may share one storage.
+    variables = [op for op in handles if firsts[State.key_of(op)] is op]
     if not variables:
         return []
     regularizers = _regularizers(graph)

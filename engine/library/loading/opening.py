@@ -21,7 +21,7 @@ from engine.formats.graphs.import_functions import used_functions
 from engine.formats.graphs.opaque import listing
 from engine.formats.protobuf.protos import Message
 from engine.formats.sniff import FileKind
-from engine.library.loading import weights
+from engine.library.loading import object_graph, weights
 from engine.library.loading.locate import Sources, has_checkpoint_files, latest_in, locate
 from engine.library.loading.model import Model, Report, Signature
 from engine.library.loading.traces import signatures_from_traces
@@ -96,6 +96,7 @@ class _Opening:
             assert stored is not None
             meta = stored.meta
             self._import(stored, sources.graph)
+            object_graph.adopt_variables(self.session.graph, meta, self.prefix)
             signatures = self._signatures(meta) or signatures_from_traces(
                 self.session.graph, meta, self.prefix, report
             )

@@ -13,15 +13,14 @@ from typing import Any
 from engine.builders.base import add_op
 from engine.builders.basic.values import placeholder
 from engine.core import errors
-from engine.core.functions import FunctionRef, called_by
+from engine.core.functions import FunctionRef
 from engine.core.graph import Graph
-from engine.core.operation import Operation, Tensor
-from engine.core.values import as_str
+from engine.core.operation import Tensor
 from engine.formats.graphs.opaque import listing
 from engine.formats.protobuf import tensors
 from engine.formats.protobuf.protos import Message
+from engine.library.loading import object_graph
 from engine.library.loading.model import Report, Signature
-from engine.ops.support.constants import constant_value
 
 # Keras saves these for its own loader.
 _INTERNAL = ("_", "call_and_return_", "trace_")
@@ -141,41 +140,8 @@ def _captures(graph: Graph, meta: Message, prefix: str) -> dict[int, Tensor]:
         ):
             bound = objects.concrete_functions[op.attrs["f"].name].bound_inputs
             found.update(zip(reversed(bound), reversed(op.inputs)))
-    restore = graph.by_name.get(prefix + meta.saver_def.restore_op_name.split(":")[0])
-    handles = _handles_by_key(restore) if restore else {}
-    for at, path in _paths(objects).items():
-        if (key := f"{path}.ATTRIBUTES/VARIABLE_VALUE") in handles:
-            found[at] = handles[key]
+    found.update(object_graph.variable_handles(graph, meta, prefix))
     for at, node in enumerate(objects.nodes):
         if prefix + node.constant.operation in graph.by_name:
             found[at] = graph.by_name[prefix + node.constant.operation].outputs[0]
     return found
-
-
-def _paths(objects: Message) -> dict[int, str]:
-    """Each object's shortest path from the root, as a checkpoint spells it."""
-    paths, queue = {0: ""}, [0]
-    for parent in queue:
-        for child in objects.nodes[parent].children:
-            if child.node_id not in paths:
-                step = child.local_name.replace(".", "..").replace("/", ".S")
-                paths[child.node_id] = f"{paths[parent]}{step}/"
-                queue.append(child.node_id)
-    return paths
-
-
-def _handles_by_key(restore: Operation) -> dict[str, Tensor]:
-    """Variables' names repeat, so each is known by the key from which the saver restores it."""
-    handles = {}
-    for function in called_by(restore):
-        outer = dict(zip(function.body.inputs, restore.inputs))
-        for op in function.body.graph.operations:
-            if op.type != "AssignVariableOp" or op.inputs[0] not in outer:
-                continue
-            value = op.inputs[1]
-            while value.op.type == "Identity":
-                value = value.op.inputs[0]
-            keys = constant_value(value.op.inputs[1]) if value.op.type == "RestoreV2" else None
-            if keys is not None:
-                handles[as_str(keys[value.value_index])] = outer[op.inputs[0]]
-    return handles
