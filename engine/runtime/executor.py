@@ -18,6 +18,7 @@ from engine.ops.flow.primitives import Call
 from engine.runtime.plan import Plan, StepKind
 from engine.runtime.stepper import Stepper, interpret
 
+GUARDS = "guards"  # The key in `Graph.stores` of the guards that every session starts with.
 _MAX_PLANS = 128
 _Key = tuple[tuple[Tensor | Operation, ...], tuple[Tensor, ...]]
 
@@ -25,6 +26,7 @@ _Key = tuple[tuple[Tensor | Operation, ...], tuple[Tensor, ...]]
 class Executor:
     def __init__(self, graph: Graph) -> None:
         self.state = State(self.call)
+        self.state.guards += graph.stores.get(GUARDS, ())
         self._graph = graph
         self._rewirings = graph.rewirings
         self._plans: dict[_Key, Plan] = {}

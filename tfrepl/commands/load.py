@@ -12,6 +12,7 @@ from engine.core.faults import CannotRun
 from engine.core.graph import Graph
 from engine.core.operation import Operation
 from engine.core.registry import Effect
+from engine.runtime.executor import GUARDS
 from engine.runtime.session import Session
 from tfrepl.analysis.names import node_of
 from tfrepl.analysis.phrases import plural
@@ -66,8 +67,7 @@ def open_into(
     _check_not_paused(workspace)
     model = read_model(workspace, path, prefix, tags, signature, checkpoint, allow_io=allow_io)
     workspace.start_over(model.session)
-    guards = list(model.session.state.guards)
-    workspace.loaded = LoadedModel(model, prefix, guards)
+    workspace.loaded = LoadedModel(model, prefix)
     if model.signature:
         chosen, tensor = model.signatures[model.signature], model.graph.get_tensor_by_name
         outputs = list(dict.fromkeys(map(tensor, chosen.outputs.values())))
@@ -75,7 +75,7 @@ def open_into(
         keys = {**chosen.outputs, **chosen.inputs}.items()
         # A node's own name wins over a key.
         aliases = {key: tensor(name) for key, name in keys if key not in model.graph.by_name}
-        workspace.loaded = LoadedModel(model, prefix, guards, aliases, inputs, outputs)
+        workspace.loaded = LoadedModel(model, prefix, aliases, inputs, outputs)
 
 
 def read_model(
@@ -102,12 +102,14 @@ def read_model(
         workspace.output.warn(warning)
     guard = functools.partial(_confine, model.graph.version, allow_io or workspace.allow_io)
     model.session.state.guards.append(guard)
+    model.graph.stores[GUARDS] = [guard]
     return model
 
 
 def _confine(loaded: int, allow_io: bool, op: Operation, operands: Sequence[object]) -> None:
     """Refuse what the first `loaded` nodes may not do. Later ones are the user's own."""
-    if op.graph.function is None and op.index >= loaded:
+    # Inside a function, only a node that the user's code made has an origin.
+    if op.origin if op.graph.function else op.index >= loaded:
         return
     if op.definition.effects & Effect.PYTHON:
         reason = "calls Python code, which a loaded graph may never do. Feed its outputs instead."

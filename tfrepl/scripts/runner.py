@@ -16,6 +16,7 @@ import engine
 from engine.core import provenance
 from engine.runtime.observers import observe
 from engine.runtime.session import Run, Session, run_of
+from tfrepl.datafiles.destinations import check_report_path, replace_bytes
 from tfrepl.debugger.history import history
 from tfrepl.debugger.priority import Priority
 from tfrepl.diagnose.diagnosis import Diagnosis
@@ -44,8 +45,10 @@ def run_script(
     checks: bool = True,
 ) -> int:
     """Run a script or a notebook, and return its exit status."""
-    report = report and report.absolute()  # The script may change the working folder.
     try:
+        if report is not None:
+            check_report_path(report)
+            report = report.absolute()  # The script may change the working folder.
         program = Program(path, arguments)
     except CommandError as error:
         workspace.output.fail(Refusal(error.code, str(error), error.fixes))
@@ -104,9 +107,10 @@ def _show_failure(workspace: Workspace, error: Exception) -> None:
 def _write_report(workspace: Workspace, report: Path, diagnoses: list[Diagnosis]) -> None:
     text = json.dumps({"diagnoses": [each.as_data() for each in diagnoses]})
     try:
-        report.write_text(text + "\n", encoding="utf-8")
-    except OSError as error:
-        workspace.output.warn(f"Cannot write the report `{report}`: {error.strerror}.")
+        check_report_path(report)  # The script may have written a file of that name.
+        replace_bytes(report, f"{text}\n".encode())
+    except CommandError as error:
+        workspace.output.warn(str(error))
 
 
 class _FirstRun(BaseException):

@@ -188,7 +188,8 @@ def _history() -> History:
     folder = platformdirs.user_state_path("tfrepl")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / "history").open("ab").close()
+        (folder / "history").touch(mode=0o600)  # Typed lines may hold passwords or private data.
+        (folder / "history").chmod(0o600)
     except OSError:  # As in a container whose home is read-only.
         return InMemoryHistory()
     return FileHistory(folder / "history")

@@ -50,7 +50,6 @@ class LoadedModel:
 
     model: Model | None = None
     prefix: str = ""  # The scope that it was opened under.
-    guards: Sequence[Callable[..., None]] = ()  # What confines it, in any session.
     aliases: Mapping[str, Tensor] = field(default_factory=dict)  # The keys of its signature.
     inputs: Sequence[Tensor] = ()  # The inputs and outputs of that signature.
     outputs: Sequence[Tensor] = ()
@@ -146,8 +145,6 @@ class Workspace:
             self.loaded, self.feeds = LoadedModel(), {}
         self.session = session
         self.forget_values()
-        guards = session.state.guards
-        guards += [each for each in self.loaded.guards if each not in guards]
 
     def start_over(self, session: Session) -> None:
         """Adopt `session` as `sess`, with its graph as the default one."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import traceback
 from collections.abc import Sequence
 from typing import Any
@@ -17,6 +18,8 @@ from engine.core.values import Array, string_array
 from engine.ops.declare import op
 from engine.ops.support import shape_rules
 
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
 
 def _item_text(item: Any) -> str:
     if isinstance(item, bytes):
@@ -26,11 +29,21 @@ def _item_text(item: Any) -> str:
     return str(int(item) if isinstance(item, bool) else item)
 
 
+def _inert(text: str) -> str:
+    """Spell out control characters, so that text from a file cannot drive the terminal."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def _as_written(text: str, op: Operation) -> str:
+    """A program may colour its own output. A node with no origin came from a file."""
+    return text if op.origin else _inert(text)
+
+
 def summary(value: Array, limit: int) -> str:
     """The first `limit` elements in TensorFlow's form: `[1 2][3...]...`."""
     value = np.asarray(value)
     shown = value.size if limit < 0 else min(limit, value.size)
-    items = [_item_text(item) for item in value.flat[:shown].tolist()]
+    items = [_inert(_item_text(item)) for item in value.flat[:shown].tolist()]
     cut = "..." if shown < value.size else ""
     if value.ndim < 2 or not shown:
         return " ".join(items) + cut
@@ -79,7 +92,7 @@ def print_(value: Array, *data: Array, op: Operation, state: State) -> Array:
             return value
         printed.set(count=printed.count + 1)
     shown = "".join(f"[{summary(part, op.attrs['summarize'])}]" for part in data)
-    state.print(f"{op.attrs['message']}{shown}\n")
+    state.print(f"{_as_written(op.attrs['message'], op)}{shown}\n")
     return value
 
 
@@ -91,12 +104,13 @@ def print_(value: Array, *data: Array, op: Operation, state: State) -> Array:
     shape=None,
     effects=Effect.PRINTS,
 )
-def print_v2(text: Array, *, output_stream: str, end: str, state: State) -> None:
+def print_v2(text: Array, *, output_stream: str, end: str, op: Operation, state: State) -> None:
     if output_stream.startswith("file://"):
         raise errors.unsupported("PrintV2 to a file")
     if text.ndim:
         raise errors.invalid(f"Input is expected to be scalar, but got {list(text.shape)}")
-    state.print(_item_text(text[()]) + end, "stdout" if output_stream == "stdout" else "stderr")
+    shown = _as_written(_item_text(text[()]) + end, op)
+    state.print(shown, "stdout" if output_stream == "stdout" else "stderr")
 
 
 _ERROR_CLASSES: tuple[tuple[Any, type[errors.OpError]], ...] = (

@@ -161,3 +161,31 @@ def test_a_bare_checkpoint_is_listed_without_reading_it(tmp_path):
     assert shell.json("variables")["variables"][0]["initialized"]
     assert "value" not in vars(shell["sess"].state.variable(shell["sess"].graph.by_name["w"]))
     np.testing.assert_array_equal(shell.json("show 'w'")["value"], [[1, 2], [3, 4]])
+
+
+def test_the_guard_follows_the_loaded_nodes_into_any_session(tmp_path):
+    (tmp_path / "lines.txt").write_text("own\n")
+    Transcript("tf.write_file('written.txt', 'hello', name='write')\nexport io.pb")
+    shell = Transcript("load io.pb")
+    for line in ("tf.Session().run('write')", "[tf.Session()][0].run(['write'])"):
+        assert "--allow-io" in shell.failure(line)
+    assert not (tmp_path / "written.txt").exists()
+    shell("own = tf.data.TextLineDataset('lines.txt').make_one_shot_iterator().get_next()")
+    shell("line = tf.Session().run(own)")
+    assert shell["line"] == b"own"
+
+
+def test_printing_nodes_of_a_file_cannot_drive_the_terminal(capsys):
+    shell = Transcript("""
+text = tf.constant('\\x1b[2J\\x9b\\r')
+first = tf.Print(1.0, [text], '\\x1b[31m', name='first')
+from engine.builders.base import add_op
+second = add_op('PrintV2', text, name='second')
+export printing.pb
+run first
+""")
+    assert capsys.readouterr().err == "\x1b[31m[\\x1b[2J\\x9b\\r]\n"  # A script's own colour stays.
+    shell("load printing.pb\nrun 'first' 'second'")
+    printed = capsys.readouterr().err
+    assert printed.count("\\x1b") == 3
+    assert printed.replace("\n", "").isprintable()

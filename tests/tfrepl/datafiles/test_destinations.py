@@ -2,6 +2,8 @@
 
 import os
 import stat
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -136,3 +138,18 @@ sess.run(tf.write_file('note', 'text'))
         os.chmod(name, 0o600)
     shell(lines)
     assert {mode(name) for name in os.listdir()} == {0o600}
+
+
+@pytest.mark.parametrize(
+    ("report", "status"), [("other.py", 2), ("notes.txt", 2), ("results.json", 0)]
+)
+def test_the_report_flag_keeps_other_files_even_those_that_the_script_writes(report, status):
+    files = {"other.py": "rate = 1", "notes.txt": "mine", "results.json": "[1]"}
+    Path("train.py").write_text("open('results.json', 'w').write('[1]')")
+    for name in ("other.py", "notes.txt"):
+        Path(name).write_text(files[name])
+    command = [sys.executable, "-m", "tfrepl", "run", "--report", report, "train.py"]
+    done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    assert done.returncode == status
+    assert "The report cannot go to" in done.stderr
+    assert Path(report).read_text() == files[report]

@@ -44,6 +44,7 @@ def test_blocks_of_python_interrupts_and_lasting_history(tmp_path):
         terminal.wait_for("6666")
         assert "Traceback" not in terminal.text
         assert terminal.leave() == 0
+    assert [path.stat().st_mode & 0o777 for path in tmp_path.rglob("history")] == [0o600]
 
     with Terminal(tmp_path) as terminal:
         terminal.wait_for_prompt()
