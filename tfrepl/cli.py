@@ -75,12 +75,17 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     run.add_argument("--stop-at-run", type=int, metavar="N", help="pause the Nth Session.run")
     run.add_argument("--batch", action="store_true", help="never open the shell")
     run.add_argument("--no-checks", action="store_true", help="do not look for silent faults")
-    run.add_argument("script", type=Path, metavar="SCRIPT", help="a Python file or a notebook")
+    run.add_argument("script", metavar="SCRIPT", help="a Python file or a notebook")
     run.add_argument("words", nargs=argparse.REMAINDER, metavar="ARGS", help="the script's own")
 
     check = subcommand(_check)
-    check.add_argument("path", type=Path, metavar="PATH", help="a model, a script or a notebook")
+    about = "check a script's graph as it is at the Nth Session.run, not the first"
+    check.add_argument("--stop-at-run", type=_positive, metavar="N", help=about)
+    about = "let a script compute for this long, not 60 seconds"
+    check.add_argument("--time-limit", type=_positive, metavar="SECONDS", help=about)
     _add_json(check)
+    check.add_argument("path", metavar="PATH", help="a model, a script or a notebook")
+    check.add_argument("words", nargs=argparse.REMAINDER, metavar="ARGS", help="a script's own")
 
     diff = subcommand(_diff)
     diff.add_argument("first", type=Path, metavar="A")
@@ -99,7 +104,36 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     if argv and argv[0] not in subparsers.choices and os.path.exists(argv[0]):
         verb = "run" if argv[0].endswith((".py", ".ipynb")) else "load"
         parser.error(f"{argv[0]!r} needs a subcommand: tfrepl {verb} {argv[0]}")
-    return parser.parse_args(argv)
+    arguments = parser.parse_args(argv)
+    if arguments.action in (_run, _check):
+        _settle_words(check, arguments, argv)
+    return arguments
+
+
+def _settle_words(
+    check: argparse.ArgumentParser, arguments: argparse.Namespace, argv: Sequence[str]
+) -> None:
+    """Decide whose the words after a script or a model are."""
+    start = len(argv) - len(arguments.words)
+    if argv[start - 1] == "--":  # argparse drops it, and `python` does not.
+        arguments.words.insert(0, "--")
+    if arguments.action is not _check:
+        return
+    if arguments.words == ["--json"]:
+        arguments.json, arguments.words = True, []
+    for_scripts = arguments.words or arguments.stop_at_run or arguments.time_limit
+    if for_scripts and not _is_script(arguments.path):
+        check.error("ARGS, --stop-at-run and --time-limit are for a .py or .ipynb file")
+
+
+def _is_script(path: str) -> bool:
+    return path.lower().endswith((".py", ".ipynb"))
+
+
+def _positive(word: str) -> int:
+    if not word.isdecimal() or not 0 < int(word) < 10**9:
+        raise argparse.ArgumentTypeError(f"{word!r} is not a whole number from 1 to 999999999")
+    return int(word)
 
 
 def _add_batch_flags(parser: argparse.ArgumentParser) -> None:
@@ -179,14 +213,17 @@ def _check(workspace: Workspace, arguments: argparse.Namespace) -> int:
     """List the faults that show without a run; exit with 1 on an error."""
     from tfrepl.commands.diagnoses import check
     from tfrepl.commands.load import open_into
-    from tfrepl.scripts.runner import build_only
+    from tfrepl.scripts.checking import check_script
     from tfrepl.shell.interpreter import Interpreter
 
     def examine() -> None:
-        if arguments.path.suffix.lower() not in (".py", ".ipynb"):
-            open_into(workspace, arguments.path)
-        elif not build_only(workspace, arguments.path):
-            raise SystemExit(_FAILURE)
+        if _is_script(arguments.path):
+            options = {"stop_at_run": arguments.stop_at_run, "seconds": arguments.time_limit}
+            given = {name: value for name, value in options.items() if value}
+            if not check_script(workspace, arguments.path, arguments.words, **given):
+                raise SystemExit(_FAILURE)
+            return
+        open_into(workspace, Path(arguments.path))
         findings = check(workspace)
         workspace.output.show(findings)
         if any(each.severity == "error" for each in findings.diagnoses):

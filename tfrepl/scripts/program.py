@@ -22,9 +22,9 @@ from tfrepl.scripts.sources import read_program
 class Program:
     """A script or a notebook. Running it takes over this process: `__main__`, `argv`, `path`."""
 
-    def __init__(self, path: Path, arguments: Sequence[str] = ()) -> None:
-        self.path = path
-        self._arguments = arguments
+    def __init__(self, path: str | Path, arguments: Sequence[str] = ()) -> None:
+        self._argv = [os.fspath(path), *arguments]  # As typed: `Path` would drop a leading `./`.
+        self.path = path = Path(path)
         self._pieces = read_program(path)
         self._main = ModuleType("__main__")
         self.namespace: dict[str, Any] = vars(self._main)
@@ -36,7 +36,7 @@ class Program:
         """Run it to the end of its last thread, raising what it raises."""
         install_as_tensorflow()
         restore_removed_names()
-        sys.argv = [str(self.path), *self._arguments]
+        sys.argv = list(self._argv)
         # In place of the launcher's folder, which Python has put first.
         sys.path[: not sys.flags.safe_path] = [os.path.dirname(os.path.realpath(self.path))]
         sys.modules["__main__"] = self._main

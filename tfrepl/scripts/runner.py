@@ -6,26 +6,25 @@ import contextlib
 import json
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from types import FrameType
+from typing import Any
 
 import numpy as np
 
 import engine
 from engine.core import provenance
-from engine.runtime.observers import observe
-from engine.runtime.session import Run, Session, run_of
+from engine.runtime.session import run_of
 from tfrepl.datafiles.destinations import check_report_path, replace_bytes
 from tfrepl.debugger.history import history
-from tfrepl.debugger.priority import Priority
 from tfrepl.diagnose.diagnosis import Diagnosis
 from tfrepl.errors import CommandError
 from tfrepl.render.messages import Message, Refusal
 from tfrepl.scripts.compat.old_python import python_2_sign
 from tfrepl.scripts.interrupts import pausing_on_interrupt
 from tfrepl.scripts.program import Program, exit_status, traceback_text
-from tfrepl.workspace.diagnoses import DiagnosisLog, python_failure
+from tfrepl.workspace.diagnoses import DiagnosisLog
 from tfrepl.workspace.run_control import RunControl, keep_feeds
 from tfrepl.workspace.state import Workspace
 
@@ -36,7 +35,7 @@ _INTERRUPTED = 130
 
 def run_script(
     workspace: Workspace,
-    path: Path,
+    path: str,
     arguments: Sequence[str] = (),
     *,
     report: Path | None = None,
@@ -67,7 +66,7 @@ def run_script(
     log = workspace.part(DiagnosisLog)
     log.watcher.checks = checks
     with interrupts:
-        status, failure = _outcome(workspace, program)
+        status, failure = run_to_end(workspace, program)
     if failure is not None:
         _show_failure(workspace, failure)
     if report is not None:
@@ -77,7 +76,8 @@ def run_script(
     return status
 
 
-def _outcome(workspace: Workspace, program: Program) -> tuple[int, Exception | None]:
+def run_to_end(workspace: Workspace, program: Program) -> tuple[int, Exception | None]:
+    """Run a program, and return its exit status and what it raised."""
     try:
         with workspace.part(DiagnosisLog).watching(to_the_end=True):
             program.run(lambda text: workspace.output.warn(text, "note"))
@@ -113,37 +113,10 @@ def _write_report(workspace: Workspace, report: Path, diagnoses: list[Diagnosis]
         workspace.output.warn(str(error))
 
 
-class _FirstRun(BaseException):
-    """Ends a script at its first run. Its own `except Exception` does not catch this."""
-
-
-def build_only(workspace: Workspace, path: Path) -> bool:
-    """Run a script up to its first `Session.run`, and adopt its graph. False if it fails."""
-
-    def stop(run: Run, proceed: object) -> NoReturn:
-        raise _FirstRun(run.session)
-
-    program = Program(path)
-    workspace.namespace = program.namespace
-    try:
-        with observe(stop, Priority.CAPTURE), contextlib.redirect_stdout(sys.stderr):
-            status, failure = _outcome(workspace, program)
-    except _FirstRun as stopped:
-        workspace.namespace = _visible_names(workspace, stopped)
-        workspace.adopt(Session(graph=stopped.args[0].graph))
-        return True
-    if failure is not None and not workspace.part(DiagnosisLog).diagnose(failure):
-        workspace.output.fail(python_failure(failure))
-    elif failure is not None:
-        workspace.output.fail(workspace.part(DiagnosisLog).latest[0])
-    workspace.follow_python()
-    return status == 0
-
-
-def _visible_names(workspace: Workspace, error: BaseException) -> dict[str, Any]:
-    """The names that the code which raised could see."""
+def visible_names(workspace: Workspace, frames: Iterable[FrameType]) -> dict[str, Any]:
+    """The names that the last of these calls could see."""
     names = {"tf": engine, "np": np, **workspace.namespace}
-    for frame, _ in traceback.walk_tb(error.__traceback__):
+    for frame in frames:
         # An installed library's `self` or `x` must not hide the user's.
         is_users = provenance.is_users_file(frame.f_code.co_filename)
         if is_users or frame.f_globals is workspace.namespace:
@@ -153,7 +126,8 @@ def _visible_names(workspace: Workspace, error: BaseException) -> dict[str, Any]
 
 def _post_mortem(workspace: Workspace, error: Exception) -> None:
     """Leave the user in the shell, with the names that the failing code could see."""
-    workspace.namespace = _visible_names(workspace, error)
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    workspace.namespace = visible_names(workspace, frames)
     position = workspace.part(RunControl).open_post_mortem(error)
     workspace.follow_python()
     kept = "names"

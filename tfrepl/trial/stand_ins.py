@@ -166,19 +166,39 @@ def _opencv(module: Any) -> None:
     module.waitKey = lambda delay=0: -1
 
 
+_HDF5_FLAGS = {
+    "r": os.O_RDONLY,
+    "r+": os.O_RDWR,
+    "a": os.O_RDWR | os.O_CREAT,
+    "w": os.O_RDWR | os.O_CREAT | os.O_TRUNC,
+    **dict.fromkeys(("x", "w-"), os.O_RDWR | os.O_CREAT | os.O_EXCL),
+}
+
+
 @_patch("h5py")
 def _hdf5(module: Any) -> None:
-    plain = module.File.__init__
+    plain, plain_name = module.File.__init__, module.File.filename.fget
+    names: dict[str, str] = {}  # By place.
 
     @functools.wraps(plain)
-    def open_file(self: Any, name: Any, mode: str = "r", *args: Any, **options: Any) -> None:
-        if isinstance(name, (str, bytes, os.PathLike)):
-            if mode != "r":
-                guards.stop(f"writes `{os.fsdecode(name)}` with `h5py`, from C")
-            name = _place_for(name, os.O_RDONLY) if os.path.exists(name) else name
-        plain(self, name, mode, *args, **options)
+    def open_file(
+        self: Any, name: Any, mode: str = "r", driver: Any = None, *args: Any, **options: Any
+    ) -> None:
+        is_stored = options.get("backing_store", True) or mode != "w"
+        if isinstance(name, (str, bytes, os.PathLike)) and mode in _HDF5_FLAGS and is_stored:
+            given = os.fsdecode(name)
+            if driver in (None, "sec2", "stdio", "core"):
+                os.close(os.open(given, _HDF5_FLAGS[mode], 0o666))
+                name = overlay.locate(given)
+                names[name] = given
+                if mode != "r" and not os.path.getsize(given):
+                    mode = "w"
+            elif mode != "r":  # The other drivers make up the names of their files.
+                guards.stop(f"writes `{given}` with `h5py`'s driver `{driver}`")
+        plain(self, name, mode, driver, *args, **options)
 
     module.File.__init__ = open_file
+    module.File.filename = property(lambda self: names.get(place := plain_name(self), place))
 
 
 class _Semaphore:
