@@ -149,11 +149,13 @@ def _read_value(
     notes: list[str],
 ) -> Any:
     path, key = _file_in(workspace, tensor, source)
-    is_picture = path is not None and path.suffix.lower() in reading.IMAGE_SUFFIXES
+    is_picture = path is not None and path.suffix.lower() not in reading.DATA_SUFFIXES
     if (resize or scale) and (not is_picture or tensor.dtype is string):
         raise DataError("`--resize` and `--scale` are for a picture that is fed as numbers.")
     if path is not None:
         try:
+            if is_picture and key:
+                raise DataError(f"it has no keys or columns, so `[{key}]` picks nothing.")
             if is_picture and tensor.dtype is not string:
                 return _read_picture(tensor, path, resize, scale, notes)
             return _read_file(workspace, tensor, path, key, notes)
@@ -217,7 +219,7 @@ def _read_file(workspace: Workspace, tensor: Tensor, path: Path, key: str, notes
         if not encoding.is_records(records):
             raise DataError("it holds neither an object of features nor a list of them.")
         return encoding.examples(records, features, notes)
-    if dtype is string and suffix not in (*reading.ARRAY_SUFFIXES, ".json", ".csv", ".tsv"):
+    if dtype is string and not key and (suffix == ".txt" or suffix not in reading.DATA_SUFFIXES):
         reading.check_size(path.stat().st_size)
         notes.append("fed the file's bytes as one string")
         return path.read_bytes()
@@ -243,6 +245,9 @@ def _read_picture(
         notes.append("added a batch axis")
         pixels = pixels[None]
     if scale:
+        if not 0 <= pixels.min() <= pixels.max() <= white:
+            span = f"{pixels.min():g}..{pixels.max():g}"
+            raise DataError(f"its values span {span}, so `--scale` cannot tell black and white.")
         low, high = scale
         notes.append(f"scaled 0..{white} to {low:g}..{high:g}")
         return low + pixels.astype(np.float32) / white * (high - low)
@@ -257,6 +262,13 @@ def _converted(workspace: Workspace, tensor: Tensor, value: Any, notes: list[str
         raise CommandError(
             f"Cannot feed None to `{element_name(tensor)}`.", code="unconvertible-feed"
         )
+    if isinstance(value, np.ndarray) and _casts_badly(value, tensor):
+        raise CommandError(
+            f"Cannot feed an array of {value.dtype} to `{element_name(tensor)}`, which is "
+            f"{tensor.dtype.base_dtype.name}.",
+            "Convert it to plain numbers first.",
+            code="unconvertible-feed",
+        )
     with np.errstate(all="ignore"):
         try:
             array = feed_array(tensor, value)
@@ -265,14 +277,24 @@ def _converted(workspace: Workspace, tensor: Tensor, value: Any, notes: list[str
                 raise
             array = feed_array(tensor, fitting.fit(fault.value, tensor.sizes, notes))
     array = fitting.fit(array, likely_shape(tensor), notes)
-    if tensor.dtype.is_integer or tensor.dtype.is_bool:
+    if tensor.dtype is not string:
         _warn_of_loss(workspace, tensor, np.asarray(value).reshape(-1), array.reshape(-1))
     copy: Array = array.copy()
     return copy
 
 
+def _casts_badly(array: Array, tensor: Tensor) -> bool:
+    """NumPy would drop an imaginary part, count a date in its own units, or pick a field."""
+    is_complex = array.dtype.kind == "c" and not tensor.dtype.is_complex
+    return is_complex or array.dtype.kind in "Mm" or array.dtype.names is not None
+
+
 def _warn_of_loss(workspace: Workspace, tensor: Tensor, given: Array, fed: Array) -> None:
-    if given.dtype.kind in "iuf" and (changed := np.flatnonzero(given != fed)).size:
+    if given.dtype.kind not in "iuf" or given.dtype == fed.dtype:
+        return
+    is_exact = tensor.dtype.is_integer or tensor.dtype.is_bool
+    changed = np.flatnonzero(given != fed if is_exact else np.isfinite(given) & ~np.isfinite(fed))
+    if changed.size:
         example = f"{number_text(given[changed[0]].item(), 6)} became {fed[changed[0]]}"
         workspace.output.warn(
             f"`{element_name(tensor)}` is {tensor.dtype.base_dtype.name}, which changed "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import warnings
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +17,18 @@ from tfrepl.errors import DataError
 
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _COLOUR_NAMES = {1: "grey", 3: "RGB", 4: "RGBA"}
-_GREY_MODES = ("1", "L", "LA", "I", "I;16", "I;16B", "F")
+_GREY_MODES = ("1", "L", "LA", "I", "I;16", "I;16B", "I;16L", "F")
+# Not all that Pillow knows: for PostScript, it would start a program to run the file.
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF", "JPEG2000", "ICO")
+_HEAD_BYTES = 512
+_OTHER_FILES = {
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": ("a workbook or an archive", "Save it as CSV, or unpack it."),
+    rb"\x1f\x8b": ("compressed with gzip", "Unpack it first."),
+    rb"\x80[\x02-\x05]": ("a pickle, which could run code", "Save a plain array with `np.save`."),
+    rb".{4}ftyp(hei|mif1|avif)": ("a HEIC or AVIF picture", "Save it as JPEG or PNG."),
+    rb".*<(!doctype )?html": ("a web page", "Download the file itself, not the page around it."),
+    rb".*<svg": ("an SVG drawing", "Save it as PNG."),
+}
 
 
 class Layout(NamedTuple):
@@ -57,22 +69,8 @@ def read_image(
 
     `resize` is a height and a width, of which None stands for the tensor's own.
     """
+    image = _opened(path, notes)
     layout = layout_of(shape)
-    try:
-        with (
-            warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning),
-            Image.open(path) as opened,
-        ):
-            if opened.getexif().get(ExifTags.Base.Orientation, 1) != 1:
-                notes.append("turned it upright, as its EXIF data asks")
-            image = ImageOps.exif_transpose(opened)
-    except (Image.DecompressionBombWarning, Image.DecompressionBombError):
-        raise DataError(f"it has more than {Image.MAX_IMAGE_PIXELS:,} pixels.") from None
-    except UnidentifiedImageError:
-        raise DataError("it is not a picture in any format that Pillow reads.") from None
-    except (OSError, SyntaxError, ValueError) as error:
-        raise DataError(f"the picture is damaged: {error}.") from None
-
     white = 65535 if image.mode.startswith("I") else 1 if image.mode == "F" else 255
     is_grey = image.mode in _GREY_MODES
     channels = layout.channels or (1 if is_grey and shape is not None else 3)
@@ -80,12 +78,69 @@ def read_image(
         notes.append(f"made it {_COLOUR_NAMES[channels]}")
     if image.has_transparency_data and channels != 4:
         notes.append("dropped its transparency")
-        image = image.convert("RGBA")
-    image = _sized(image.convert(_MODES[channels] if white == 255 else "F"), layout, resize, notes)
+    if white == 255:
+        image = _with_channels(image, channels)
+    elif channels == 4:
+        raise DataError("it is grey with more than 8 bits, which cannot be made RGBA.")
+    else:  # Pillow's own conversions clip at 255.
+        image = Image.fromarray(np.asarray(image, np.float32))
+    image = _sized(image, layout, resize, notes)
 
     pixels = np.asarray(image).reshape(image.height, image.width, -1)
     pixels = np.broadcast_to(pixels, (image.height, image.width, channels))
     return _arranged(pixels, layout.axes, notes), white
+
+
+def _opened(path: Path, notes: list[str]) -> Image.Image:
+    """The picture, upright. A file that cannot be opened at all raises OSError."""
+    Image.init()
+    formats = [name for name in _FORMATS if name in Image.OPEN]
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+        try:
+            with (
+                warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning),
+                Image.open(file, formats=formats) as opened,
+            ):
+                if opened.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+                    notes.append("turned it upright, as its EXIF data asks")
+                if getattr(opened, "is_animated", False):
+                    notes.append("took its first frame")
+                if opened.format == "PNG" and head[24] == 16 and not opened.mode.startswith("I"):
+                    notes.append("kept 8 of its 16 bits")
+                return ImageOps.exif_transpose(opened)
+        except (Image.DecompressionBombWarning, Image.DecompressionBombError):
+            raise DataError(f"it has more than {Image.MAX_IMAGE_PIXELS:,} pixels.") from None
+        except UnidentifiedImageError:
+            raise _no_picture(head) from None
+        except (OSError, SyntaxError, ValueError, EOFError) as error:
+            raise DataError(f"the picture is damaged: {error}.") from None
+
+
+def _no_picture(head: bytes) -> DataError:
+    if not head:
+        return DataError("it is empty.")
+    for start, (what, advice) in _OTHER_FILES.items():
+        if re.match(start, head, re.DOTALL | re.IGNORECASE):
+            return DataError(f"it is {what}.", advice)
+    return DataError(
+        "it is no picture that Pillow reads, and its name does not end in .npy, .npz, .csv, .tsv, "
+        ".txt or .json."
+    )
+
+
+def _with_channels(image: Image.Image, channels: int) -> Image.Image:
+    if image.mode == "LAB":
+        raise DataError("its colours are CIELAB.", "Save it as RGB.")
+    if image.has_transparency_data and channels != 4:
+        image = image.convert("RGBA")
+        *colours, alpha = (band.getextrema() for band in image.split())
+        if all(low == high for low, high in colours) and alpha[0] != alpha[1]:
+            raise DataError(
+                "it has one colour, and is drawn in its transparency, which the tensor lacks.",
+                "Save it with a background.",
+            )
+    return image.convert(_MODES[channels])
 
 
 def _sized(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import json
 import tokenize
 import zipfile
@@ -12,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.core.dtypes import DType
+from engine.core.dtypes import DType, string
 from engine.formats.limits import size_text
 from tfrepl.analysis.encodings import Feature
 from tfrepl.analysis.phrases import some
@@ -21,7 +22,8 @@ from tfrepl.errors import DataError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 ARRAY_SUFFIXES = (".npy", ".npz")
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
+# A file with any other name may be a picture, which is known by its content.
+DATA_SUFFIXES = (*TABLE_SUFFIXES, *ARRAY_SUFFIXES, ".json")
 
 # What NumPy and zipfile raise for a file that is not as they wrote it.
 _DAMAGE = (
@@ -35,6 +37,8 @@ _DAMAGE = (
     tokenize.TokenError,
 )
 
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # How .xlsx and .xls files start.
+
 MAX_TEXT_BYTES = 256_000_000
 MAX_ARRAY_BYTES = 4_000_000_000
 
@@ -45,15 +49,11 @@ def read_array(path: Path, key: str, name: str, dtype: DType, notes: list[str]) 
     `key` picks one of several arrays, or some columns. Without it, `name` is tried as the key.
     """
     suffix = path.suffix.lower()
-    if not path.stat().st_size:
-        raise DataError("it is empty.")
     if suffix in ARRAY_SUFFIXES:
         return _read_numpy(path, key, name, notes)
     if suffix in TABLE_SUFFIXES:
-        return read_table(_read_text(path), key, dtype, notes)
-    if suffix == ".json":
-        return _read_json(path, key, name, notes)
-    raise DataError("its name does not end in .npy, .npz, .csv, .json or that of a picture.")
+        return read_table(_read_text(path, is_fed=dtype is string), key, dtype, notes)
+    return _read_json(path, key, name, notes)
 
 
 def read_records(path: Path, key: str, features: Sequence[Feature], notes: list[str]) -> Any:
@@ -61,7 +61,8 @@ def read_records(path: Path, key: str, features: Sequence[Feature], notes: list[
     if path.suffix.lower() != ".json":
         if key:
             raise DataError(f"its columns are matched to features by name, so leave out `[{key}]`.")
-        return read_rows(_read_text(path), {each.name: each.dtype for each in features}, notes)
+        wanted = {each.name: each.dtype for each in features}
+        return read_rows(_read_text(path, is_fed=True), wanted, notes)
     data = _parse_json(path)
     if isinstance(data, dict) and (key or list(data) in (["instances"], ["examples"])):
         return data[_choose(data, key, "", notes)]  # Those two are requests to a model server.
@@ -74,16 +75,35 @@ def check_size(size: int, limit: int = MAX_ARRAY_BYTES) -> None:
         raise DataError(f"it takes {size_text(size)}, and the limit is {size_text(limit)}.")
 
 
-def _read_text(path: Path) -> str:
-    check_size(path.stat().st_size, MAX_TEXT_BYTES)
-    text = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
+def _check_file(path: Path, limit: int) -> None:
+    if not (size := path.stat().st_size):
+        raise DataError("it is empty.")
+    check_size(size, limit)
+
+
+def _read_text(path: Path, *, is_fed: bool) -> str:
+    """Unless its text `is_fed` to the model, a table's labels may be in any encoding."""
+    _check_file(path, MAX_TEXT_BYTES)
+    with path.open("rb") as file:
+        if file.read(4) in _WORKBOOKS:
+            raise DataError("it is a workbook or an archive, and no text.", "Save it as CSV.")
+    try:
+        text = path.read_text(encoding="utf-8-sig", errors="strict" if is_fed else "replace")
+    except UnicodeDecodeError as error:
+        raise _not_utf8(error) from None
     if "\0" in text:
         raise DataError("it is not UTF-8 text.", "If it is UTF-16, save it again as UTF-8.")
     return text
 
 
+def _not_utf8(error: UnicodeDecodeError) -> DataError:
+    line = error.object.count(b"\n", 0, error.start) + 1
+    advice = "Save it again as UTF-8, which Excel calls `CSV UTF-8`."
+    return DataError(f"line {line} is not UTF-8 text.", advice)
+
+
 def _read_numpy(path: Path, key: str, name: str, notes: list[str]) -> Any:
-    check_size(path.stat().st_size)
+    _check_file(path, MAX_ARRAY_BYTES)
     with path.open("rb") as file:
         if not file.read(6).startswith((b"\x93NUMPY", b"PK")):
             raise DataError("it is not a NumPy file, whatever its name says.")
@@ -106,18 +126,37 @@ def _read_numpy(path: Path, key: str, name: str, notes: list[str]) -> Any:
 
 
 def _parse_json(path: Path) -> Any:
+    _check_file(path, MAX_TEXT_BYTES)
     try:
-        return json.loads(_read_text(path))
+        return json.loads(path.read_bytes(), object_pairs_hook=_unique_keys)
+    except UnicodeDecodeError as error:
+        raise _not_utf8(error) from None
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
-        raise DataError(f"it is not valid JSON at {where}: {error.msg}.") from None
+        advice = ["If it has one record on each line, save them as one list instead."]
+        message = f"it is not valid JSON at {where}: {error.msg}."
+        raise DataError(message, *advice if error.msg == "Extra data" else ()) from None
     except (RecursionError, ValueError):
         raise DataError("it is nested too deeply, or holds a number that is too long.") from None
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        [(key, _)] = collections.Counter(key for key, _ in pairs).most_common(1)
+        raise DataError(f"an object in it has the key `{key}` more than once.")
+    return found
 
 
 def _read_json(path: Path, key: str, name: str, notes: list[str]) -> Any:
     data = _parse_json(path)
     while isinstance(data, dict):
+        if data and not key and list(data) == list(map(str, range(len(data)))):
+            if any(isinstance(item, dict) for item in data.values()):
+                message = "its keys are numbers, which pandas gives to rows and columns alike."
+                raise DataError(message, 'Save it with `to_json(orient="values")`.')
+            data = list(data.values())  # How pandas writes one column.
+            break
         data, key = data[_choose(data, key, name, notes)], ""
     if isinstance(data, list) and data and all(isinstance(record, dict) for record in data):
         field = _choose(data[0], key, name, notes)
