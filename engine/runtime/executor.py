@@ -16,7 +16,7 @@ from engine.core.state import State
 from engine.core.values import Array
 from engine.ops.flow.primitives import Call
 from engine.runtime.plan import Plan, StepKind
-from engine.runtime.stepper import Stepper, interpret
+from engine.runtime.stepper import See, Stepper, interpret
 
 GUARDS = "guards"  # The key in `Graph.stores` of the guards that every session starts with.
 _MAX_PLANS = 128
@@ -57,6 +57,14 @@ class Executor:
         """Run a plan to its end, with no pause."""
         with self.state.lock:
             return self._run(plan, feeds)
+
+    @np.errstate(all="ignore")
+    def run_seen(self, plan: Plan, feeds: Sequence[Array], see: See) -> list[Array]:
+        """As `run`, but op by op, so that `see` gets every value."""
+        with self.state.lock:
+            plan.check_feeds()
+            plan.runs += 1
+            return interpret(plan, feeds, self, see)
 
     def run_within(self, plan: Plan, feeds: Sequence[Array], seconds: float) -> list[Array]:
         """As `run`, but a loop or a wait on a queue gives up when the time is over."""

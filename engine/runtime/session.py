@@ -17,7 +17,7 @@ from engine.runtime.arguments import feed_array, flatten_feeds, flatten_fetches,
 from engine.runtime.executor import Executor
 from engine.runtime.observers import observers
 from engine.runtime.plan import Plan, read
-from engine.runtime.stepper import Stepper
+from engine.runtime.stepper import See, Stepper
 
 
 class Run:
@@ -30,6 +30,7 @@ class Run:
     feeds: list[Array]  # The same after conversion. Empty until then.
     wanted: tuple[Tensor | Operation, ...]  # The fetches, flattened. Only if `is_prepared`.
     plan: Plan  # Only if `is_prepared`.
+    see: See | None = None  # Set by an observer. A run that has a timeout does not call it.
 
     def __init__(
         self,
@@ -69,6 +70,8 @@ class Run:
         """Run it, and return the values of `plan.fetches`."""
         if self.timeout_ms > 0:
             return self.session.executor.run_within(self.plan, self.feeds, self.timeout_ms / 1000)
+        if self.see is not None:
+            return self.session.executor.run_seen(self.plan, self.feeds, self.see)
         return self.session.executor.run(self.plan, self.feeds)
 
     def traced(self, run_metadata: Any) -> list[Array]:

@@ -18,6 +18,8 @@ from engine.runtime.failures import Place, as_op_error, mark_place
 from engine.runtime.plan import COMPUTE, DEAD, Loop, Plan, Step, StepKind, read, taken_output
 
 _STEP_BYTES = 1024  # About what the record of one step costs, besides the arrays in it.
+# Is shown each live step once it has run, with all the slots.
+See = Callable[[Step, list[Any]], None]
 
 
 class Planner(Protocol):
@@ -47,7 +49,9 @@ class Position(NamedTuple):
         return self.activation.plan.steps[self.index]
 
 
-def interpret(plan: Plan, feeds: Sequence[Array], planner: Planner) -> list[Array]:
+def interpret(
+    plan: Plan, feeds: Sequence[Array], planner: Planner, see: See | None = None
+) -> list[Array]:
     """Go through a plan once, keeping nothing. For a first run this beats compiling it."""
     values = [*feeds, *plan.blank[len(feeds) :]]
     steps, index, complete = plan.steps, 0, planner.complete
@@ -66,6 +70,8 @@ def interpret(plan: Plan, feeds: Sequence[Array], planner: Planner) -> list[Arra
             except BaseException as error:
                 mark_place(error, Place(step.op, []))
                 raise
+            if see is not None:
+                see(step, values)
         for slot in step.frees:
             values[slot] = None
         index += 1

@@ -157,6 +157,29 @@ BATCH_STATISTICS = OpKind("Mean FusedBatchNorm*")
 WEIGHTED_LAYERS = OpKind(CONVOLUTIONS, MATRIX_PRODUCTS, "*Gather* *LSTM* *GRU* Einsum")
 SPARSE_LOSSES = OpKind("SparseSoftmaxCrossEntropyWithLogits")
 SOFTMAX_LOSSES = OpKind(SPARSE_LOSSES, "SoftmaxCrossEntropyWithLogits")
+RECTIFIERS = OpKind("Relu Relu6")
+SQUASHES = OpKind("Sigmoid Tanh Softmax")
+ACTIVATIONS = OpKind(RECTIFIERS, SQUASHES, "LeakyRelu Elu Selu Softplus Softsign")
+SOFTMAXES = OpKind("Softmax LogSoftmax")
+LOGARITHMS = OpKind("Log LogSoftmax")
+MAGNITUDES = OpKind("Square Abs L2Loss SquaredDifference")  # Never below 0, and with no ceiling.
+CHOICES = OpKind("ArgMax ArgMin")
+FUSED_BATCH_NORMS = OpKind("FusedBatchNorm FusedBatchNormV?")
+
+# What the probes follow a value through
+
+SUMS = OpKind("Add AddV2 AddN BiasAdd")
+QUOTIENTS = OpKind(DIVISIONS, "DivNoNan")
+CLIPS = OpKind("Maximum Minimum ClipByValue")
+RESHAPES = OpKind(
+    ALIASES, op_types.MERGE, "Reshape Squeeze ExpandDims Cast StopGradient PlaceholderWithDefault"
+)
+PICKS = OpKind("StridedSlice Slice Unpack Split SplitV Gather GatherV2 GatherNd")
+MOVES_ELEMENTS = OpKind(RESHAPES, PICKS, CONCATS, "Transpose Pack")
+TOTALS = OpKind(RESHAPES, SUMS, CONCATS, "Sum Mean Pack")  # These grow with each of their inputs.
+STEPS_THROUGH = OpKind("Unpack Split SplitV TensorArrayScatterV*")  # These make time of an axis.
+# State that lasts for one run only.
+SCRATCH = OpKind(CONTAINERS, "Stack StackV2 StackPush* StackPop* StackClose*")
 
 # How much an op says about a model's architecture, from the least to the most
 

@@ -74,6 +74,25 @@ def by_sigmoid_loss(origin: Origin) -> bool:
     return _ran(origin, plain, losses.weighted_cross_entropy_with_logits)
 
 
+def by_dropout(origin: Origin) -> bool:
+    from engine.builders.nn.activations import dropout
+
+    return _ran(origin, dropout)
+
+
+def by_dropout_layer(origin: Origin) -> bool:
+    from engine.library.layers.dense import Dropout
+
+    return _ran(origin, Dropout.call)
+
+
+def by_zero_state(origin: Origin) -> bool:
+    """Whether the user asked a cell for its first state, rather than leaving that to the RNN."""
+    from engine.library.rnn.base import RNNCell
+
+    return "".join(functions(origin)[:1]).endswith("." + RNNCell.zero_state.__name__)
+
+
 def by_applying_gradients(origin: Origin) -> bool:
     """Whether any optimizer made this, a subclass of the user's included."""
     from engine.library.training.optimizer import Optimizer
