@@ -54,7 +54,7 @@ def _in_force(name: str) -> Any:
 
 
 class Graph:
-    """A dataflow graph. Nodes are only ever added."""
+    """A dataflow graph. Nodes are only ever added, except by a debugger with a `snapshot`."""
 
     name_prefix: str = _in_force("name_prefix")
     controls: list[Operation] = _in_force("controls")
@@ -139,6 +139,34 @@ class Graph:
     @property
     def version(self) -> int:
         return len(self.operations)
+
+    def snapshot(self) -> Callable[[], None]:
+        """Return a function that removes the nodes added from now on, and frees their names."""
+        size, rewirings = len(self.operations), self.rewirings
+        counts, functions = dict(self._name_counts), set(self.functions)
+        collections, stores = (
+            {
+                key: each.copy() if isinstance(each, dict | list | set) else each
+                for key, each in held
+            }
+            for held in (self._collections.items(), self.stores.items())
+        )
+
+        def restore() -> None:
+            if self.rewirings != rewirings:
+                return  # An older node may read one of them now.
+            for op in self.operations[size:]:
+                del self.by_name[op.name]
+                self._consumers.pop(op, None)
+                for source in op.dependencies():
+                    self._consumers.get(source, {}).pop(op, None)
+            del self.operations[size:]
+            for name in self.functions.keys() - functions:
+                del self.functions[name]
+            self._indexed = min(self._indexed, size)
+            self._name_counts, self._collections, self.stores = counts, collections, stores
+
+        return restore
 
     # Names and scopes
 

@@ -67,6 +67,13 @@ class Journal:
             del self._entries[0]
 
     @uninterrupted
+    def discard(self, position: int, is_spent: Callable[[object], bool]) -> None:
+        """Remove some of the entries after `position`, which renumbers the later ones."""
+        with Hold():
+            later = [self._entries.pop() for _ in range(self.position - max(position, self.start))]
+            self.size -= sum(nbytes for undo, nbytes in later if is_spent(undo))
+            self._entries.extend(entry for entry in reversed(later) if not is_spent(entry[0]))
+
     def roll_back(self, position: int) -> None:
         if position < self.start:
             raise LookupError("That part of the history has been dropped.")

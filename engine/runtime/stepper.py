@@ -224,6 +224,22 @@ class Stepper:
                 return
         raise LookupError(f"{tensor.name} is no part of this run.")
 
+    def apply(self, change: Callable[[], None]) -> None:
+        """Change the session's state, as a step that can be undone."""
+        self._undoably(change)
+
+    def forget_steps(self) -> None:
+        """Leave only the changes to state in the journal. Its steps keep every value alive."""
+
+        def is_step(undo: object) -> bool:
+            return isinstance(undo, functools.partial) and undo.func == self._restore
+
+        journal = self.plan.state.journal
+        if journal is not None and self._marks:
+            with self.plan.state.lock:
+                journal.discard(self._marks[0], is_step)
+        self._marks.clear()
+
     @property
     def undoable_steps(self) -> int:
         journal = self.plan.state.journal

@@ -32,3 +32,31 @@ def test_attach_copies_the_graph_the_variables_and_the_names(capsys, monkeypatch
     assert "frozen" in rows[2]
     assert ["layers['y']", "f32[]", "23"] in rows
     assert rows[-1][-1] == "0"
+
+
+def values_after(lines, session, capsys, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.StringIO(lines))
+    tfrepl.attach(session)
+    return capsys.readouterr().out.split()
+
+
+def test_attach_outside_the_graphs_context(capsys, monkeypatch):
+    with tf.Graph().as_default() as graph:
+        v = tf.Variable(2.0)
+        tf.multiply(v, 21, name="y")
+    session = tf.Session(graph=graph)
+    session.run(v.initializer)
+    assert values_after("run y", session, capsys, monkeypatch)[-1] == "42"
+
+
+def test_attach_to_a_wrapped_function_with_variables_and_captured_tensors(capsys, monkeypatch):
+    outer, large = tf.Variable(5.0), tf.ones(300)
+
+    def model(x):
+        inner = tf.get_variable("inner", initializer=2.0)
+        return tf.identity(x * inner + outer + tf.reduce_sum(large), name="y")
+
+    wrapped = tf.wrap_function(model, [tf.TensorSpec([], tf.float32, name="x")])
+    lines = "variables\ngraph\ncheck\nfeed x = 10\nrun y"
+    shown = values_after(lines, tf.Session(graph=wrapped.graph), capsys, monkeypatch)
+    assert float(shown[-1]) == wrapped(tf.constant(10.0)).numpy() == 325

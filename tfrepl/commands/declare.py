@@ -68,6 +68,7 @@ class Command:
     short: Mapping[str, str]
     paged: bool
     repeats: bool
+    looks: bool
 
     @functools.cached_property
     def _doc(self) -> list[str]:
@@ -141,17 +142,22 @@ def command(
     short: Mapping[str, str] | None = None,
     paged: bool = False,
     repeats: bool = False,
+    looks: bool = False,
 ) -> Callable[[_Function], _Function]:
     """Declare a command.
 
     `usage` replaces the generated usage line. `short` is such as `{"-o": "--output"}`. A `paged`
     listing goes through a pager when it is long. One that `repeats` is run again by a bare Enter.
+    One that only `looks`, as all of the "Look" group do, keeps no node that its arguments make.
     While a run is paused, the words of the "Step" group win over Python names.
     """
 
     def declare(function: _Function) -> _Function:
         name = function.__name__.rstrip("_")
-        _declared[name] = Command(name, function, group, usage, short or {}, paged, repeats)
+        only_looks = looks or group == "Look"
+        _declared[name] = Command(
+            name, function, group, usage, short or {}, paged, repeats, only_looks
+        )
         return function
 
     return declare

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,13 +10,14 @@ from typing import Any
 from engine.core import errors
 from engine.core.operation import Operation, Tensor
 from engine.runtime.session import Run, Session
-from tfrepl.analysis.diff import diff_graphs, first_parting
+from tfrepl.analysis.diff import Parting, diff_graphs, first_parting
 from tfrepl.analysis.nodes import needed_ops
 from tfrepl.analysis.outputs import likely_outputs
 from tfrepl.commands.declare import command
 from tfrepl.commands.load import read_model
 from tfrepl.errors import CommandError
 from tfrepl.render.diff import Comparison
+from tfrepl.workspace.looking import dry_run
 from tfrepl.workspace.state import Workspace
 
 
@@ -42,27 +44,25 @@ def diff(workspace: Workspace, path: Path, *, checkpoint: Path | None = None) ->
         result = Comparison(model.path if model else "this graph", str(path), found)
         try:
             if workspace.feeds:
-                _compare_values(workspace, theirs, result)
+                compare = functools.partial(_compare_values, workspace, theirs)
+                result.parting, result.compared = dry_run(compare, ours, theirs)
         except (errors.OpError, ValueError, CommandError) as error:
             workspace.output.warn(f"Values were not compared. {str(error).splitlines()[0]}")
     return result
 
 
-def _compare_values(workspace: Workspace, theirs: Session, result: Comparison) -> None:
+def _compare_values(workspace: Workspace, theirs: Session) -> tuple[Parting | None, int]:
     ours = workspace.session
     fetches = workspace.loaded.outputs or likely_outputs(ours.graph)
-    with ours.state.sandbox():
-        feeds = workspace.feed_dict(fetches)
-        their_feeds = {
-            twin: value for key, value in feeds.items() if (twin := _twin(key, theirs)) is not None
-        }
-        their_fetches = [twin for each in fetches if (twin := _twin(each, theirs)) is not None]
-        their_fetches += likely_outputs(theirs.graph)
-        first = Run(ours, _computable(fetches, feeds), feeds).prepare().stepper()
-        second = (
-            Run(theirs, _computable(their_fetches, their_feeds), their_feeds).prepare().stepper()
-        )
-        result.parting, result.compared = first_parting(first, second, (ours.graph, theirs.graph))
+    feeds = workspace.feed_dict(fetches)
+    their_feeds = {
+        twin: value for key, value in feeds.items() if (twin := _twin(key, theirs)) is not None
+    }
+    their_fetches = [twin for each in fetches if (twin := _twin(each, theirs)) is not None]
+    their_fetches += likely_outputs(theirs.graph)
+    first = Run(ours, _computable(fetches, feeds), feeds).prepare().stepper()
+    second = Run(theirs, _computable(their_fetches, their_feeds), their_feeds).prepare().stepper()
+    return first_parting(first, second, (ours.graph, theirs.graph))
 
 
 def _twin(tensor: Tensor, session: Session) -> Tensor | None:

@@ -44,7 +44,7 @@ def runs(workspace: Workspace, n: int | None = None) -> RunList:
     return RunList([row(record) for record in list(history.records)[-(n or 0) :]], history.count)
 
 
-@command("Run")
+@command("Run", looks=True)
 def plot(workspace: Workspace, name: Value) -> Plot:
     """Plot a scalar across the runs that fetched it.
 

@@ -16,19 +16,19 @@ from tfrepl.commands.arguments import Fetch, Value
 from tfrepl.commands.declare import command
 from tfrepl.debugger import measuring
 from tfrepl.debugger.breakpoints import has_nan, is_non_finite
-from tfrepl.debugger.history import history
+from tfrepl.debugger.history import HistoryError
 from tfrepl.debugger.measuring import Cost
-from tfrepl.debugger.stepping import PausedRun
+from tfrepl.debugger.stepping import Executed, PausedRun
 from tfrepl.debugger.tracing import Link, Tracer, is_all_zero, replayed, steps_of
 from tfrepl.errors import CommandError
 from tfrepl.render.measure import GradientReport, Profile, Trace
 from tfrepl.render.stepping import describe_non_finite, operands_of
 from tfrepl.source.frames import made_at
-from tfrepl.workspace.run_control import RunControl
+from tfrepl.workspace.looking import dry_run, replayable_run
 from tfrepl.workspace.state import Workspace
 
 
-@command("Step")
+@command("Step", looks=True)
 def why(workspace: Workspace, name: Value) -> Trace:
     """Walk a NaN, an Inf or an all-zero gradient back to the op where it began.
 
@@ -36,10 +36,37 @@ def why(workspace: Workspace, name: Value) -> Trace:
 
     > why loss
     """
-    names = workspace.names()
-    label = f"`{names.label(name.op)}`"
+    tracers = Tracer(is_non_finite), Tracer(is_all_zero)
+
+    def see(executed: Executed) -> None:
+        for tracer in tracers:
+            tracer.see(executed)
+
+    def trace_anew() -> Trace:
+        feeds = workspace.feed_dict([name], workspace.last_feeds())
+        paused = PausedRun(Run(workspace.session, name, feeds).checked())
+        while not paused.finished:
+            see(paused.execute())
+        return _trace(name, paused.value(name), tracers, workspace.names())
+
     with workspace.output.progress("Tracing"):
-        value, link = _traced(workspace, name)
+        if (paused := workspace.pause) is not None:
+            try:
+                paused.replay(see)
+            except HistoryError as error:
+                raise CommandError(str(error), "`abort` undoes both runs.") from None
+            return _trace(name, paused.value(name), tracers, workspace.names())
+        if (record := replayable_run(workspace, name)) is not None:
+            with replayed(record) as paused:
+                for executed in steps_of(paused):
+                    see(executed)
+                return _trace(name, paused.value(name), tracers, workspace.names())
+        workspace.check_reachable(name)
+        return dry_run(trace_anew, workspace.session)
+
+
+def _trace(name: Tensor, value: Any, tracers: tuple[Tracer, Tracer], names: PythonNames) -> Trace:
+    label = f"`{names.label(name.op)}`"
     if value is None:
         advice = f"`until {element_name(name)}`, then `step`, computes it."
         raise CommandError(f"{label} has no value at this point of the run.", advice)
@@ -49,32 +76,10 @@ def why(workspace: Workspace, name: Value) -> Trace:
         trouble = "is all zeros"
     else:
         return Trace(f"{label} holds no NaN or Inf, and is not all zeros.")
-    return _explained(f"{label} {trouble}", link or Link(name.op, None, None), value, names)
-
-
-def _traced(workspace: Workspace, tensor: Tensor) -> tuple[Any, Link | None]:
-    tracers = Tracer(is_non_finite), Tracer(is_all_zero)
-
-    def follow(paused: PausedRun, steps: Any) -> tuple[Any, Link | None]:
-        for executed in steps:
-            for tracer in tracers:
-                tracer.see(executed)
-        value = paused.value(tensor)
-        tracer = tracers[not is_non_finite(value)]
-        written = tracer.written_to(tensor.op) if tensor.op.type in op_kinds.VARIABLES else None
-        return value, written or tracer.link_of(value)
-
-    if (paused := workspace.part(RunControl).paused) is not None:
-        return follow(paused, paused.replay())
-    last = history.records[-1] if history.records else None
-    if last and last.run and tensor.op in last.run.plan.needs and history.can_replay(last):
-        with replayed(last) as paused:
-            return follow(paused, steps_of(paused))
-    workspace.check_reachable(tensor)
-    with workspace.session.state.sandbox():
-        feeds = workspace.feed_dict([tensor], workspace.last_feeds())
-        paused = PausedRun(Run(workspace.session, tensor, feeds).checked())
-        return follow(paused, iter(lambda: None if paused.finished else paused.execute(), None))
+    tracer = tracers[not is_non_finite(value)]
+    written = tracer.written_to(name.op) if name.op.type in op_kinds.VARIABLES else None
+    link = written or tracer.link_of(value) or Link(name.op, None, None)
+    return _explained(f"{label} {trouble}", link, value, names)
 
 
 def _explained(finding: str, link: Link, value: Any, names: PythonNames) -> Trace:
@@ -104,12 +109,12 @@ def _explained(finding: str, link: Link, value: Any, names: PythonNames) -> Trac
     return trace
 
 
-@command("Step")
+@command("Step", looks=True)
 def gradcheck(workspace: Workspace, y: Value, x: Value) -> GradientReport:
     """Compare the gradient that backpropagation gives with a numeric one.
 
     X is a variable or any tensor. Up to 48 of its elements are moved a little each way, with the
-    standing feeds or those of the last run. The gradient's nodes stay, under `gradcheck/`.
+    standing feeds or those of the last run.
 
     > gradcheck loss w
     """
@@ -119,20 +124,24 @@ def gradcheck(workspace: Workspace, y: Value, x: Value) -> GradientReport:
         if dtype.base_dtype not in (dtypes.float32, dtypes.float64):
             message = f"`{element_name(tensor)}` is {dtype.name}, not float32 or float64."
             raise CommandError(message)
-    with workspace.output.progress("Checking"), workspace.session.state.sandbox():
+
+    def compare() -> measuring.GradientCheck:
         feeds = workspace.feed_dict([y, x], workspace.last_feeds())
-        check = measuring.check_gradient(workspace.session, y, x, feeds)
+        return measuring.check_gradient(workspace.session, y, x, feeds)
+
+    with workspace.output.progress("Checking"):
+        check = dry_run(compare, workspace.session)
     names = workspace.names()
     agrees = all(probe.agrees or probe.on_a_kink for probe in check.probes)
     labels = names.label(y.op), names.label(x.op)
     return GradientReport(*labels, agrees, check.has_gradient, check.elements, check.probes)
 
 
-@command("Step", paged=True)
+@command("Step", paged=True, looks=True)
 def profile(workspace: Workspace, *fetch: Fetch) -> Profile:
     """Time one run op by op, and show time and memory by op type, scope, source line and node.
 
-    Variables and queues are left as they were. "Output" is the size of the ops' results.
+    Nothing is changed by it. "Output" is the size of the ops' results.
 
     > profile
     > profile train
@@ -140,9 +149,13 @@ def profile(workspace: Workspace, *fetch: Fetch) -> Profile:
     fetches = list(fetch) or workspace.default_fetches()
     for element in fetches:
         workspace.check_reachable(element)
-    with workspace.output.progress("Profiling"), workspace.session.state.sandbox():
+
+    def measure() -> dict[Operation, Cost]:
         feeds = workspace.feed_dict(fetches, workspace.last_feeds())
-        costs = measuring.profile(workspace.session, fetches, feeds)
+        return measuring.profile(workspace.session, fetches, feeds)
+
+    with workspace.output.progress("Profiling"):
+        costs = dry_run(measure, workspace.session)
 
     def totals(key_of: Callable[[Operation], str]) -> dict[str, Cost]:
         summed: dict[str, Cost] = {}

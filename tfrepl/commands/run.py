@@ -24,6 +24,7 @@ from tfrepl.render.arrays import Named, ValueList, ValueView
 from tfrepl.render.messages import Message
 from tfrepl.render.values import as_array, value_spec
 from tfrepl.workspace.labels import named
+from tfrepl.workspace.looking import look_at
 from tfrepl.workspace.resolve import as_tensor, lookup, resolve
 from tfrepl.workspace.state import Workspace
 
@@ -114,14 +115,14 @@ def _initialize_tables(workspace: Workspace) -> int:
     return count
 
 
-@command("Run", usage="show NAME[SLICE] [--hist] [--image]", paged=True)
+@command("Run", usage="show NAME[SLICE] [--hist] [--image]", paged=True, looks=True)
 def show(
     workspace: Workspace, name: Text, *, hist: bool = False, image: bool = False
 ) -> ValueView | ValueList:
     """Show a value: its shape, dtype, range, mean, outline and NaN count, then its elements.
 
-    It is the latest value, from a paused run or the last one. If there is none, it is computed,
-    which leaves variables and queues as they were. NAME may also be a Python array, such as `_`.
+    It is the value that the paused run or the last one gave it. If there is none, a preview is
+    computed and marked so, which changes nothing. NAME may also be a Python array, such as `_`.
 
     --hist: Draw a histogram.
     --image: Draw it as a picture. A batch, or many channels, becomes a grid.
@@ -144,7 +145,7 @@ def show(
         raise CommandError(f"`{name}` cannot be drawn: {error}.") from None
 
 
-@command("Run", usage="save NAME... FILE [--force]")
+@command("Run", usage="save NAME... FILE [--force]", looks=True)
 def save(workspace: Workspace, name: Subject, *file: SubjectOrFile, force: bool = False) -> Message:
     """Save a value as `.npy`, `.npz`, `.csv` or `.png`.
 
@@ -175,6 +176,8 @@ def save(workspace: Workspace, name: Subject, *file: SubjectOrFile, force: bool 
                 if (array := as_array(subject.value)) is None:
                     raise DataError(f"`{subject.label}` is not an array.")
                 arrays[subject.name] = array
+                if subject.note:
+                    workspace.output.warn(f"`{subject.label}`: {subject.note}", "note")
         notes = write_arrays(path, arrays)
     except DataError as error:
         raise CommandError(
@@ -189,10 +192,10 @@ def save(workspace: Workspace, name: Subject, *file: SubjectOrFile, force: bool 
 def _subjects(workspace: Workspace, text: str) -> list[Named]:
     """The values that `text` names. Subscripts apply to a tensor's value, and so add no nodes."""
     base, subscripts = split_subscripts(text)
-    found = _find(workspace, base)
+    found, note = _find(workspace, base), ""
     for subscript in subscripts:
         if isinstance(found, TensorLike):
-            found = workspace.value(found.as_graph_element())
+            found, note = look_at(workspace, found.as_graph_element())
         try:
             found = workspace.evaluate(f"_value{subscript}", _value=found)
         except (LookupError, TypeError) as error:
@@ -204,10 +207,11 @@ def _subjects(workspace: Workspace, text: str) -> list[Named]:
         tensors = [_tensor_of(leaf) for leaf in leaves]
         names = workspace.names()
         with workspace.output.progress("Computing"):
-            return [named(workspace, names, each, workspace.value(each)) for each in tensors]
+            return [named(workspace, names, each, *look_at(workspace, each)) for each in tensors]
     if isinstance(found, list | tuple) and any(isinstance(item, np.ndarray) for item in found):
         return [Named(f"{text}[{i}]", f"{text}[{i}]", item) for i, item in enumerate(found)]
-    return [Named(text, text, np.asarray(found) if isinstance(found, list | tuple) else found)]
+    value = np.asarray(found) if isinstance(found, list | tuple) else found
+    return [Named(text, text, value, note)]
 
 
 def _tensor_of(leaf: TensorLike | Operation) -> Tensor:

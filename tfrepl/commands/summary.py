@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from engine.core.dtypes import string
 from engine.core.operation import Tensor
 from engine.core.shapes import as_brackets
+from engine.ops.support.constants import constant_value
+from tfrepl.analysis.dropout import value_without_dropout
 from tfrepl.analysis.encodings import encoding_of
 from tfrepl.analysis.guesses import likely_shape
 from tfrepl.analysis.nodes import element_name
@@ -86,15 +88,28 @@ def _suggestions(
         return labels.get(tensor) or element_name(tensor)
 
     feeds = [f"feed {label(each)} = {_stand_in(each)}" for each in facts.missing]
+    unfed = [each for each in facts.inputs if each not in workspace.feeds]
+    feeds += [
+        f"feed {label(each)} = {_stand_in(each)}" for each in unfed if _drops_by_default(each)
+    ]
     return ["init"] * bool(unset) + feeds + [" ".join(["run", *map(label, facts.predictions[:3])])]
+
+
+def _drops_by_default(tensor: Tensor) -> bool:
+    if tensor.op.type != "PlaceholderWithDefault" or not tensor.op.inputs:
+        return False
+    off, default = value_without_dropout(tensor), constant_value(tensor.op.inputs[0])
+    return off is not None and default is not None and bool((default != off).any())
 
 
 def _stand_in(tensor: Tensor) -> str:
     if tensor.dtype is string:
         return "random" if encoding_of(tensor) else "zeros" if tensor.sizes else "FILE"
+    if (off := value_without_dropout(tensor)) is not None:
+        return str(off) if tensor.sizes != (1,) else f"[{off}]"  # Dropout is for training.
     if likely_shape(tensor):
         return "random"
     if tensor.dtype.is_floating and "keep" in tensor.op.name.rpartition("/")[2].lower():
-        return "1.0"  # Dropout is for training.
+        return "1.0"  # Dropout that is out of sight, as inside a function.
     # A scalar is more likely a switch or a rate than data.
     return "False" if tensor.dtype.is_bool else "0.5" if tensor.dtype.is_floating else "1"

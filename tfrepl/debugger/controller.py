@@ -9,6 +9,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Protocol
 
+from engine.core.registry import Effect
 from engine.core.values import Array
 from engine.runtime.failures import place_of
 from engine.runtime.observers import Observer, observe
@@ -21,6 +22,7 @@ from tfrepl.debugger.stepping import PausedRun, Stop
 from tfrepl.errors import RunAborted
 
 _CATCH_UP_SECONDS = 5.0
+_CHANGES = Effect.WRITE | Effect.RANDOM | Effect.BLOCKING
 
 
 class Client(Protocol):
@@ -55,8 +57,8 @@ class Controller:
 
     def defer_interrupt(self, frame: FrameType | None) -> bool:
         """Make a Ctrl-C at `frame` pause the next run. False if it must be raised now."""
-        codes = (each.f_code for each, _ in traceback.walk_stack(frame))
-        is_in_run = Controller._intercept.__code__ in codes
+        codes = {each.f_code for each, _ in traceback.walk_stack(frame)}
+        is_in_run = self.paused is not None or Controller._proceed.__code__ in codes
         can_wait = not (is_in_run or self._is_interrupt_pending) and history.count > 0
         self._is_interrupt_pending = can_wait
         return can_wait
@@ -78,6 +80,10 @@ class Controller:
         return paused
 
     def _intercept(self, run: Run, proceed: Callable[[], list[Array]]) -> list[Array]:
+        if self.paused is not None and run.session is self.paused.run.session:
+            self.paused.is_disturbed |= any(
+                op.definition.effects & _CHANGES for op in run.plan.needs
+            )
         if self.paused is not None or not self._catching.acquire(blocking=False):
             return proceed()
         try:
@@ -91,19 +97,32 @@ class Controller:
                 paused = PausedRun(run, self.breakpoints)
                 return self._wait(paused, paused.begin())
             if self.breakpoints.concern(run.plan):
-                with self.client.scope(run):
-                    paused = PausedRun(run, self.breakpoints)
-                    stop = paused.resume(from_here=True)
-                return paused.fetched() if stop.reason == "end" else self._wait(paused, stop)
+                return self._step_through(run)
         finally:
             self._catching.release()
         try:
-            return proceed()
+            return self._proceed(proceed)
         except KeyboardInterrupt as interrupt:
             caught_up = self._catch_up(run, interrupt) if self.pauses_on_interrupt else None
             if caught_up is None:
                 raise
         return self._wait(*caught_up)
+
+    def _proceed(self, proceed: Callable[[], list[Array]]) -> list[Array]:
+        """While this is on the stack, a KeyboardInterrupt is turned into a pause."""
+        return proceed()
+
+    def _step_through(self, run: Run) -> list[Array]:
+        runs = history.count
+        with self.client.scope(run):
+            paused = PausedRun(run, self.breakpoints)
+            stop = paused.resume(from_here=True)
+        if stop.reason != "end":
+            return self._wait(paused, stop)
+        self._is_interrupt_pending |= paused.was_interrupted
+        if history.count == runs:  # A run within it, by a `py_func`, has a place among the steps.
+            paused.forget_steps()
+        return paused.fetched()
 
     def _catch_up(self, run: Run, interrupt: KeyboardInterrupt) -> tuple[PausedRun, Stop] | None:
         """A compiled run cannot pause, so it is undone and made again op by op, up to its place."""
@@ -125,6 +144,10 @@ class Controller:
             self.client.on_stop(paused, stop)
         finally:
             self.paused, self.is_awaited = None, False
+            if not paused.finished:
+                paused.abort()  # However the client left, the caller gets no half of a run.
+            elif record := history.record_of(paused.run):
+                record.is_edited = paused.is_edited
         if not paused.finished:
             raise RunAborted
         return paused.fetched()

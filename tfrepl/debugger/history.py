@@ -12,6 +12,7 @@ import numpy as np
 
 from engine.core import provenance
 from engine.core.graph import Graph
+from engine.core.interrupts import Hold
 from engine.core.operation import Operation, Tensor
 from engine.core.state import Journal, VariableCell, byte_size
 from engine.core.values import Array, frozen
@@ -45,6 +46,11 @@ class RunRecord:
         self.run: Run | None = run
         self.start = 0
         self.end: int | None = None  # The journal's position afterwards, if nothing else ran.
+        self.is_edited = False  # Values were replaced in it, which a replay would not repeat.
+
+    def drop(self) -> None:
+        """Let go of the run, since the history no longer leads back to it."""
+        self.run = None
 
 
 class Series:
@@ -124,7 +130,7 @@ class History:
 
     def can_replay(self, record: RunRecord) -> bool:
         """Whether undoing the run and making it again would lead back to the present state."""
-        if record.run is None or not self.can_rewind(record):
+        if record.run is None or record.is_edited or not self.can_rewind(record):
             return False
         journal = record.run.session.state.journal
         return journal is not None and journal.position == record.end
@@ -139,7 +145,7 @@ class History:
                 f"The state before run {record.number} is no longer in the history.{reach}"
             )
         state = run.session.state
-        with state.lock:
+        with state.lock, Hold():
             assert state.journal is not None
             state.journal.roll_back(record.start)
             later = self._timelines[run.session].records
@@ -196,7 +202,7 @@ class History:
         self.records.append(record)
         if byte_size(run.feeds) < self.kept_bytes // 4:
             run.feeds = list(map(frozen, run.feeds))  # The caller may fill its buffer anew.
-        journal.record(lambda: None, 2 * byte_size(run.feeds))  # As given, and as converted.
+        journal.record(record.drop, 2 * byte_size(run.feeds))  # As given, and as converted.
         record.start = journal.position
         return record
 

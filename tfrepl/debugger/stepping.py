@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import contextlib
+import functools
 import signal
 import threading
 import time
@@ -14,6 +15,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from engine.core import errors
+from engine.core.interrupts import Hold
 from engine.core.operation import Operation, Tensor
 from engine.core.state import VariableCell
 from engine.core.values import Array, frozen
@@ -77,6 +79,8 @@ class PausedRun:
         self._previous: tuple[Operation, list[int]] | None = None  # The last op that computed.
         self._non_finite: dict[int, Any] = {}  # What ops of this run made so, by identity.
         self._interrupted = False
+        self.is_edited = False  # A value has been replaced.
+        self.is_disturbed = False  # Another run has changed the session since this one began.
         self._places: dict[Plan, list[int]] = {}  # Where each plan's ops that compute lie.
 
     # Looking
@@ -120,7 +124,7 @@ class PausedRun:
     def value(self, tensor: Any) -> Any:
         """The latest value of a tensor or a variable, or None if it has none at this point."""
         tensor = self._element(tensor)
-        if tensor.op.type in op_kinds.VARIABLES and tensor not in self.fed:
+        if self._is_variable(tensor):
             return self.run.session.state.variable(tensor.op).value
         return _plain(self._stepper.value_of(tensor))
 
@@ -185,13 +189,21 @@ class PausedRun:
 
     def finish(self) -> Any:
         """Run to the end, past any breakpoint, and return the result."""
-        while not self.finished:
-            self._advance()
+        with self._interruptible():
+            while not self.finished:
+                if self._interrupted:
+                    raise KeyboardInterrupt
+                self._advance()
         return self.result
 
     def interrupt(self) -> None:
         """Make the motion that is under way stop between two ops. Any thread may call this."""
         self._interrupted = True
+
+    @property
+    def was_interrupted(self) -> bool:
+        """Whether the last motion was interrupted, even if it had got to the end by then."""
+        return self._interrupted
 
     def go_to(self, place: Place, seconds: float = float("inf")) -> bool:
         """Run, past any breakpoint, to where a compiled run stopped. False if time ran out."""
@@ -310,6 +322,10 @@ class PausedRun:
 
     def back(self, count: int = 1) -> Stop:
         """Undo `count` ops, with their changes to variables, queues and random state."""
+        with Hold():
+            return self._back(count)
+
+    def _back(self, count: int) -> Stop:
         for _ in range(count):
             if self._distance_back(computes) is None:
                 is_whole = self._journal.start <= self._start and (
@@ -327,28 +343,37 @@ class PausedRun:
         if distance is None:
             name = node_name(next(iter(wanted)))
             raise HistoryError(f"`{name}` has not run, as far back as the history reaches.")
-        for _ in range(distance):
-            self._undo()
+        with Hold():
+            for _ in range(distance):
+                self._undo()
         return Stop("step")
 
     def abort(self) -> bool:
         """Give the run up. Returns whether all that it had changed could be put back."""
         state = self.run.session.state
         restorable = self._journal.start <= self._start <= self._journal.position
-        with state.lock:
+        with state.lock, Hold():
             if restorable:
                 self._journal.roll_back(self._start)
             state.forget_undone_calls()
         return restorable
 
-    def replay(self) -> Iterator[Executed]:
-        """Go back as far as the history reaches, then yield each op again up to the present."""
-        undone = [self._undo() for _ in range(self._undoable)]
-        for entry in reversed(undone):
-            if isinstance(entry, Operation):
-                yield self.execute()
-            else:
-                self._replace(entry)
+    def replay(self, see: Callable[[Executed], object]) -> None:
+        """Go back as far as the history reaches, then show each op again up to the present."""
+        if self.is_disturbed:
+            raise HistoryError("Another run has changed the session, and a replay would undo that.")
+        with Hold():
+            undone = [self._undo() for _ in range(self._undoable)]
+            for entry in reversed(undone):
+                if isinstance(entry, Operation):
+                    see(self.execute())
+                else:
+                    self._replace(entry)
+
+    def forget_steps(self) -> None:
+        """Free the run's values. From now on it can be undone only as a whole."""
+        self._stepper.forget_steps()
+        self._trail.clear()
 
     @property
     def _undoable(self) -> int:
@@ -374,13 +399,15 @@ class PausedRun:
         If ops have read the old value, the run goes back to the first of them. Returns how many
         ops were undone for that.
         """
-        tensor = self._element(tensor)
+        with Hold():
+            return self._set(self._element(tensor), value)
+
+    def _set(self, tensor: Tensor, value: Any) -> int:
         old = self.value(tensor)
-        if tensor.op.type in op_kinds.VARIABLES and tensor not in self.fed:
-            cell = self.run.session.state.variable(tensor.op)
+        if self._is_variable(tensor):
             array = _fitted(value, old, tensor.op.attrs["dtype"].numpy)
             tensor.op.attrs["shape"].assert_is_compatible_with(array.shape)
-            cell.assign(array)
+            self._replace(_Replacement(tensor, frozen(array)))
             return 0
         if old is None:
             raise LookupError(f"`{node_name(tensor.op)}` has not been computed at this point.")
@@ -418,8 +445,17 @@ class PausedRun:
         return distance
 
     def _replace(self, replacement: _Replacement) -> None:
-        self._stepper.override(*replacement)
+        tensor, value = replacement
+        if self._is_variable(tensor):
+            cell = self.run.session.state.variable(tensor.op)
+            self._stepper.apply(functools.partial(cell.assign, value))
+        else:
+            self._stepper.override(tensor, value)
         self._trail.append(replacement)
+        self.is_edited = True
+
+    def _is_variable(self, tensor: Tensor) -> bool:
+        return tensor.op.type in op_kinds.VARIABLES and tensor not in self.fed
 
     def _found(self, name: Any) -> Tensor | Operation:
         # A node inside a function is no element of the session's graph.

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from engine.core import errors
+from engine.core.interrupts import Hold
 from engine.core.operation import Operation, Tensor
 from engine.core.registry import Effect
 from engine.ops.support.shape_rules import source_of
@@ -138,7 +139,9 @@ def replayed(record: RunRecord) -> Iterator[PausedRun]:
         try:
             yield paused
         finally:
-            for _ in steps_of(paused):
-                pass
-            assert state.journal is not None
-            record.end = state.journal.position
+            with Hold():
+                for _ in steps_of(paused):
+                    pass
+                paused.forget_steps()
+                assert state.journal is not None
+                record.end = state.journal.position

@@ -7,6 +7,8 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 import engine
 from engine.core.graph import Graph
 from engine.core.keys import GraphKeys
@@ -42,7 +44,9 @@ def attach(session: Any) -> None:
         original, session = session, Session(graph=Graph())
         for warning in _copy_graph(original, session):
             output.warn(warning)
-        _copy_values(original, session)
+        with original.graph.as_default():
+            _copy_values(original, session)
+        _copy_captured_values(original.graph, session)
         namespace = {
             name: _translated(value, original, session) for name, value in namespace.items()
         }
@@ -75,18 +79,69 @@ def _copy_graph(original: Any, copy: Session) -> list[str]:
 
     meta = protos.MetaGraphDef()
     meta.graph_def.ParseFromString(original.graph.as_graph_def(add_shapes=True).SerializeToString())
-    for key in _VARIABLE_COLLECTIONS:
-        for variable in original.graph.get_collection(key):
-            meta.collection_def[key].bytes_list.value.append(
-                variable.to_proto().SerializeToString()
-            )
+    captured = _captured_variables(original.graph)
+    _replace_captures(original.graph, meta.graph_def, captured)
+    # Outside its graph, TensorFlow 2 executes eagerly, and refuses to describe a variable.
+    with original.graph.as_default():
+        for key in _VARIABLE_COLLECTIONS:
+            for variable in original.graph.get_collection(key):
+                if not _is_eager(variable):
+                    described = variable.to_proto().SerializeToString()
+                    meta.collection_def[key].bytes_list.value.append(described)
     import_graph(copy.graph, meta.graph_def)
     with copy.graph.as_default():
         return list(import_collections(meta, ""))
 
 
+def _is_eager(variable: Any) -> bool:
+    return hasattr(getattr(variable, "handle", None), "numpy")
+
+
+def _captured_variables(graph: Any) -> dict[str, Any]:
+    """A function's graph has placeholders for its variables, which live outside. By node name."""
+    by_handle = {
+        id(each.handle): each for each in getattr(graph, "variables", ()) if _is_eager(each)
+    }
+    captures = getattr(graph, "captures", ())
+    return {
+        inner.op.name: by_handle[id(outer)] for outer, inner in captures if id(outer) in by_handle
+    }
+
+
+def _replace_captures(graph: Any, graph_def: Any, variables: dict[str, Any]) -> None:
+    """Turn the placeholders of captured variables and eager tensors into nodes that hold them."""
+    from engine.formats.protobuf.tensors import make_tensor_proto
+
+    constants = {
+        inner.op.name: outer
+        for outer, inner in getattr(graph, "captures", ())
+        if hasattr(outer, "numpy") and outer.dtype.is_numpy_compatible
+    }
+    for node in graph_def.node:
+        if node.op != "Placeholder":
+            continue
+        if (variable := variables.get(node.name)) is not None:
+            node.op = "VarHandleOp"
+            node.attr.clear()
+            node.attr["dtype"].type = variable.dtype.as_datatype_enum
+            shape = variable.shape.as_proto().SerializeToString()
+            node.attr["shape"].shape.ParseFromString(shape)
+            node.attr["shape"].shape.SetInParent()
+        elif (tensor := constants.get(node.name)) is not None:
+            node.op = "Const"
+            node.attr.pop("shape", None)
+            node.attr["value"].tensor.CopyFrom(make_tensor_proto(tensor.numpy()))
+
+
+def _copy_captured_values(graph: Any, copy: Session) -> None:
+    for name, variable in _captured_variables(graph).items():
+        copy.state.variable(copy.graph.by_name[name]).assign(np.asarray(variable.numpy()))
+
+
 def _copy_values(original: Any, copy: Session) -> None:
-    reads = {op: name for op in copy.graph.operations if (name := _read_of(op))}
+    captured = _captured_variables(original.graph)
+    own = (op for op in copy.graph.operations if op.name not in captured)
+    reads = {op: name for op in own if (name := _read_of(op))}
     for variable, value in zip(reads, _fetch_each(original, list(reads.values()))):
         if value is not None:
             copy.state.variable(variable).assign(value)
@@ -131,6 +186,10 @@ def _translated(value: Any, original: Any, copy: Session, depth: int = 3) -> Any
     with contextlib.suppress(AttributeError, KeyError, ValueError):
         if value is original.graph:
             return copy.graph
+        if _is_eager(value):
+            captured = _captured_variables(original.graph).items()
+            names = (name for name, variable in captured if variable is value)
+            return next((copy.graph.by_name[name].outputs[0] for name in names), value)
         if value.graph is original.graph:
             element = copy.graph.as_graph_element(value.name)
             variables = copy.graph.get_collection(GraphKeys.GLOBAL_VARIABLES)

@@ -15,6 +15,7 @@ from tfrepl.errors import CommandError, RunAborted
 from tfrepl.render.output import Output
 from tfrepl.shell.dispatch import Reading, read_line
 from tfrepl.workspace.diagnoses import DiagnosisLog, explain_failure
+from tfrepl.workspace.looking import temporary_nodes
 from tfrepl.workspace.resolve import lookup
 from tfrepl.workspace.state import Workspace
 
@@ -61,7 +62,11 @@ class Interpreter:
     def execute(self, line: str) -> bool:
         """Run `line`, and return whether it succeeded."""
         self.repeatable = ""
-        return self.attempt(lambda: self._execute(line))
+        reading = self.read(line)
+        looks = reading.word in command_modules() and find_command(reading.word or "").looks
+        # A failure is explained while the nodes are still there.
+        with temporary_nodes(self.workspace) if looks else contextlib.nullcontext():
+            return self.attempt(lambda: self._execute(line, reading))
 
     def attempt(self, action: Callable[[], object]) -> bool:
         """Call `action`, showing its warnings and any failure, and return whether it succeeded."""
@@ -91,8 +96,7 @@ class Interpreter:
         finally:
             warnings.showwarning = outer
 
-    def _execute(self, line: str) -> None:
-        reading = self.read(line)
+    def _execute(self, line: str, reading: Reading) -> None:
         if reading.word is None:
             self._run_python(line)
             if reading.clash and reading.clash not in self._hinted:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 from collections.abc import Callable, Sequence
 
@@ -34,6 +35,11 @@ def _prompt(workspace: Workspace, until: Callable[[], bool]) -> None:
     workspace.part(Prompt).interact(until)
 
 
+def _forget_working_folder() -> None:
+    with contextlib.suppress(ValueError):
+        sys.path.remove("")
+
+
 def run_shell(
     workspace: Workspace, lines: Sequence[str] | None = None, *, first_screen: str = ""
 ) -> None:
@@ -44,6 +50,7 @@ def run_shell(
     # Typed Python may import from the working folder. Being last, that cannot hide our modules.
     if "" not in sys.path:
         sys.path.append("")
+        workspace.owned.callback(_forget_working_folder)
     batch = connect(workspace, lines)
     if batch is not None:
         batch.interact()

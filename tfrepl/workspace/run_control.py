@@ -40,6 +40,18 @@ class RunControl:
         self._has_introduced = False
         self._ended: tuple[PausedRun, int] | None = None  # With the count of runs at the time.
         workspace.owned.enter_context(self.controller.observing())
+        workspace.owned.callback(self._leave)
+
+    def _leave(self) -> None:
+        """The session may outlive the shell, as after `attach`, so no run is left half done."""
+        if (paused := self.paused) is None or paused.finished:
+            return
+        self.hold(None)
+        if self.workspace.is_borrowed and paused.abort():
+            self.workspace.output.warn("The paused run was undone.", "note")
+        elif self.workspace.is_borrowed:
+            self.workspace.output.warn("The paused run is too long to undo, so it runs to its end.")
+            paused.finish()
 
     @property
     def paused(self) -> PausedRun | None:
@@ -101,6 +113,7 @@ class RunControl:
             self._ended = (paused, history.count)
             workspace.namespace["_"] = run.results(values)
         workspace.last_run, workspace.latest = run, dict(zip(run.plan.fetches, values))
+        workspace.last_stepped = paused
         by_tensor: dict[object, Array] = dict(zip(run.plan.fetches, values))
         names = workspace.names()
         return ValueList([named(workspace, names, e, by_tensor.get(e)) for e in run.wanted])

@@ -8,7 +8,7 @@ import itertools
 import linecache
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -31,6 +31,7 @@ from tfrepl.workspace.resolve import Element, lookup, operand_names
 
 if TYPE_CHECKING:
     from engine.library.loading import Model
+    from tfrepl.debugger.stepping import PausedRun
 
 T = TypeVar("T")
 
@@ -53,21 +54,6 @@ class LoadedModel:
     aliases: Mapping[str, Tensor] = field(default_factory=dict)  # The keys of its signature.
     inputs: Sequence[Tensor] = ()  # The inputs and outputs of that signature.
     outputs: Sequence[Tensor] = ()
-
-
-class Pause(Protocol):
-    """A run that is stopped midway."""
-
-    @property
-    def label(self) -> str:
-        """The position, for the prompt: `3/14`."""
-
-    @property
-    def fed(self) -> Iterable[Tensor]:
-        """The tensors that this run was fed."""
-
-    def value(self, tensor: Tensor) -> Any:
-        """The tensor's value at this point of the run, or None if it has none."""
 
 
 class Workspace:
@@ -93,11 +79,13 @@ class Workspace:
         self.namespace.setdefault("np", np)
         # Reads and runs the user's lines until its argument holds or they end. A shell sets it.
         self.interact: Callable[[Callable[[], bool]], None] = lambda until: None
-        self.pause: Pause | None = None
+        self.pause: PausedRun | None = None
+        self.is_borrowed = session is not None  # The session outlives the workspace.
         self.loaded = LoadedModel()
         self.feeds: dict[Tensor, Feed] = {}
         self.last_run: Run | None = None  # Until the standing feeds change.
         self.latest: dict[Tensor, Any] = {}  # What that run fetched, and what was looked at since.
+        self.last_stepped: PausedRun | None = None  # That run, if it still has all its values.
         self._parts: dict[Callable[[Workspace], Any], Any] = {}
         self.session = session or Session()
         self.namespace.setdefault("sess", self.session)
@@ -268,7 +256,7 @@ class Workspace:
 
     def forget_values(self) -> None:
         """Drop the latest values, which no longer follow from the feeds and the variables."""
-        self.last_run, self.latest = None, {}
+        self.last_run, self.latest, self.last_stepped = None, {}, None
 
     def is_initialized(self, variable: Operation) -> bool:
         """Whether a variable has a value."""
@@ -278,32 +266,22 @@ class Workspace:
 
     def known_value(self, tensor: Tensor) -> Any:
         """The tensor's latest value, or None if it would have to be computed."""
-        paused = self.pause.value(tensor) if self.pause else None
-        if paused is not None and tensor.op.type not in op_kinds.VARIABLES:
-            return paused
+        stepped = self.pause or self.last_stepped
+        if (
+            stepped
+            and tensor.op.type not in op_kinds.VARIABLES
+            and (value := stepped.value(tensor)) is not None
+        ):
+            return value
+        if (fed := self.last_feeds().get(tensor)) is not None:
+            return fed
         if tensor in self.feeds and type(self.feeds[tensor].value) is not Tensor:
             return self.feeds[tensor].value
         if tensor.op.type in op_kinds.VARIABLES and tensor.graph is self.graph:
             return self.session.state.variable(tensor.op).value
         if tensor in self.latest:
             return self.latest[tensor]
-        if tensor.op.type == "Const":
-            return tensor.op.attrs.get("value")
-        return self.last_feeds().get(tensor)
-
-    def value(self, tensor: Tensor) -> Any:
-        """The tensor's latest value. Computing it leaves variables and queues as they were."""
-        if (known := self.known_value(tensor)) is not None:
-            return known
-        if tensor.op.type in op_kinds.VARIABLES and tensor.graph is self.graph:
-            return self.session.state.variable(tensor.op).read()
-        self.check_reachable(tensor)
-        with self.session.state.sandbox():
-            feeds = self.feed_dict([tensor], self.last_feeds())
-            value = self.session.run_unobserved(tensor, feeds)
-        if self.pause is None:
-            self.latest[tensor] = value
-        return value
+        return tensor.op.attrs.get("value") if tensor.op.type == "Const" else None
 
     def last_feeds(self) -> dict[Tensor, Any]:
         """What the last run was fed, whether a command or Python made it."""
@@ -313,7 +291,7 @@ class Workspace:
         """Keep the feeds and results of each run, whether a command or Python makes it."""
         if run.session is not self.session:
             return proceed()
-        self.last_run, self.latest = run, {}
+        self.last_run, self.latest, self.last_stepped = run, {}, None
         values = proceed()
         self.latest = dict(zip(run.plan.fetches, values))
         return values

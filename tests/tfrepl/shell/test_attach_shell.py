@@ -2,6 +2,8 @@
 
 import io
 
+import pytest
+
 import engine as tf
 import tfrepl
 
@@ -14,3 +16,17 @@ def test_breakpoints_end_when_attach_returns(monkeypatch, capsys):
     capsys.readouterr()
     assert session.run(doubled) == 4
     assert capsys.readouterr().out == ""
+
+
+@pytest.mark.parametrize(
+    "typed", ["debug train\nuntil second\n", "break second\nsess.run(train)\nquit\n"]
+)
+def test_leaving_undoes_a_paused_run(monkeypatch, typed):
+    a, b = tf.Variable(0), tf.Variable(0)
+    with tf.control_dependencies([a.assign_add(1)]):
+        train = tf.assign_add(b, 1, name="second")  # noqa: F841
+    session = tf.Session()
+    session.run(tf.global_variables_initializer())
+    monkeypatch.setattr("sys.stdin", io.StringIO(typed))
+    tfrepl.attach(session)
+    assert session.run([a, b]) == [0, 0]

@@ -1,0 +1,191 @@
+"""Looking changes nothing: not files, the graph, variables, queues, iterators or random streams."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import os
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from engine.core import dtypes
+from engine.core.operation import Operation, Tensor
+from engine.core.registry import Effect
+from engine.runtime.session import Session
+from tfrepl.analysis import op_kinds
+from tfrepl.analysis.nodes import all_nodes, needed_ops, node_name
+from tfrepl.debugger.history import RunRecord, history
+from tfrepl.errors import CommandError
+from tfrepl.workspace.state import Workspace
+
+T = TypeVar("T")
+
+_TRIAL_SECONDS = 3600.0  # The user is there, with Ctrl-C.
+
+
+@contextlib.contextmanager
+def temporary_nodes(workspace: Workspace) -> Iterator[None]:
+    """Take the nodes that a block makes out of the graph again, unless Python has kept one."""
+    graph, runs = workspace.graph, history.count
+    size, restore = graph.version, graph.snapshot()
+    was_finalized, graph.finalized = graph.finalized, False
+    try:
+        yield
+    finally:
+        graph.finalized = was_finalized
+        # A lazy property, for one, builds its nodes when it is first looked at.
+        new = graph.operations[size:]
+        if new and history.count == runs and not any(map(workspace.names().bound, new)):
+            restore()
+
+
+class _LeavesTheSession(BaseException):
+    """Ends a dry run before an op whose effect the journal could not take back."""
+
+
+def _stay_inside(op: Operation, operands: Sequence[object]) -> None:
+    effects = op.definition.effects
+    writes_a_file = Effect.FILES in effects and Effect.WRITE not in effects and not op.outputs
+    # An iterator keeps the elements that it has made, so a dataset's functions lose nothing.
+    if writes_a_file or (op.type in op_kinds.PYTHON_CALLS and op.graph.function is None):
+        raise _LeavesTheSession(op)
+
+
+def dry_run(work: Callable[[], T], *sessions: Session) -> T:
+    """Return what `work` gives, and take back all that it did to these sessions.
+
+    If it comes to a `py_func` or would write a file, it is done in a trial instead.
+    """
+    try:
+        with _sandboxes(sessions):
+            for session in sessions:
+                session.state.guards.append(_stay_inside)  # The sandbox has a list of its own.
+            return work()
+    except _LeavesTheSession as leaving:
+        culprit: Operation = leaving.args[0]
+    result: T = _in_a_trial(work, sessions, culprit)
+    return result
+
+
+def _sandboxes(sessions: Sequence[Session]) -> contextlib.ExitStack:
+    stack = contextlib.ExitStack()
+    for session in sessions:
+        stack.enter_context(session.state.sandbox())
+    return stack
+
+
+def _in_a_trial(work: Callable[[], Any], sessions: Sequence[Session], culprit: Operation) -> Any:
+    from tfrepl import trial
+
+    # A fork has its objects at the same addresses, so nodes come back by their `id`.
+    nodes = (op for session in sessions for op in all_nodes(session.graph))
+    shared = {id(each): each for op in nodes for each in (op, *op.outputs)}
+
+    class Pickler(pickle.Pickler):
+        def persistent_id(self, value: object) -> int | None:
+            return id(value) if id(value) in shared else None
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, key: int) -> object:
+            return shared[key]
+
+    def job() -> bytes:
+        with _sandboxes(sessions):
+            Pickler(data := io.BytesIO()).dump(work())
+        return data.getvalue()
+
+    reason = "this system has no `fork`"
+    if hasattr(os, "fork"):
+        outcome = trial.run(job, trial.Limits(_TRIAL_SECONDS))
+        if outcome.ending is trial.Ending.FINISHED:
+            return Unpickler(io.BytesIO(outcome.value)).load()
+        reason = outcome.reason
+    does = "calls Python" if culprit.type in op_kinds.PYTHON_CALLS else "writes a file"
+    raise CommandError(
+        f"`{node_name(culprit)}` {does}, and could not be tried without effects: {reason}",
+        "`run` runs it for real.",
+    )
+
+
+def replayable_run(workspace: Workspace, tensor: Tensor) -> RunRecord | None:
+    """The last run, if it computed `tensor` and can be made again to the same effect."""
+    last = history.records[-1] if history.records else None
+    if last is None or last.run is None or last.run is not workspace.last_run:
+        return None
+    return last if tensor.op in last.run.plan.needs and history.can_replay(last) else None
+
+
+class Seen(NamedTuple):
+    """A value, with a `note` if it is not one that a run has had."""
+
+    value: Any
+    note: str = ""
+
+
+def look_at(workspace: Workspace, tensor: Tensor) -> Seen:
+    """The value that the paused or the last run gave a tensor, or else what it would be now."""
+    if (known := workspace.known_value(tensor)) is not None:
+        return Seen(known)
+    if tensor.op.type in op_kinds.VARIABLES and tensor.graph is workspace.graph:
+        return Seen(workspace.session.state.variable(tensor.op).read())
+    workspace.check_reachable(tensor)
+    if workspace.pause is None and (past := _from_the_last_run(workspace, tensor)) is not None:
+        workspace.latest[tensor] = past
+        return Seen(past)
+    known = workspace.last_feeds() | _computed_so_far(workspace, tensor)
+
+    def compute() -> Any:
+        return workspace.session.run_unobserved(tensor, workspace.feed_dict([tensor], known))
+
+    return Seen(dry_run(compute, workspace.session), _note(workspace, tensor, known))
+
+
+def _from_the_last_run(workspace: Workspace, tensor: Tensor) -> Any:
+    if (record := replayable_run(workspace, tensor)) is None:
+        return None
+    from tfrepl.debugger.tracing import replayed, steps_of
+
+    with replayed(record) as paused:
+        steps = (each for each in steps_of(paused) if each.op is tensor.op)
+        return next((each.outputs[tensor.value_index] for each in steps), None)
+
+
+def _computed_so_far(workspace: Workspace, tensor: Tensor) -> dict[Tensor, Any]:
+    """What a paused run has ready, such as its batch, which must not be made a second time."""
+    if (pause := workspace.pause) is None:
+        return {}
+    inputs = {each for op in needed_ops([tensor.op]) for each in op.inputs}
+    return {
+        each: value
+        for each in inputs
+        if _can_stand_in(each) and (value := pause.value(each)) is not None
+    }
+
+
+def _can_stand_in(tensor: Tensor) -> bool:
+    is_handle = tensor.dtype.is_ref or tensor.dtype in (dtypes.resource, dtypes.variant)
+    is_routed = tensor.op.type in op_kinds.FORWARDS or not tensor.graph.is_fetchable(tensor)
+    is_constant = tensor.op.type == "Const"
+    return not (is_handle or is_routed or is_constant or tensor.op.type in op_kinds.CONTAINERS)
+
+
+def _note(workspace: Workspace, tensor: Tensor, known: dict[Tensor, Any]) -> str:
+    pause, last = workspace.pause, workspace.last_run
+    if pause is not None and tensor.op in pause.run.plan.needs:
+        start = "The paused run has not computed this yet."
+    elif last is not None and tensor.op in last.plan.needs:
+        start = "The last run's value was not kept."
+    else:
+        start = "No run has computed this." if last is None else "The last run did not compute it."
+    sources = {key: value for key, (value, _) in workspace.feeds.items() if type(value) is Tensor}
+    given = {*known, *workspace.fed}
+    ops = needed_ops([tensor.op], given)
+    read = {each for op in ops for each in (*op.inputs, tensor)} - known.keys()
+    ops += needed_ops([source.op for key, source in sources.items() if key in read], given)
+    fresh = []
+    if any(op.type in op_kinds.PIPELINE_READS for op in ops):
+        fresh.append("the next batch")
+    if any(Effect.RANDOM in op.definition.effects for op in ops):
+        fresh.append("new random numbers")
+    return f"{start} It is a preview{', with ' + ' and '.join(fresh) if fresh else ''}."
