@@ -6,7 +6,6 @@ import argparse
 import contextlib
 import io
 import os
-import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -18,24 +17,30 @@ if TYPE_CHECKING:
     from tfrepl.workspace.state import Workspace
 
 _FAILURE = 1
+_INTERRUPTED = 130  # As a shell reports SIGINT and SIGPIPE. Windows has no name for the second.
+_CLOSED_PIPE = 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return the exit status."""
-    arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
     for stream in (sys.stdin, sys.stdout):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        with _workspace(arguments) as workspace:
-            status: int = arguments.action(workspace, arguments)
-        sys.stdout.flush()
+        try:
+            arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
+            with _workspace(arguments) as workspace:
+                status: int = arguments.action(workspace, arguments)
+        finally:
+            if sys.stdout is not None and not sys.stdout.closed:
+                sys.stdout.flush()
     except BrokenPipeError:
-        # Python would complain again when it flushes the stream on the way out.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
+        # Python would complain again when it flushes the streams on the way out.
+        for number in (1, 2):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), number)
+        return _CLOSED_PIPE
     except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+        return _INTERRUPTED
     return status
 
 
@@ -49,7 +54,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     )
     parser.add_argument("--version", action="version", version=f"tfrepl {__version__}")
     parser.set_defaults(action=_shell, lines=None, json=False, allow_io=False)
-    _add_batch_flags(parser)
+    _add_batch_flags(parser, "first_lines")  # A subcommand's own list would replace it.
     _add_allow_io(parser)
     subparsers = parser.add_subparsers(title="subcommands", metavar="SUBCOMMAND")
 
@@ -72,7 +77,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
 
     run = subcommand(_run)
     run.add_argument("--report", type=Path, metavar="F", help="write the diagnoses here, as JSON")
-    run.add_argument("--stop-at-run", type=int, metavar="N", help="pause the Nth Session.run")
+    run.add_argument("--stop-at-run", type=_positive, metavar="N", help="pause the Nth Session.run")
     run.add_argument("--batch", action="store_true", help="never open the shell")
     run.add_argument("--no-checks", action="store_true", help="do not look for silent faults")
     run.add_argument("script", metavar="SCRIPT", help="a Python file or a notebook")
@@ -105,6 +110,10 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         verb = "run" if argv[0].endswith((".py", ".ipynb")) else "load"
         parser.error(f"{argv[0]!r} needs a subcommand: tfrepl {verb} {argv[0]}")
     arguments = parser.parse_args(argv)
+    if first := vars(arguments).pop("first_lines", None):
+        arguments.lines = [*first, *(arguments.lines or ())]
+    if arguments.lines and arguments.action in (_run, _check, _diff):
+        parser.error(f"{arguments.action.__name__.strip('_')} takes no -c")
     if arguments.action in (_run, _check):
         _settle_words(check, arguments, argv)
     return arguments
@@ -136,10 +145,10 @@ def _positive(word: str) -> int:
     return int(word)
 
 
-def _add_batch_flags(parser: argparse.ArgumentParser) -> None:
+def _add_batch_flags(parser: argparse.ArgumentParser, name: str = "lines") -> None:
     parser.add_argument(
         "-c",
-        dest="lines",
+        dest=name,
         action="append",
         default=argparse.SUPPRESS,
         metavar="LINE",

@@ -37,13 +37,15 @@ def test_attach_copies_the_graph_the_variables_and_the_names(capsys, monkeypatch
 def values_after(lines, session, capsys, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.StringIO(lines))
     tfrepl.attach(session)
-    return capsys.readouterr().out.split()
+    shown = capsys.readouterr()
+    assert "error" not in shown.err
+    return shown.out.split()
 
 
 def test_attach_outside_the_graphs_context(capsys, monkeypatch):
     with tf.Graph().as_default() as graph:
         v = tf.Variable(2.0)
-        tf.multiply(v, 21, name="y")
+        tf.identity(v * 21, name="y")
     session = tf.Session(graph=graph)
     session.run(v.initializer)
     assert values_after("run y", session, capsys, monkeypatch)[-1] == "42"

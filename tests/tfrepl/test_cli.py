@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import subprocess
 import sys
 
@@ -114,3 +115,25 @@ def test_attach_shares_the_session_and_returns(capsys, monkeypatch):
     tfrepl.attach(session)
     assert session.run(counter) == 6
     assert "i32[]  6" in capsys.readouterr().out
+
+
+def test_lines_before_and_after_a_subcommand_all_run(tmp_path, capsys):
+    save_model(tmp_path / "model.pb")
+    assert exit_status("-c", "a = 617", "load", tmp_path / "model.pb", "-c", "print(a * 2)") == 0
+    assert "1234" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("words", ["-c 1 check a.pb", "-c 1 diff a b", "run --stop-at-run 0 a.py"])
+def test_a_flag_that_would_do_nothing_is_refused(words):
+    assert exit_status(*words.split()) == 2
+
+
+@pytest.mark.parametrize("words", [["--help"], ["-c", "print(1)", "-c", "quit"], ["-c", "help"]])
+def test_a_closed_pipe_is_quiet_however_the_shell_ends(words):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "tfrepl", *words]
+    buffered = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, env=buffered)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, b"")

@@ -41,7 +41,8 @@ def runs(workspace: Workspace, n: int | None = None) -> RunList:
             history.can_rewind(record),
         )
 
-    return RunList([row(record) for record in list(history.records)[-(n or 0) :]], history.count)
+    rows = [row(record) for record in list(history.records)[-(n or 0) :]]
+    return RunList(rows, history.count, history.reach())
 
 
 @command("Run", looks=True)

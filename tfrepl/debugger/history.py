@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -127,6 +128,12 @@ class History:
     def can_rewind(self, record: RunRecord) -> bool:
         journal = record.run.session.state.journal if record.run else None
         return journal is not None and journal.start <= record.start <= journal.position
+
+    def reach(self) -> list[tuple[int, int]]:
+        """The first and last number of each unbroken row of runs that `rewind` can undo."""
+        groups = itertools.groupby(self.records, self.can_rewind)
+        rows = (list(group) for can_rewind, group in groups if can_rewind)
+        return [(row[0].number, row[-1].number) for row in rows]
 
     def can_replay(self, record: RunRecord) -> bool:
         """Whether undoing the run and making it again would lead back to the present state."""

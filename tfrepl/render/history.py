@@ -36,6 +36,9 @@ class RunRow:
 class RunList:
     runs: Sequence[RunRow]
     total: int
+    reach: Sequence[
+        tuple[int, int]
+    ] = ()  # The first and last of each row of runs that can be undone.
 
 
 @renderer
@@ -61,8 +64,13 @@ def _runs(result: RunList, screen: Screen) -> Iterator[Block]:
     notes = []
     if earlier := result.runs[0].number - 1:
         notes.append(f"{plural(earlier, 'earlier run')} not shown.")
-    if earliest := next((row for row in result.runs if row.can_rewind), None):
-        notes.append(f"`rewind` and `debug --run` reach back to run {earliest.number}.")
+    if len(result.reach) == 1 and result.reach[0][1] == result.total:
+        notes.append(f"`rewind` and `debug --run` reach back to run {result.reach[0][0]}.")
+    elif result.reach:
+        spans = [f"{first}-{last}" if first < last else str(first) for first, last in result.reach]
+        notes.append(f"`rewind` and `debug --run` reach only these runs: {', '.join(spans)}.")
+    else:
+        notes.append("`rewind` and `debug --run` reach none of them.")
     if notes:
         yield Paragraph(with_code(" ".join(notes), "faint"))
 

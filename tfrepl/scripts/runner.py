@@ -69,6 +69,11 @@ def run_script(
         status, failure = run_to_end(workspace, program)
     if failure is not None:
         _show_failure(workspace, failure)
+    elif stop_at_run is not None and history.count < stop_at_run:
+        message = (
+            f"The script ended after run {history.count}, so it never paused at {stop_at_run}."
+        )
+        workspace.output.warn(message, "note")
     if report is not None:
         _write_report(workspace, report, log.latest)
     if failure is not None and at_terminal and not isinstance(failure, SyntaxError):

@@ -166,3 +166,10 @@ def test_mistakes_while_paused_keep_the_position(shell):
     assert "does not fit" in shell.failure("set x = [1, 2, 3]")
     assert "has not run" in shell.failure("back Log")
     assert shell.json("where")["node"] == "hidden/MatMul"
+
+
+def test_runs_gives_the_true_reach(shell):
+    shell("for _ in range(5): sess.run(train, {x: [[0, 1]]})")
+    assert "reach back to run 1." in shell("runs 2")
+    shell("rewind 3\nrun train")
+    assert "only these runs: 1-3, 7." in " ".join(shell("runs 2").split())
