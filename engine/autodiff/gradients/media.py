@@ -11,9 +11,10 @@ from engine.autodiff.registry import (
     to_first_input,
 )
 from engine.builders.arrays import shapes as arrays
+from engine.builders.arrays.indexing import one_hot
 from engine.builders.base import apply
 from engine.builders.math import elementwise as math
-from engine.builders.math.reductions import reduce_mean, reduce_sum
+from engine.builders.math.reductions import argmax, argmin, reduce_mean, reduce_sum
 from engine.core import dtypes
 from engine.core.operation import Operation, Tensor
 
@@ -26,10 +27,10 @@ no_gradient(
     QuantizeV2 Dequantize Requantize RequantizationRange QuantizeDownAndShrinkRange QuantizedConv2D
     QuantizedMatMul QuantizedMul QuantizedAdd QuantizedBiasAdd QuantizedRelu QuantizedRelu6
     QuantizedMaxPool QuantizedAvgPool QuantizedReshape QuantizedConcat QuantizedResizeBilinear
-    ExtractGlimpse"""
+    ExtractGlimpse HSVToRGB"""
 )
 gradient_not_supported(
-    """ResizeArea RGBToHSV HSVToRGB AdjustHue AdjustSaturation AudioSpectrogram Mfcc
+    """ResizeArea AdjustContrast AdjustHue AdjustSaturation AudioSpectrogram Mfcc
     ScaleAndTranslateGrad CropAndResizeGradImage CropAndResizeGradBoxes
     FakeQuantWithMinMaxArgsGradient FakeQuantWithMinMaxVarsGradient
     FakeQuantWithMinMaxVarsPerChannelGradient QuantizeAndDequantizeV4"""
@@ -80,6 +81,23 @@ def _adjust_contrast(op: Operation, grad: Tensor) -> Gradients:
     images, factor = op.inputs
     to_factor = reduce_sum(grad * (images - reduce_mean(images, [-3, -2], keepdims=True)))
     return apply(op.type, grad, factor), math.cast(to_factor, dtypes.float32)
+
+
+@gradient("RGBToHSV")
+def _rgb_to_hsv(op: Operation, grad: Tensor) -> Gradients:
+    (rgb,) = op.inputs
+    to_hue, to_saturation, to_value = (grad[..., at : at + 1] for at in range(3))
+    # Of equal channels, the first counts as the largest and the last as the smallest.
+    largest = one_hot(argmax(rgb, -1), 3, dtype=rgb.dtype)
+    smallest = one_hot(argmin(rgb[..., ::-1], -1), 3, dtype=rgb.dtype)[..., ::-1]
+    value, least = (reduce_sum(rgb * each, -1, keepdims=True) for each in (largest, smallest))
+    # The hue is a constant plus `lead / chroma / 6`, where one of the other channels leads.
+    signs = apply("Roll", largest, 1, -1) - apply("Roll", largest, -1, -1)
+    lead, chroma = reduce_sum(rgb * signs, -1, keepdims=True), value - least
+    by_hue = math.div_no_nan(signs - math.div_no_nan(lead, chroma) * (largest - smallest), chroma)
+    by_saturation = math.div_no_nan(largest * math.div_no_nan(least, value) - smallest, value)
+    by_saturation *= math.cast(rgb > 0, rgb.dtype)  # As in TensorFlow 1.15.
+    return (to_hue * by_hue / 6 + to_saturation * by_saturation + to_value * largest,)
 
 
 @gradient("FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel")

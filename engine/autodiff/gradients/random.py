@@ -1,6 +1,12 @@
 """The gradients of random ops."""
 
-from engine.autodiff.registry import no_gradient
+from __future__ import annotations
+
+from engine.autodiff.registry import Gradients, gradient, gradient_not_supported, no_gradient
+from engine.builders.arrays import shapes as arrays
+from engine.builders.base import apply
+from engine.builders.math.reductions import reduce_sum
+from engine.core.operation import Operation, Tensor
 
 no_gradient(
     """
@@ -10,3 +16,12 @@ no_gradient(
     StatelessTruncatedNormalV2
     """
 )
+gradient_not_supported("RandomGammaGrad")
+
+
+@gradient("RandomGamma")
+def _random_gamma(op: Operation, grad: Tensor) -> Gradients:
+    """By implicit reparameterization (Figurnov and others, 2018)."""
+    shape, alpha = op.inputs
+    slopes = apply("RandomGammaGrad", alpha, op.outputs[0])
+    return None, reduce_sum(grad * slopes, apply("Range", 0, arrays.size(shape), 1))

@@ -17,7 +17,7 @@ from engine.core.shapes import Shape, ShapeError
 from engine.core.tensor_shape import TensorShape
 from engine.core.values import Array, freeze
 from engine.ops.declare import op
-from engine.ops.support import shape_rules
+from engine.ops.support import floats, shape_rules
 
 Types = tuple[DType, ...]
 
@@ -58,25 +58,35 @@ def _one(dtype: np.dtype[Any]) -> Array:
     return freeze(np.ones((), dtype))
 
 
+# In float32 TensorFlow 1.15 gives zero below -18, so `log(sigmoid(x))` is -inf there.
+_LEAST_SIGMOID = freeze(np.array(np.exp(-18), np.float32))
+
+
 def sigmoid(x: Array, out: Array = None) -> Array:
     # An overflow in `exp` gives infinity, and so the right answer of zero.
     y, one = np.negative(x, out), _one(x.dtype)
     if not y.ndim:
-        return np.reciprocal(np.exp(y) + one)
-    np.add(np.exp(y, y), one, y)
-    return np.reciprocal(y, y) if y.dtype.kind == "c" else np.divide(one, y, y)
+        y = np.reciprocal(np.exp(y) + one)
+    else:
+        np.add(np.exp(y, y), one, y)
+        y = np.reciprocal(y, y) if y.dtype.kind == "c" else np.divide(one, y, y)
+    return floats.replaced_below(y, _LEAST_SIGMOID, 0) if y.dtype.char == "f" else floats.flushed(y)
+
+
+def _sign(x: Array) -> Array:
+    return np.sign(x) if x.dtype.kind in "iuc" else np.sign(np.where(x == x, x, x.dtype.type(0)))
 
 
 unary("Neg", np.negative, NUMBER)
 unary("Abs", np.absolute, REAL)
-unary("Sign", np.sign, NUMBER)
+unary("Sign", _sign, NUMBER)
 unary("Square", np.square, NUMBER)
 unary("Reciprocal Inv", np.reciprocal, NUMBER)
 unary("Sqrt", np.sqrt, INEXACT)
 unary("Rsqrt", _rsqrt, INEXACT, in_place=True)
-unary("Exp", np.exp, INEXACT)
+unary("Exp", floats.exp, INEXACT, in_place=True)
 unary("Expm1", np.expm1, INEXACT)
-unary("Log", np.log, INEXACT)
+unary("Log", floats.log, INEXACT, in_place=True)
 unary("Log1p", np.log1p, INEXACT)
 unary("Sigmoid", sigmoid, INEXACT, in_place=True)
 unary("Sin", np.sin, INEXACT)
@@ -154,7 +164,7 @@ def _power(x: Array, y: Array, out: Array = None) -> Array:
             return np.multiply(np.square(x), x, out)
         if exponent == 4:
             return np.square(np.square(x, out), out)
-    return np.power(x, y, out)
+    return floats.flushed(np.power(x, y, out), signed=True)
 
 
 def _squared_difference(x: Array, y: Array, out: Array = None) -> Array:
@@ -190,14 +200,14 @@ binary("FloorDiv", _floor_of_quotient, NUMBER, specialize=_for_integers(_dividin
 binary("FloorMod", np.remainder, REAL, specialize=_for_integers(_dividing(np.remainder)))
 binary("Mod TruncateMod", np.fmod, REAL, specialize=_for_integers(_dividing(np.fmod)))
 binary("Pow", _power, NUMBER, in_place=True)
-binary("Maximum", np.maximum, REAL)
-binary("Minimum", np.minimum, REAL)
+binary("Maximum", floats.maximum, REAL, in_place=True, specialize=_for_integers(np.maximum))
+binary("Minimum", floats.minimum, REAL, in_place=True, specialize=_for_integers(np.minimum))
 binary("SquaredDifference", _squared_difference, NUMBER, in_place=True)
 binary("Atan2", np.arctan2, FLOAT, inputs="y:T x:T")
 binary("DivNoNan", lambda x, y: _zero_where(y, x / y), INEXACT)
 binary("MulNoNan", lambda x, y: _zero_where(y, x * y), INEXACT)
 binary("Xdivy", lambda x, y: _zero_where(x, x / y), INEXACT)
-binary("Xlogy", lambda x, y: _zero_where(x, x * np.log(y)), INEXACT)
+binary("Xlogy", lambda x, y: _zero_where(x, x * floats.log(y)), INEXACT)
 binary("Xlog1py", lambda x, y: _zero_where(x, x * np.log1p(y)), INEXACT)
 binary("BitwiseAnd", np.bitwise_and, INTEGER)
 binary("BitwiseOr", np.bitwise_or, INTEGER)
@@ -284,9 +294,10 @@ def _backward(name: str, formula: Kernel, conjugates: bool = True) -> None:
 
 _backward("SigmoidGrad", lambda y, dy, number: (number(1) - y) * y * dy, conjugates=False)
 _backward("TanhGrad", lambda y, dy, number: (number(1) - y * y) * dy, conjugates=False)
-_backward("SqrtGrad", lambda y, dy, number: number(0.5) * dy / y)
-_backward("RsqrtGrad", lambda y, dy, number: number(-0.5) * (dy * y) * (y * y))
-_backward("ReciprocalGrad InvGrad", lambda y, dy, number: -dy * y * y)
+# These pass on a gradient of zero even where their slope is infinite.
+_backward("SqrtGrad", lambda y, dy, number: _zero_where(dy, number(0.5) * dy / y))
+_backward("RsqrtGrad", lambda y, dy, number: _zero_where(dy, number(-0.5) * (dy * y) * (y * y)))
+_backward("ReciprocalGrad InvGrad", lambda y, dy, number: _zero_where(dy, -dy * y * y))
 
 
 # Complex numbers
@@ -406,7 +417,7 @@ op("SelectV2", "condition:bool t:T e:T", "output:T", shape=all_broadcast, fresh=
 def clip_by_value(t: Array, low: Array, high: Array) -> Array:
     if low.shape not in ((), t.shape) or high.shape not in ((), t.shape):
         raise ShapeError("clip_value_min and clip_value_max must be scalars, or match the input")
-    return np.maximum(np.minimum(t, high), low)
+    return floats.maximum(floats.minimum(t, high), low)
 
 
 def _sum_of_variants(node: Operation) -> Kernel | None:

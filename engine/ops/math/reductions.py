@@ -17,7 +17,7 @@ from engine.core.shapes import Shape, ShapeError, Sizes
 from engine.core.values import Array, freeze
 from engine.ops.declare import op
 from engine.ops.math.elementwise import truncated_quotient
-from engine.ops.support import shape_rules
+from engine.ops.support import floats, shape_rules
 from engine.ops.support.channels import is_half
 from engine.ops.support.constants import constant_int, constant_ints, constant_value
 
@@ -134,7 +134,8 @@ def _mean(x: Array, axes: Axes, keep: bool) -> Array:
 
 def _extreme(pick: np.ufunc, start: Callable[[Any], Any]) -> Reducer:
     def reducer(x: Array, axes: Axes, keep: bool) -> Array:
-        if x.size:
+        # A NaN is passed over, unless there is nothing to reduce.
+        if x.size and all(x.shape[axis] == 1 for axis in axes):
             return pick.reduce(x, axes, keepdims=keep)
         ends = (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max) if x.dtype.kind in "iu" else None
         return pick.reduce(x, axes, keepdims=keep, initial=start(ends or (-np.inf, np.inf)))
@@ -146,15 +147,19 @@ def _by(ufunc: np.ufunc) -> Reducer:
     return lambda x, axes, keep: ufunc.reduce(x, axes, x.dtype, keepdims=keep)
 
 
+def _product(x: Array, axes: Axes, keep: bool) -> Array:
+    return floats.flushed(_by(np.multiply)(x, axes, keep), signed=True)
+
+
 def _euclidean_norm(x: Array, axes: Axes, keep: bool) -> Array:
     return np.sqrt(_sum(x * np.conj(x), axes, keep)).astype(x.dtype)
 
 
 _reduction("Sum", _sum, (*NUMBER, *QUANTIZED))
 _reduction("Mean", _mean, (*NUMBER, *QUANTIZED))
-_reduction("Prod", _by(np.multiply), NUMBER)
-_reduction("Max", _extreme(np.maximum, min), (*REAL, *QUANTIZED))
-_reduction("Min", _extreme(np.minimum, max), (*REAL, *QUANTIZED))
+_reduction("Prod", _product, NUMBER)
+_reduction("Max", _extreme(np.fmax, min), (*REAL, *QUANTIZED))
+_reduction("Min", _extreme(np.fmin, max), (*REAL, *QUANTIZED))
 _reduction("EuclideanNorm", _euclidean_norm, NUMBER)
 _reduction("All", _by(np.logical_and), None)
 _reduction("Any", _by(np.logical_or), None)
@@ -208,7 +213,7 @@ def _scan(name: str, ufunc: np.ufunc, types: tuple[DType, ...]) -> None:
             target[:1] = np.finfo(x.dtype).min if ufunc is np.logaddexp else ufunc.identity
             source, target = source[:-1], target[1:]
         ufunc.accumulate(source, 0, x.dtype, target)
-        return result
+        return floats.flushed(result, signed=True) if ufunc is np.multiply else result
 
     op(
         name,

@@ -14,11 +14,11 @@ from engine.core.shapes import Shape, ShapeError
 from engine.core.values import Array, as_bytes, string_array
 from engine.ops.declare import op
 from engine.ops.math.elementwise import truncated_quotient
-from engine.ops.support import shape_rules
+from engine.ops.support import floats, shape_rules
 from engine.ops.support.constants import constant_int
 
 _BLOCK = 32768  # Elements scattered at a time, so that their indices stay in the cache.
-_UFUNCS = {"Sum": np.add, "Prod": np.multiply, "Max": np.maximum, "Min": np.minimum}
+_UFUNCS = {"Sum": np.add, "Prod": np.multiply, "Max": np.fmax, "Min": np.fmin}
 
 
 def _combined(how: str, rows: Array, ids: Array, count: int, empty: Any) -> Array:
@@ -28,7 +28,9 @@ def _combined(how: str, rows: Array, ids: Array, count: int, empty: Any) -> Arra
         return result
     starts = np.flatnonzero(np.concatenate(([True], ids[1:] != ids[:-1])))
     totals = _UFUNCS.get(how, np.add).reduceat(rows, starts, 0, rows.dtype)
-    if how not in _UFUNCS:
+    if how in ("Max", "Min") and rows.dtype.kind == "f":  # A segment of NaN alone.
+        totals[np.isnan(totals)] = -np.inf if how == "Max" else np.inf
+    elif how not in _UFUNCS:
         sizes = np.diff(starts, append=len(ids)).reshape(-1, *[1] * (rows.ndim - 1))
         divisor = (sizes if how == "Mean" else np.sqrt(sizes)).astype(rows.dtype)
         is_whole = rows.dtype.kind in "iu"
@@ -97,6 +99,12 @@ def _scattered(how: str, rows: Array, ids: Array, count: int) -> Array:
     """Combine the rows of a matrix by unsorted ids. `ufunc.at` is quick on vectors alone."""
     width = rows.shape[1]
     result = np.full(count * width, _identity(how, rows.dtype), rows.dtype)
+    if how in ("Max", "Min") and np.isnan(rows).any():
+        # Here a NaN takes the place of what came before it, and gives way to the next row.
+        pick, by_id = floats.maximum if how == "Max" else floats.minimum, result.reshape(-1, width)
+        for row, at in zip(rows, ids):
+            by_id[at] = pick(row, by_id[at])
+        return result
     step = max(_BLOCK // max(width, 1), 1)
     for start in range(0, len(ids), step):
         places = ids[start : start + step, None].astype(np.intp) * width + np.arange(width)

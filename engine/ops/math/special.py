@@ -19,6 +19,7 @@ from engine.core.shapes import Shape, ShapeError
 from engine.core.values import Array
 from engine.ops.declare import op
 from engine.ops.math.elementwise import binary, unary
+from engine.ops.support import floats, shape_rules
 
 
 def _in_double(function: Kernel) -> Kernel:
@@ -27,7 +28,7 @@ def _in_double(function: Kernel) -> Kernel:
     def kernel(*operands: Array) -> Array:
         wide = np.broadcast_arrays(*(np.asarray(x, np.float64) for x in operands))
         result = function(*(x.ravel() for x in wide))
-        return result.astype(operands[0].dtype).reshape(wide[0].shape)
+        return floats.flushed(result.astype(operands[0].dtype), signed=True).reshape(wide[0].shape)
 
     return kernel
 
@@ -121,6 +122,12 @@ def _igamma_grad_a(a: Array, x: Array) -> Array:
     return np.where(x == 0, 0, (8 * (high - low) - (far_high - far_low)) / (12 * step))
 
 
+def _gamma_sample_slope(alpha: Array, sample: Array) -> Array:
+    """How a sample moves with `alpha`, if its place in the distribution stays the same."""
+    density = np.exp((alpha - 1) * np.log(sample) - sample - _lgamma(alpha))
+    return np.where(sample == 0, 0, -_igamma_grad_a(alpha, sample) / density)
+
+
 def _betainc(a: Array, b: Array, x: Array) -> Array:
     return np.where((a > 0) & (b > 0), _scipy("betainc", a, b, x), np.nan)
 
@@ -143,6 +150,14 @@ binary("Polygamma", _in_double(_polygamma), FLOAT, inputs="a:T x:T")
 binary("Igamma", _in_double(_igamma), FLOAT, inputs="a:T x:T")
 binary("Igammac", _in_double(_igammac), FLOAT, inputs="a:T x:T")
 binary("IgammaGradA", _in_double(_igamma_grad_a), FLOAT, inputs="a:T x:T")
+op(
+    "RandomGammaGrad",
+    "alpha:T sample:T",
+    "output:T",
+    types={"T": FLOAT},
+    shape=shape_rules.broadcasting,
+    fresh=True,
+)(_in_double(_gamma_sample_slope))
 
 
 def _betainc_shape(op: Operation) -> Shape:

@@ -55,6 +55,8 @@ def _real_transform(name: str, rank: int, forward: bool) -> None:
         if fft_length.shape != (rank,) or x.ndim < rank:
             raise ShapeError(f"fft_length must have shape [{rank}], and the input that many axes")
         lengths = tuple(fft_length.tolist())
+        if min(lengths) < 0:
+            raise ShapeError("fft_length must not be negative")
         needed, made = (lengths, _halved(lengths)) if forward else (_halved(lengths), lengths)
         if any(
             0 < size < (least or 0) for size, least in zip(x.shape[-rank:], needed, strict=True)

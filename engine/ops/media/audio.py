@@ -37,7 +37,7 @@ def decode_wav(
     import wave
 
     try:
-        with wave.open(io.BytesIO(contents.item())) as file:
+        with wave.open(io.BytesIO(shape_rules.number_in(contents, "contents"))) as file:
             header, frames = file.getparams(), file.readframes(file.getnframes())
     except (wave.Error, EOFError, RuntimeError) as error:
         raise errors.invalid(f"Not a PCM WAV file: {error or 'it ends early'}") from None

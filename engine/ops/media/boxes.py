@@ -268,6 +268,11 @@ def _suppression_shape(op: Operation) -> list[Shape]:
     return vectors if len(op.outputs) == 1 else [*vectors, ()]
 
 
+def _check_scalars(*limits: Array) -> None:
+    if any(limit.ndim for limit in limits):
+        raise ShapeError("The output sizes and the thresholds must be scalars")
+
+
 def _check_threshold(iou_threshold: Any) -> None:
     if not 0 <= iou_threshold <= 1:
         raise errors.invalid("iou_threshold must be in [0, 1]")
@@ -278,6 +283,7 @@ def non_max_suppression(
     boxes: Array, scores: Array, limit: Array, *thresholds: Array, op: Operation
 ) -> Any:
     _check_boxes(boxes, scores)
+    _check_scalars(limit, *thresholds)
     given = thresholds or (op.attrs["iou_threshold"],)
     most, least, sigma = list(given) + [-np.inf, 0][len(given) - 1 :]
     _check_threshold(most)
@@ -367,7 +373,10 @@ def combined_non_max_suppression(
     *,
     op: Operation,
 ) -> tuple[Array, ...]:
+    _check_scalars(per_class, total, most, least)
     _check_threshold(most)
+    if boxes.ndim != 4 or boxes.shape[-1] != 4 or boxes.shape[:2] != scores.shape[:2]:
+        raise ShapeError("boxes must be [batch, count, q, 4], with the batch and count of scores")
     if per_class <= 0 or total <= 0:
         raise errors.invalid("max_output_size_per_class and max_total_size must be positive")
     batch, _, classes = scores.shape
@@ -473,8 +482,14 @@ def sample_distorted_bounding_box(
     image_size: Array, boxes: Array, *given: Array, op: Operation, state: State
 ) -> tuple[Array, Array, Array]:
     height, width, _ = image_size.tolist()
-    needed = given[0] if given else op.attrs["min_object_covered"]
-    if ((boxes < 0) | (boxes > 1)).any():
+    needed: Any = op.attrs.get("min_object_covered")
+    if given:
+        needed = np.float32(shape_rules.number_in(given[0], "min_object_covered"))
+    if not needed >= 0:
+        raise errors.invalid(f"Min object covered must be non-negative: {needed}")
+    if boxes.ndim != 3 or boxes.shape[-1] != 4:
+        raise ShapeError("The bounding boxes must have shape [batch, count, 4]")
+    if not ((boxes >= 0) & (boxes <= 1)).all():
         raise errors.invalid("All bounding box coordinates must be in [0.0, 1.0]")
     if not boxes.size and not op.attrs["use_image_if_no_bounding_boxes"]:
         raise errors.invalid("No bounding boxes provided as input.")

@@ -1,10 +1,11 @@
-"""Decoding and encoding image files, through Pillow, which is imported on first use."""
+"""Decoding and encoding image files, through libraries that are imported on first use."""
 
 from __future__ import annotations
 
 import contextlib
 import io
-from collections.abc import Callable, Iterator
+import struct
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,14 +17,15 @@ from engine.core.registry import Kernel
 from engine.core.shapes import Shape, ShapeError
 from engine.core.values import Array, as_bytes
 from engine.ops.declare import op
+from engine.ops.media import png
 from engine.ops.support import shape_rules, windows
 from engine.ops.support.constants import constant_ints
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-_MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
-_PNG_BIT_DEPTH = 24  # Its offset in the file.
+_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+_SIGNATURES = {"JPEG": b"\xff\xd8\xff", "PNG": png.SIGNATURE, "GIF": b"GIF8", "BMP": b"BM"}
 _JPEG = {
     "channels": 0,
     "ratio": 1,
@@ -35,63 +37,109 @@ _JPEG = {
 
 
 @contextlib.contextmanager
-def _opened(contents: Array) -> Iterator[Image]:
-    """As in TensorFlow, each decoding op goes by the content, and so reads all four formats."""
+def _reading(contents: Array, op: Operation) -> Iterator[tuple[str, bytes]]:
+    """The file's format and bytes. As in TensorFlow, the content decides, and not the op."""
     import PIL.Image
 
-    data = contents.item()
-    try:
-        with PIL.Image.open(io.BytesIO(data), formats=("JPEG", "PNG", "GIF", "BMP")) as image:
-            yield image
-    except PIL.UnidentifiedImageError:
+    data = shape_rules.number_in(contents, "contents")
+    kind = next((kind for kind, start in _SIGNATURES.items() if data.startswith(start)), None)
+    if kind is None or (op.type != "DecodeImage" and (kind == "BMP") != (op.type == "DecodeBmp")):
+        wanted = "a BMP image" if op.type == "DecodeBmp" else "image (JPEG, PNG, or GIF)"
         found = f"unknown format starting with {data[:16]!r}" if data else "empty file"
-        raise errors.invalid(f"Expected image (JPEG, PNG, or GIF), got {found}") from None
+        raise errors.invalid(f"Expected {wanted}, got {kind or found}")
+    try:
+        yield kind, data
     except (OSError, SyntaxError, PIL.Image.DecompressionBombError) as error:
-        raise errors.invalid(f"Invalid image data, size {len(data)}: {error}") from None
+        why = "its header is damaged" if type(error) is PIL.UnidentifiedImageError else error
+        raise errors.invalid(f"Invalid {kind} data, size {len(data)}: {why}") from None
 
 
-def _own_channels(image: Image) -> int:
-    if image.format == "GIF" or image.mode == "CMYK":
-        return 3
-    is_grey = image.mode in ("1", "L", "LA", "I", "I;16")
-    return (1 if is_grey else 3) + ("A" in image.mode or "transparency" in image.info)
+def _opened(kind: str, data: bytes) -> Image:
+    """Reads the header alone, and refuses a size that is absurd."""
+    import PIL.Image
+
+    return PIL.Image.open(io.BytesIO(data), formats=(kind,))
 
 
-def _pixels(image: Image, channels: int) -> Array:
-    """The image as it is stored, in 8 bits or for a deep grey PNG in 16."""
-    channels = channels or _own_channels(image)
-    if channels not in _MODES:
-        raise errors.invalid(f"channels must be 0, 1, 2, 3, or 4, got {channels}")
-    if not image.mode.startswith("I"):
-        return np.atleast_3d(np.array(image.convert(_MODES[channels])))
-    pixels = np.array(image, np.uint16)[..., None].repeat(channels, -1)
-    if channels % 2 == 0:
-        pixels[..., -1] = 0xFFFF
-    return pixels
-
-
-def _frames(image: Image, channels: int) -> Array:
+def _frames(kind: str, data: bytes) -> Array:
     import PIL.ImageSequence
 
-    return np.stack([_pixels(frame, channels or 3) for frame in PIL.ImageSequence.Iterator(image)])
+    frames = PIL.ImageSequence.Iterator(_opened(kind, data))
+    return np.stack([np.array(frame.convert("RGB")) for frame in frames])
 
 
-def _as_type(pixels: Array, dtype: DType, contents: Array) -> Array:
-    data = contents.item()
-    if pixels.dtype == np.uint16 and dtype is dtypes.uint8:
-        return (pixels >> 8).astype(np.uint8)
+def _gif(data: bytes, channels: int, op: Operation) -> Array:
+    if channels not in (0, 3):
+        raise errors.invalid(f"channels must be 0 or 3 for GIF, got {channels}")
+    frames = _frames("GIF", data)
+    if len(frames) > 1 and op.type != "DecodeImage":
+        raise errors.invalid(
+            f"Got {len(frames)} frames, but animated gifs can only be decoded by "
+            "tf.image.decode_gif or tf.image.decode_image"
+        )
+    return frames if op.attrs.get("expand_animations") else frames[0]
+
+
+def _bmp(data: bytes, channels: int) -> Array:
+    """TensorFlow takes the stored bytes: a palette's indices, and a fourth byte as alpha."""
+    image = _opened("BMP", data)
+    start, header_size, _, height, _, bits, compression = struct.unpack_from("<IIiiHHI", data, 10)
+    is_plain = header_size >= 40 and bits in (8, 24, 32) and compression in (0, 3)
+    if not is_plain or channels not in (0, bits // 8):
+        return np.atleast_3d(np.array(image.convert(_MODES[channels or 3])))
+    length = image.width * bits // 8
+    stride = length + -length % 4
+    if len(data) < start + stride * image.height:
+        raise OSError("the file is cut short")
+    rows = np.frombuffer(data, np.uint8, stride * image.height, start).reshape(-1, stride)
+    pixels = rows[:: -1 if height > 0 else 1, :length].reshape(image.height, image.width, -1)
+    return pixels.take([2, 1, 0, 3][: bits // 8] if bits > 8 else [0], -1)
+
+
+def _jpeg(data: bytes, channels: int, attrs: Mapping[str, Any]) -> Array:
+    # Pillow cannot ask libjpeg for the fast transform, which is TensorFlow's default.
+    import simplejpeg
+
+    image, ratio = _opened("JPEG", data), attrs.get("ratio", 1)
+    if channels == 4 or (channels == 1 and image.mode == "CMYK"):
+        raise errors.invalid(f"A JPEG in {image.mode} cannot be decoded to {channels} channels")
+    if _is_cut_short(data):
+        if attrs.get("try_recover_truncated"):
+            raise errors.unsupported("Recovering a truncated JPEG")
+        raise OSError("the file is cut short")
+    is_grey = channels == 1 or (channels == 0 and image.mode == "L")
+    try:
+        pixels = simplejpeg.decode_jpeg(
+            data,
+            "GRAY" if is_grey else "CMYK" if image.mode == "CMYK" else "RGB",
+            fastdct=attrs.get("dct_method") != "INTEGER_ACCURATE",
+            fastupsample=not attrs.get("fancy_upscaling", True),
+            min_height=-(-image.height // ratio) if ratio > 1 else 0,
+            min_width=-(-image.width // ratio) if ratio > 1 else 0,
+            strict=False,
+        )
+    except ValueError:  # It is stricter than libjpeg about headers. Pillow is not.
+        if ratio > 1 or not attrs.get("fancy_upscaling", True):
+            raise errors.unsupported("Scaling a JPEG that has an irregular header") from None
+        image.draft("L" if is_grey else None, None)
+        return np.atleast_3d(np.array(image.convert("L" if is_grey else "RGB")))
+    if image.mode != "CMYK":
+        return pixels
+    light = (pixels if "adobe" in image.info else ~pixels).astype(np.uint16)
+    return (light[..., :3] * light[..., 3:] // 255).astype(np.uint8)
+
+
+def _as_type(pixels: Array, dtype: DType) -> Array:
     if pixels.dtype == dtype.numpy:
         return pixels
-    if pixels.dtype == np.uint8 and data.startswith(b"\x89PNG") and data[_PNG_BIT_DEPTH] == 16:
-        raise errors.unsupported("Decoding all 16 bits of a colour PNG")
     if dtype is dtypes.uint16:
         return pixels * np.uint16(0x101)
     return pixels / np.float32(np.iinfo(pixels.dtype).max)
 
 
-def _is_cut_short(data: bytes) -> bool:
-    """Whether this starts as a JPEG, and has no end marker after its last scan."""
-    return data.startswith(b"\xff\xd8") and data.rfind(b"\xff\xd9") <= data.rfind(b"\xff\xda")
+def _is_cut_short(jpeg: bytes) -> bool:
+    """Whether it has no end marker after its last scan."""
+    return jpeg.rfind(b"\xff\xd9") <= jpeg.rfind(b"\xff\xda")
 
 
 def _decoded_shape(op: Operation) -> Shape:
@@ -117,31 +165,34 @@ def _decoder(
 def decode_image(
     contents: Array, window: Array = None, *, op: Operation, channels: int, ratio: int = 1
 ) -> Array:
-    # Pillow always uses libjpeg's accurate transform. TensorFlow's default is the fast one,
-    # whose pixels differ by a few levels.
     if ratio not in (1, 2, 4, 8):
         raise errors.invalid(f"ratio must be 1, 2, 4, or 8, got {ratio}")
-    if not op.attrs.get("fancy_upscaling", True):
-        raise errors.unsupported("Decoding a JPEG with fancy_upscaling=False")
-    if op.attrs.get("try_recover_truncated") and _is_cut_short(contents.item()):
-        raise errors.unsupported("Recovering a truncated JPEG")
-    with _opened(contents) as image:
-        reduced = (max(image.width // ratio, 1), max(image.height // ratio, 1))
-        image.draft("L" if channels == 1 else None, reduced)
-        is_animation = image.format == "GIF" and op.attrs.get("expand_animations")
-        pixels = _frames(image, channels) if is_animation else _pixels(image, channels)
+    if channels not in (0, *_MODES):
+        raise errors.invalid(f"channels must be 0, 1, 3, or 4, got {channels}")
+    if op.attrs.get("dct_method", "") not in ("", "INTEGER_FAST", "INTEGER_ACCURATE"):
+        raise errors.invalid("dct_method must be one of {'', 'INTEGER_FAST', 'INTEGER_ACCURATE'}")
+    dtype = op.outputs[0].dtype
+    with _reading(contents, op) as (kind, data):
+        if kind == "PNG":
+            pixels = png.pixels(data, channels, deep=dtype is not dtypes.uint8)
+        elif kind == "JPEG":
+            pixels = _jpeg(data, channels, op.attrs)
+        else:
+            pixels = _gif(data, channels, op) if kind == "GIF" else _bmp(data, channels)
     if window is not None:
         top, left, height, width = window.tolist()
         pixels = pixels[top : top + height, left : left + width]
         if min(top, left) < 0 or not pixels.size or pixels.shape[:2] != (height, width):
             raise errors.invalid(f"Invalid JPEG data or crop window: {window.tolist()}")
-    return _as_type(pixels, op.outputs[0].dtype, contents)
+    return _as_type(pixels, dtype)
 
 
 @op("DecodeGif", "contents:string", "image:uint8", shape=lambda op: (None, None, None, 3))
-def decode_gif(contents: Array) -> Array:
-    with _opened(contents) as image:
-        return _as_type(_frames(image, 3), dtypes.uint8, contents)
+def decode_gif(contents: Array, *, op: Operation) -> Array:
+    with _reading(contents, op) as (kind, data):
+        if kind == "GIF":
+            return _frames(kind, data)
+        return (png.pixels(data, 3, deep=False) if kind == "PNG" else _jpeg(data, 3, {}))[None]
 
 
 @op(
@@ -152,8 +203,11 @@ def decode_gif(contents: Array) -> Array:
     types={"output_type": INDEX},
     shape=lambda op: (3,),
 )
-def extract_jpeg_shape(contents: Array, *, output_type: DType) -> Array:
-    with _opened(contents) as image:
+def extract_jpeg_shape(contents: Array, *, output_type: DType, op: Operation) -> Array:
+    with _reading(contents, op) as (kind, data):
+        if kind != "JPEG":
+            raise errors.invalid(f"Invalid JPEG data, size {len(data)}: it is a {kind} file")
+        image = _opened(kind, data)
         return np.array([image.height, image.width, len(image.getbands())], output_type.numpy)
 
 
@@ -186,7 +240,7 @@ def _encoded_shape(op: Operation) -> Shape:
 def encode_png(image: Array, *, compression: int) -> bytes:
     if image.dtype == np.uint16 and image.shape[-1] != 1:
         raise errors.unsupported("Encoding a 16-bit colour PNG")
-    return _encoded(image, "PNG", tuple(_MODES), compress_level=compression)
+    return _encoded(image, "PNG", (1, 2, 3, 4), compress_level=compression)
 
 
 @op(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from engine.core import dtypes, errors, shapes
-from engine.core.dtypes import FLOAT
+from engine.core.dtypes import FLOAT, REAL
 from engine.core.operation import Operation
 from engine.core.shapes import Shape
 from engine.core.values import Array
@@ -97,3 +97,17 @@ def adjust_contrast(images: Array, factor: Array) -> Array:
     _check_image(images, factor)
     mean = images.sum((-3, -2), keepdims=True) / (images.shape[-3] * images.shape[-2])
     return (images - mean) * factor + mean
+
+
+@op(
+    "AdjustContrast",
+    "images:T contrast_factor:float32 min_value:float32 max_value:float32",
+    "output:float32",
+    types={"T": REAL},
+    shape=_image_shape,
+    fresh=True,
+)
+def adjust_contrast_and_clip(images: Array, factor: Array, low: Array, high: Array) -> Array:
+    if low.ndim or high.ndim:
+        raise errors.invalid("min_value and max_value must be scalars")
+    return np.maximum(np.minimum(adjust_contrast(images.astype(np.float32), factor), high), low)

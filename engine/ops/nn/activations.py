@@ -15,7 +15,7 @@ from engine.core.registry import Kernel
 from engine.core.shapes import Shape, ShapeError
 from engine.core.values import Array
 from engine.ops.declare import op
-from engine.ops.support import shape_rules
+from engine.ops.support import floats, shape_rules
 from engine.ops.support.channels import channel_sums, per_channel, widened
 
 _SELU_SCALE = 1.0507009873554804934193349852946
@@ -103,7 +103,7 @@ def elu(features: Array) -> Array:
 @widened
 def elu_grad(gradients: Array, outputs: Array) -> Array:
     _check_alike(gradients, outputs)
-    return gradients * (np.minimum(outputs, 0) + 1)
+    return gradients * (np.fmin(outputs, 0) + 1)
 
 
 @_activation("Selu")
@@ -123,7 +123,7 @@ def selu_grad(gradients: Array, outputs: Array) -> Array:
 @_activation("Softplus")
 @widened
 def softplus(features: Array) -> Array:
-    return np.maximum(features, 0) + np.log1p(np.exp(-np.abs(features)))
+    return np.maximum(features, 0) + np.log1p(floats.exp(-np.abs(features)))
 
 
 @_backprop("SoftplusGrad")
@@ -165,7 +165,7 @@ def softmax(logits: Array) -> Array:
     result = _shifted(logits)
     np.exp(result, result)
     result *= 1 / np.add.reduce(result, -1, keepdims=True)
-    return result
+    return floats.flushed(result)
 
 
 @op("LogSoftmax", "logits:T", "logsoftmax:T", types={"T": FLOAT}, shape=_softmax_shape, fresh=True)

@@ -27,7 +27,9 @@ def _batch_size(op: Operation) -> Size:
     return shapes.merge_size(shape_rules.with_rank(op.inputs[0], 3)[1], lengths, clash)
 
 
-def _sequences(logits: Array, lengths: Array) -> list[Array]:
+def _sequences(
+    logits: Array, lengths: Array, refusal: type[errors.OpError] = errors.FailedPreconditionError
+) -> list[Array]:
     """Each example's logits, cut to its length."""
     windows.check_rank("inputs", logits, 3)
     if not logits.shape[1]:
@@ -36,9 +38,8 @@ def _sequences(logits: Array, lengths: Array) -> list[Array]:
         raise shapes.ShapeError("len(sequence_length) != batch_size")
     for example, length in enumerate(lengths.tolist()):
         if not 0 <= length <= len(logits):
-            raise errors.invalid(
-                f"sequence_length({example}) = {length} is not in [0, {len(logits)}]"
-            )
+            message = f"sequence_length({example}) = {length} is not in [0, {len(logits)}]"
+            raise refusal(message=message)
     return [logits[:length, example] for example, length in enumerate(lengths)]
 
 
@@ -79,6 +80,8 @@ def _loss(logits: Array, labels: Sequence[int], merge: bool) -> tuple[float, Arr
 
 
 def _label_rows(indices: Array, values: Array, batch: int, blank: int) -> list[list[int]]:
+    if indices.shape != (len(values), 2) or (indices[:, 1] < 0).any():
+        raise errors.invalid("The labels must be a valid SparseTensor of rank 2")
     shape_rules.check_indices(indices[:, 0], batch, 1, 0, "labels_indices")
     if unlabelled := set(range(batch)).difference(indices[:, 0].tolist()):
         raise errors.invalid(f"Labels length is zero in batch {min(unlabelled)}")
@@ -113,7 +116,7 @@ def _label_rows(indices: Array, values: Array, batch: int, blank: int) -> list[l
 def ctc_loss(
     logits: Array, indices: Array, values: Array, lengths: Array, *, op: Operation
 ) -> tuple[Array, Array]:
-    sequences, attrs = _sequences(logits, lengths), op.attrs
+    sequences, attrs = _sequences(logits, lengths, errors.InvalidArgumentError), op.attrs
     rows = _label_rows(indices, values, len(sequences), logits.shape[2] - 1)
     losses, gradient = np.zeros(len(rows), logits.dtype), np.zeros_like(logits)
     for example, (sequence, labels) in enumerate(zip(sequences, rows)):

@@ -40,10 +40,12 @@ _BITS = {"num_bits": 8, "narrow_range": False}
 _ARGS = {"min": -6.0, "max": 6.0, **_BITS}
 
 
-def _nudged(op: Operation, limits: tuple[Array, ...]) -> tuple[Array, Array, Array]:
+def _nudged(op: Operation, x: Array, limits: tuple[Array, ...]) -> tuple[Array, Array, Array]:
     """The range, moved a little so that zero is one of its levels, and the step between those."""
     attrs = op.attrs
     low, high = limits or (np.float32(attrs["min"]), np.float32(attrs["max"]))
+    if "PerChannel" in op.type and not low.shape == high.shape == x.shape[-1:]:
+        raise errors.invalid("min and max must have one element for each channel")
     if not 2 <= attrs["num_bits"] <= 16:
         raise errors.invalid("num_bits must be between 2 and 16, inclusive")
     if not limits and not low < high:
@@ -69,7 +71,7 @@ def _nudged(op: Operation, limits: tuple[Array, ...]) -> tuple[Array, Array, Arr
     shape=shape_rules.unchanged,
 )
 def fake_quant(x: Array, *limits: Array, op: Operation) -> Array:
-    low, high, step = _nudged(op, limits)
+    low, high, step = _nudged(op, x, limits)
     rounded = _round_half_up((np.clip(x, low, high) - low) * (1 / step)) * step + low
     return np.where(step == 0, 0, rounded)  # Limits that are still being learnt start at zero.
 
@@ -89,9 +91,11 @@ def fake_quant(x: Array, *limits: Array, op: Operation) -> Array:
     shape=shape_rules.all_alike,
 )
 def fake_quant_gradient(grad: Array, x: Array, *limits: Array, op: Operation) -> Any:
-    low, high, _ = _nudged(op, limits)
+    low, high, _ = _nudged(op, x, limits)
+    if grad.shape != x.shape:
+        raise errors.invalid("gradient and input must be the same size")
     below, above = x < low, x > high
-    to_x = grad * ~(below | above)
+    to_x = grad * ((x >= low) & (x <= high))
     if not limits:
         return to_x
     axes = tuple(range(x.ndim - np.ndim(low)))

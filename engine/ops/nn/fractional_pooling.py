@@ -110,7 +110,7 @@ def fractional_pool(x: Array, *, op: Operation, state: State) -> list[Array]:
     pixels, counted = _cells(x.shape, rows, columns, attrs["overlapping"])
     values = _by_pixel(x)[:, pixels]
     if op.type == "FractionalMaxPool":
-        return [values.max(3), rows, columns]
+        return [np.fmax.reduce(values, 3), rows, columns]
     means = values.sum(3, where=counted[..., None]) / counted.sum(2)[..., None]
     return [means.astype(x.dtype), rows, columns]
 

@@ -102,7 +102,7 @@ def _reduce(ufunc: np.ufunc, x: Array, geometry: Geometry) -> Array:
             x, parts = ufunc(parts[0][1], parts[1][1]), parts[2:]
         else:
             shape = (*x.shape[: axis + 1], count, *x.shape[axis + 2 :])
-            x = np.full(shape, _lowest(x.dtype) if ufunc is np.maximum else 0, x.dtype)
+            x = np.full(shape, _lowest(x.dtype) if ufunc is np.fmax else 0, x.dtype)
         for outputs, part in parts:
             ufunc(x[outputs], part, out=x[outputs])
     return np.ascontiguousarray(x)
@@ -125,14 +125,18 @@ def max_pool(x: Array, *window: Array, op: Operation) -> Array:
     (x,) = pooling.last(x)
     depth = pooling.ksize[-1]
     if depth == 1 and pooling.strides[-1] == 1:
-        result = _reduce(np.maximum, x, geometry)
+        result = _reduce(np.fmax, x, geometry)
     elif max(geometry.window) > 1 or x.shape[-1] % depth or pooling.strides[-1] != depth:
         raise errors.UnimplementedError(
             message="Pooling across depth needs a window that divides the depth, equals the "
             "depth stride and is 1 in every other dimension."
         )
     else:
-        result = x.reshape(*x.shape[:-1], x.shape[-1] // depth, depth).max(-1)
+        result = x.reshape(*x.shape[:-1], x.shape[-1] // depth, depth)
+        result = np.fmax.reduce(result, -1)
+    if result.dtype.kind == "f":  # What TensorFlow's kernels start from, and so give for all NaN.
+        start = -np.inf if pooling.rank == 5 else np.finfo(result.dtype).min
+        result[~(result > start)] = start
     return windows.from_last(result, pooling.first)
 
 
@@ -172,8 +176,8 @@ def _max_pool_gradient(x: Array, y: Array, grad: Array, geometry: Geometry) -> A
             result[visited] += grad * hit
         else:
             np.multiply(grad, hit, result[visited])
-    # A NaN equals nothing, and an infinite gradient must not spread to the losers as 0 * inf.
-    if waiting.any() or not np.isfinite(grad.reshape(-1).dot(grad.reshape(-1))):
+    # A leading NaN wins, and an infinite gradient must not spread to the losers as 0 * inf.
+    if waiting.any() or not all(np.isfinite(np.vdot(each, each)) for each in (x, grad)):
         return _scattered(grad, _winners(x, geometry) + _image_starts(x), x)
     return np.ascontiguousarray(result[geometry.interior])
 
@@ -359,7 +363,7 @@ _DILATION_INPUTS = "input:T filter:T out_backprop:T"
 @op("Dilation2D", "input:T filter:T", "output:T", shape=_dilation_shape, **_DILATION)
 @widened
 def dilation(x: Array, filter: Array, *, op: Operation) -> Array:
-    return _dilation_sums(x, filter, op)[1].max(0)
+    return np.fmax.reduce(_dilation_sums(x, filter, op)[1])
 
 
 def _dilation_gradients(x: Array, filter: Array, grad: Array, op: Operation) -> tuple[Array, Array]:

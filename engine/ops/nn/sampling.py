@@ -169,7 +169,9 @@ def learned_unigram(true: Array, *, op: Operation, range_max: int, state: State)
 
 
 @_sampler("AllCandidateSampler", _SAMPLER, Effect.PURE)
-def all_candidates(true: Array, *, num_sampled: int) -> Sample:
+def all_candidates(true: Array, *, num_sampled: int, num_true: int) -> Sample:
+    if true.shape[1:] != (num_true,):
+        raise errors.invalid("true_classes must be a matrix with num_true columns")
     ones = np.ones(num_sampled, np.float32)
     return np.arange(num_sampled, dtype=np.int64), np.ones(true.shape, np.float32), ones
 

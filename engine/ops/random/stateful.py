@@ -145,7 +145,7 @@ def multinomial_shape(op: Operation) -> Shape:
 def multinomial(
     logits: Array, count: Array, *, output_dtype: DType, op: Operation, state: State
 ) -> Array:
-    rows, each = sizes_of(np.array([len(logits), count.item()]))
+    rows, each = sizes_of(np.array([len(logits), shape_rules.number_in(count, "num_samples")]))
     words = words_for(state, op, 2 * RESERVED * rows * (each + -each % 4))
     return classes_at(logits, words.doubles(rows * each).reshape(rows, each), output_dtype)
 

@@ -104,8 +104,11 @@ _distribution("StatelessRandomUniformInt", philox.bounded, _WHOLE, None)
     shape=stateful.multinomial_shape,
 )
 def multinomial(logits: Array, count: Array, seed: Array, *, output_dtype: DType) -> Array:
-    draws = philox.uniform(_seeded(seed), len(logits) * count.item(), dtypes.float64)
-    return stateful.classes_at(logits, draws.reshape(len(logits), count.item()), output_dtype)
+    each = shape_rules.number_in(count, "num_samples")
+    if each < 0:
+        raise errors.invalid(f"num_samples should be nonnegative, got {each}")
+    draws = philox.uniform(_seeded(seed), len(logits) * each, dtypes.float64)
+    return stateful.classes_at(logits, draws.reshape(len(logits), each), output_dtype)
 
 
 def _key_shapes(op: Operation) -> list[Shape]:

@@ -16,6 +16,7 @@ from engine.core.operation import Operation
 from engine.core.shapes import Shape
 from engine.core.values import Array, frozen
 from engine.ops.declare import op
+from engine.ops.sparse.layout import check_form
 from engine.ops.support import shape_rules
 
 
@@ -65,6 +66,7 @@ _AS_STRINGS = {"out_type": dtypes.string}
 
 @op("SerializeSparse", _SPARSE, _PACKED, attrs=_AS_STRINGS, shape=lambda op: (3,))
 def serialize_sparse(*parts: Array, out_type: DType) -> Array:
+    check_form(*parts)
     return _packed(parts, out_type)
 
 

@@ -23,7 +23,7 @@ from engine.ops.sparse.layout import (
     row_major_order,
     sparse_result,
 )
-from engine.ops.support import shape_rules
+from engine.ops.support import floats, shape_rules
 from engine.ops.support.constants import constant_shape
 
 _NUMBERS = {"T": NUMBER}
@@ -49,7 +49,7 @@ def _grouped(keys: Array) -> tuple[Array, Array]:
 def _combined(ufunc: np.ufunc, values: Array, numbers: Array, count: int) -> Array:
     """The sum or the maximum of each group. No group is empty."""
     result = np.zeros(count, values.dtype)
-    if ufunc is np.maximum:
+    if ufunc is np.fmax:
         result[numbers] = values
     ufunc.at(result, numbers, values)
     return result
@@ -178,6 +178,7 @@ def _aligned(a: Sparse, b: Sparse) -> tuple[Array, Array, Array]:
 )
 def sparse_add(*operands: Any) -> Sparse:
     a, b, threshold = operands[:3], operands[3:6], operands[6]
+    shape_rules.number_in(threshold, "thresh")
     indices, left, right = _aligned(a, b)
     total = left + right
     # Only where both have an element can the threshold drop it.
@@ -228,7 +229,7 @@ def sparse_slice_grad(grad: Array, indices: Array, start: Array, sliced: Array) 
 )
 def sparse_extreme(*operands: Any, op: Operation) -> tuple[Array, Array]:
     indices, left, right = _aligned(operands[:3], operands[3:])
-    return indices, (np.maximum if op.type.endswith("Maximum") else np.minimum)(left, right)
+    return indices, (floats.maximum if op.type.endswith("Maximum") else floats.minimum)(left, right)
 
 
 @op(
@@ -246,7 +247,7 @@ def sparse_softmax(indices: Array, values: Array, sizes: Array) -> Array:
     order = row_major_order(indices)
     rows, numbers = _grouped(indices[order, :-1])
     values = values[order]
-    powers = np.exp(values - _combined(np.maximum, values, numbers, len(rows))[numbers])
+    powers = floats.exp(values - _combined(np.fmax, values, numbers, len(rows))[numbers])
     return powers / _combined(np.add, powers, numbers, len(rows))[numbers]
 
 
@@ -278,4 +279,4 @@ def _reduction(name: str, ufunc: np.ufunc) -> None:
 
 
 _reduction("SparseReduceSum", np.add)
-_reduction("SparseReduceMax", np.maximum)
+_reduction("SparseReduceMax", np.fmax)

@@ -229,6 +229,7 @@ def _filled_shapes(op: Operation) -> list[Shape]:
 )
 def fill_empty_rows(indices: Array, values: Array, sizes: Array, default: Array) -> list[Array]:
     check_form(indices, values, sizes)
+    shape_rules.number_in(default, "default_value")
     shape_rules.check_indices(indices[:, :1], sizes[0], 0)
     is_empty = np.ones(sizes[0], bool)
     is_empty[indices[:, 0]] = False

@@ -55,6 +55,9 @@ def as_string(values: Array, *, op: Operation) -> Array:
         return collected((b"true" if item else b"false" for item in items), values.shape)
     if dtype.is_complex:
         return collected((b"(%s,%s)" % (form % z.real, form % z.imag) for z in items), values.shape)
+    if dtype.is_floating and op.attrs["fill"] == "0":  # C pads NaN and Inf with spaces.
+        texts = ((form % x if np.isfinite(x) else (form % x).replace(b"0", b"")) for x in items)
+        return collected((text.rjust(op.attrs["width"]) for text in texts), values.shape)
     return collected((form % item for item in items), values.shape)
 
 
@@ -298,7 +301,7 @@ def decode_csv(records: Array, defaults: Sequence[Array], *, op: Operation) -> l
         raise errors.invalid("select_cols should be strictly increasing, one for each output")
     if min(selected, default=0) < 0:
         raise errors.invalid("select_cols should be non-negative")
-    if any(default.size > 1 for default in defaults):
+    if any(default.size > 1 or default.ndim > 1 for default in defaults):
         raise errors.invalid("There should only be 1 default per field")
     columns: list[list[Any]] = [[] for _ in defaults]
     for row, record in enumerate(records.flat):

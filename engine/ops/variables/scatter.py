@@ -16,7 +16,7 @@ from engine.core.values import Array
 from engine.ops.arrays import indexing, slicing
 from engine.ops.declare import op
 from engine.ops.math.elementwise import quotient
-from engine.ops.support import shape_rules
+from engine.ops.support import floats, shape_rules
 from engine.ops.variables.storage import READ, WRITE, checked_read, shape_of_held
 
 _INDICES: dict[str, tuple[DType, ...]] = {"Tindices": INDEX}
@@ -129,8 +129,8 @@ _declare_scatter("ScatterAdd", np.add, NUMBER)
 _declare_scatter("ScatterSub", np.subtract, NUMBER)
 _declare_scatter("ScatterMul", np.multiply, NUMBER)
 _declare_scatter("ScatterDiv", quotient, NUMBER)
-_declare_scatter("ScatterMin", np.minimum, REAL)
-_declare_scatter("ScatterMax", np.maximum, REAL)
+_declare_scatter("ScatterMin", floats.minimum, REAL)
+_declare_scatter("ScatterMax", floats.maximum, REAL)
 
 
 def _declare_scatter_nd(name: str, combine: np.ufunc | None) -> None:

@@ -255,6 +255,7 @@ example("ResizeBilinearGrad ResizeBicubicGrad", PICTURE, single(1, 2, 5, 2).toli
 example("ScaleAndTranslate", PICTURE, [4, 3], [1.5, 0.7], [0.2, -0.1])
 example("CropAndResize", PICTURE, np.float32([[0.1, 0.2, 0.8, 0.9]]), [0], [2, 2])
 example("AdjustContrastv2", PICTURE, single())
+example("RGBToHSV", real(6, 3))
 
 # Recurrent cells
 
@@ -339,6 +340,7 @@ NOT_NUMERIC = {
     "they pass a gradient straight through a step function": """FakeQuantWithMinMaxArgs
         FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel QuantizeAndDequantizeV2
         QuantizeAndDequantizeV3""",
+    "its samples change from run to run": "RandomGamma",
     "they refuse": "PreventGradient StackPop StackPopV2 StackPush StackPushV2",
     "they take a ref, and share the function of the plain op": """RefIdentity RefSwitch RefMerge
         RefEnter RefExit RefNextIteration""",

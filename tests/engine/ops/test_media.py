@@ -84,7 +84,7 @@ def test_a_glimpse_sees_noise_beyond_the_image():
 
 def test_a_truncated_jpeg_is_refused():
     cut = saved(Image.fromarray(PIXELS), "JPEG")[:-20]
-    with pytest.raises(tf.errors.InvalidArgumentError, match="Invalid image data"):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="Invalid JPEG data"):
         evaluate(tf.image.decode_jpeg(cut))
     with pytest.raises(tf.errors.UnimplementedError, match="truncated JPEG"):
         evaluate(tf.image.decode_jpeg(cut, try_recover_truncated=True))
@@ -154,3 +154,16 @@ def test_a_tone_peaks_in_its_own_bin():
 def test_a_file_that_is_not_sound_is_refused():
     with pytest.raises(tf.errors.InvalidArgumentError, match="Not a PCM WAV file"):
         evaluate(tf.audio.decode_wav(b"ID3 and so on"))
+
+
+def test_an_animation_is_not_taken_for_one_image():
+    frame = Image.fromarray(PIXELS).quantize(16)
+    gif = saved(frame, "GIF", save_all=True, append_images=[frame.transpose(0)])
+    with pytest.raises(tf.errors.InvalidArgumentError, match="Got 2 frames"):
+        evaluate(tf.image.decode_jpeg(gif))
+
+
+def test_a_cmyk_jpeg_becomes_rgb():
+    image = Image.new("CMYK", (8, 8), (200, 100, 0, 50))
+    pixels = evaluate(tf.image.decode_jpeg(saved(image, "JPEG", quality=100)))
+    np.testing.assert_allclose(pixels, image.convert("RGB"), atol=2)

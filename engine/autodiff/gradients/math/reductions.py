@@ -19,7 +19,7 @@ no_gradient(
     RandomPoisson RandomPoissonV2 StatelessRandomUniform StatelessRandomUniformInt
     StatelessRandomNormal StatelessTruncatedNormal"""
 )
-gradient_not_supported("RandomShuffle RandomGamma CumulativeLogsumexp")
+gradient_not_supported("RandomShuffle CumulativeLogsumexp")
 
 
 def _static_axes(op: Operation) -> list[int] | None:

@@ -1,0 +1,51 @@
+"""The corners of floating point in which TensorFlow 1.15 on a CPU is not NumPy.
+
+It takes a denormal for zero. Here that holds where it decides whether a model gives NaN or Inf:
+in the ops that make tiny probabilities, and in the logarithm.
+
+Its maximum and minimum are C++'s: of two numbers that do not compare, the first.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from engine.core.values import Array
+
+# By dtype. Half precision is computed in single, where its denormals are ordinary numbers.
+_TINY = {code: np.finfo(code).tiny for code in "fd"}
+_LOG_OF_TINY = {code: np.log(tiny) for code, tiny in _TINY.items()}
+
+
+def replaced_below(y: Array, limit: Array, value: float, keys: Array = None) -> Array:
+    """A kernel's own result, changed in place wherever it (or `keys`) is under the limit."""
+    is_below = (y if keys is None else keys) < limit
+    if not y.ndim:
+        return y.dtype.type(value) if is_below else y
+    y[is_below] = value
+    return y
+
+
+def flushed(y: Array, *, signed: bool = False) -> Array:
+    """A kernel's own result, with zero for each denormal."""
+    tiny = _TINY.get(y.dtype.char)
+    return y if tiny is None else replaced_below(y, tiny, 0, abs(y) if signed else None)
+
+
+def exp(x: Array, out: Array = None) -> Array:
+    return flushed(np.exp(x, out))
+
+
+def log(x: Array, out: Array = None) -> Array:
+    y, limit = np.log(x, out), _LOG_OF_TINY.get(x.dtype.char)
+    return y if limit is None else replaced_below(y, limit, -np.inf)
+
+
+def maximum(x: Array, y: Array, out: Array = None) -> Array:
+    """NaN where `x` is NaN, but not where only `y` is."""
+    return np.maximum(x, y if not y.ndim and y == y else np.fmax(x, y), out=out)
+
+
+def minimum(x: Array, y: Array, out: Array = None) -> Array:
+    """NaN where `x` is NaN, but not where only `y` is."""
+    return np.minimum(x, y if not y.ndim and y == y else np.fmin(x, y), out=out)
