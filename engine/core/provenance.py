@@ -21,6 +21,7 @@ ENGINE_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 _our_folders = [ENGINE_FOLDER]
+_users_paths: list[str] = []
 # Set by the host to tell apart two executions of the same code, such as a notebook cell.
 epoch: object = None
 
@@ -36,11 +37,18 @@ class Owner(enum.Enum):
 
 @functools.cache
 def owner_of(file: str) -> Owner:
+    for claimed in _users_paths:
+        if file.startswith(claimed) and not _is_installed(file[len(claimed) :]):
+            return Owner.USER
     if file.startswith(tuple(_our_folders)):
         return Owner.OURS
-    if not {"site-packages", "dist-packages"}.isdisjoint(file.split(os.sep)):
+    if _is_installed(file):
         return Owner.INSTALLED
     return Owner.PYTHON if file.startswith((_STANDARD_LIBRARY, "<frozen ")) else Owner.USER
+
+
+def _is_installed(file: str) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(file.split(os.sep))
 
 
 def is_users_file(file: str) -> bool:
@@ -56,6 +64,15 @@ def hide(path: str) -> None:
     """Count a host's file or folder as ours, so that its frames do not pass for the user's."""
     if path not in _our_folders:
         _our_folders.append(path)
+        owner_of.cache_clear()
+
+
+def claim(script: str) -> None:
+    """Count a script as the user's wherever it lies, and its folder if no library shares that."""
+    if (owner := owner_of(script)) is not Owner.USER:
+        folder = os.path.dirname(script)
+        is_shared = owner is not Owner.INSTALLED or folder in sys.path
+        _users_paths.append(script if is_shared else folder + os.sep)
         owner_of.cache_clear()
 
 

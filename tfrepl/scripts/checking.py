@@ -34,6 +34,7 @@ def check_script(
     """Show the faults of the graph as it is at the given run. False if one is an error."""
     program = Program(path, arguments)
     output = workspace.output
+    assert isinstance(output, Output)
     streams = (output.stream, output.errors)
     relays = [cast(TextIO, _Relay(number, each.isatty())) for number, each in enumerate(streams)]
     width = shutil.get_terminal_size().columns if output.stream.isatty() else None

@@ -3,29 +3,29 @@
 from __future__ import annotations
 
 import builtins
-import contextlib
+import copyreg
 import importlib
 import importlib.machinery
 import importlib.util
 import os
+import pkgutil
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-import engine
 from engine.core import provenance
 from engine.core.provenance import is_users_file
+from engine.namespaces.modules import Namespace
 from tfrepl.scripts.compat import old_numpy
 
 # Ours stays `engine` in sys.modules, since it loads lazily. The project's goes by this name.
 _STAND_IN = "_project_engine"
 
 
-@contextlib.contextmanager
-def project_engine_first() -> Iterator[None]:
+def install() -> None:
     """In the user's files, `import engine` gives the project's module if `sys.path` has one."""
     plain_import, plain_import_module = builtins.__import__, importlib.import_module
 
@@ -48,25 +48,33 @@ def project_engine_first() -> Iterator[None]:
         return module
 
     def redirecting_import_module(name: str, package: str | None = None) -> ModuleType:
-        return plain_import_module(_redirected(name), package)
+        module = plain_import_module(_redirected(name), package)
+        # `pkgutil` is asked by the pickles of the stand-in and its functions.
+        file = sys._getframe(1).f_code.co_filename
+        is_old = module is np and (file == pkgutil.__file__ or is_users_file(file))
+        return old_numpy.stand_in() if is_old else module
 
     builtins.__import__, importlib.import_module = redirecting_import, redirecting_import_module
-    try:
-        yield
-    finally:
-        builtins.__import__, importlib.import_module = plain_import, plain_import_module
+    # joblib sends a function to its workers with the modules that it uses.
+    copyreg.pickle(Namespace, lambda module: (pkgutil.resolve_name, (f"{module.__name__}:",)))
 
 
 def _redirected(name: str) -> str:
     root, dot, rest = name.partition(".")
+    if root == _STAND_IN and root not in sys.modules:  # A pickle names it.
+        _load_projects()
     if root != "engine" or not provenance.is_callers_file(sys._getframe(2).f_code.co_filename):
         return name
     return _STAND_IN + dot + rest if _STAND_IN in sys.modules or _load_projects() else name
 
 
+def _has_our_engine(folder: str) -> bool:
+    """Whether it is where tfrepl is installed, or another copy, such as a checkout."""
+    return os.path.isfile(os.path.join(folder, "engine", "core", "provenance.py"))
+
+
 def _load_projects() -> bool:
-    ours = os.path.dirname(engine.__path__[0])
-    others = [folder for folder in sys.path if os.path.abspath(folder) != ours]
+    others = [folder for folder in sys.path if not _has_our_engine(folder)]
     found = importlib.machinery.PathFinder.find_spec("engine", others)
     if found is None:
         return False

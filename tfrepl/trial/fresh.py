@@ -44,6 +44,8 @@ def call_fresh(
     # The first entry is the launcher's folder, or the script's.
     path = _FIRST_PATH[not sys.flags.safe_path :]
     path = path if _ROOT in path else [_ROOT, *path]
+    environment = dict(os.environ if environment is None else environment)
+    environment.pop("TFREPL_PYTHON", None)  # It marks the subprocesses of a script.
     helper = subprocess.Popen(
         [sys.executable, "-P", "-c", _START, *path],
         stdin=subprocess.PIPE,

@@ -1,10 +1,12 @@
 """`tfrepl run` behaves as `python` does."""
 
 import json
+import pickle
 import subprocess
 import sys
 import textwrap
 
+import numpy as np
 import pytest
 
 
@@ -12,7 +14,7 @@ import pytest
 def run(tmp_path):
     def run(files, *arguments, stdin=""):
         for name, text in files.items():
-            (tmp_path / name).parent.mkdir(exist_ok=True)
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(textwrap.dedent(text))
         command = [sys.executable, "-m", "tfrepl", "run", *(arguments or files)]
         return subprocess.run(command, cwd=tmp_path, input=stdin, text=True, capture_output=True)
@@ -117,3 +119,92 @@ def test_a_bad_file_is_named(run, name, cause):
     done = run({"cut.ipynb": '{"cells": ['}, name)
     assert cause in done.stderr
     assert "Traceback" not in done.stderr
+
+
+WORK = """
+import numpy as np, tensorflow as tf
+def work(n):
+    weights = np.ones(2, np.float32) / np.sqrt(n)
+    return f"{tf.Session().run(tf.constant(weights)).dtype} {np.array([[1], []]).dtype} {np.int(n)}"
+"""
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_workers_have_what_the_script_has(run, method):
+    script = f"""{WORK}
+import concurrent.futures, multiprocessing, os, helper
+if __name__ == "__main__":
+    work(1)
+    os.environ["PYTHONPATH"] = "elsewhere"
+    context = multiprocessing.get_context("{method}")
+    with concurrent.futures.ProcessPoolExecutor(1, context) as pool:
+        print(*pool.map(work, [2]), *pool.map(helper.work, [3]), *pool.map(np.shape, [[[1], []]]))
+"""
+    files = {"main.py": script, "helper.py": WORK, "engine.py": "raise RuntimeError"}
+    done = run(files, "main.py")
+    assert done.stdout == "float32 object 2 float32 object 3 (2,)\n", done.stderr
+
+
+def test_joblibs_workers_too(run):
+    pytest.importorskip("joblib")
+    script = f"{WORK}import joblib\nprint(*joblib.Parallel(2)([joblib.delayed(work)(2)]))"
+    done = run({"main.py": script})
+    assert done.stdout == "float32 object 2\n", done.stderr
+
+
+def test_a_python_that_the_script_starts_has_them_too(run):
+    script = """
+        import os, subprocess, sys
+        os.system(f"{sys.executable} -u worker.py 2")
+        subprocess.run([sys.executable, "-m", "worker", "3"])
+        print(subprocess.run([sys.executable, "worker.py"]).returncode)
+    """
+    worker = f"{WORK}import sys\nprint(__name__, work(int(sys.argv[1])))"
+    done = run({"main.py": script, "worker.py": worker}, "main.py")
+    assert done.stdout == "__main__ float32 object 2\n__main__ float32 object 3\n1\n", done.stderr
+    assert done.stderr.count('File "') == 1 and "IndexError" in done.stderr
+
+
+def test_pickles_and_copies(run, tmp_path):
+    script = """
+        import copy, pickle, random, numpy as np, tensorflow as tf
+        things = [np.sum, np.savez, np.asscalar, np.fromstring, random.sample, np, tf.nn.relu]
+        things += [tf.float32, tf.TensorShape([1]), tf.train.AdamOptimizer, tf.nn.rnn_cell.GRUCell]
+        print(pickle.loads(pickle.dumps(things)) == things == copy.deepcopy(things))
+        with open("kept", "wb") as file:
+            pickle.dump(np.sum, file)
+    """
+    done = run({"main.py": script})
+    assert done.stdout == "True\n", done.stderr
+    assert pickle.loads((tmp_path / "kept").read_bytes()) is np.sum
+
+
+@pytest.mark.parametrize("folder", ["site-packages/project", "a b/é", "tfrepl-like/engine"])
+def test_a_script_in_any_folder(run, folder):
+    script = f"{WORK}import helper\nprint(work(2), helper.work(3))"
+    files = {f"{folder}/__main__.py": script, f"{folder}/helper.py": WORK}
+    done = run(files, folder)
+    assert done.stdout == "float32 object 2 float32 object 3\n", done.stderr
+
+
+def test_a_script_beside_a_copy_of_the_engine(run):
+    files = {"src/engine/core/provenance.py": "", "src/main.py": "import engine; engine.zeros(1)"}
+    done = run(files, "src/main.py")
+    assert done.returncode == 0, done.stderr
+
+
+def test_the_end_of_a_script(run):
+    script = """
+        import atexit, sys, threading
+        class Counted:
+            count = 1
+            def __del__(self): print("deleted", self.count + self.count)
+        def last():
+            import numpy
+            print(numpy.array([[1], []]).dtype)
+        kept = Counted()
+        atexit.register(last)
+        threading.Timer(0.01, lambda: threading.Timer(0.01, print, [sys.argv]).start()).start()
+    """
+    done = run({"main.py": script}, "./main.py", "--", "x")
+    assert (done.stdout, done.stderr) == ("['./main.py', '--', 'x']\nobject\ndeleted 2\n", "")

@@ -19,6 +19,7 @@ import pytest
 
 from tfrepl import trial
 from tfrepl.errors import CommandError
+from tfrepl.scripts.program import Program
 from tfrepl.trial import Limits
 
 
@@ -126,6 +127,19 @@ def test_replaced_files_are_seen_by_every_reader(monkeypatch):
 
     assert trial.run(job, files={"edited.py": b"x = 2\n"}).value == (2, {"x = 2\n"})
     assert path.read_text() == "x = 1\n"
+
+
+def test_a_program_runs_and_shows_its_edited_files():
+    Path("main.py").write_text("import edited; edited.f(1)\n")
+    Path("edited.py").write_text("def f(n): return n + 1\n")
+    command = [sys.executable, "-m", "tfrepl", "run", "main.py"]
+    subprocess.run(command, env={**os.environ, "PYTHONDONTWRITEBYTECODE": ""}, check=True)
+    assert os.listdir("__pycache__")
+    program = Program("main.py")
+    files = {"main.py": b"import edited; edited.f(0)\n", "edited.py": b"def f(n): return 1 / n\n"}
+    outcome = trial.run(lambda: program.run(print), files=files)
+    assert "ZeroDivisionError" in outcome.reason
+    assert "edited.f(0)" in outcome.output and "return 1 / n" in outcome.output
 
 
 def test_a_result_never_imports_the_users_module(monkeypatch):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import math
+import pkgutil
 from collections.abc import Callable, Iterator, ValuesView
 from types import ModuleType
 from typing import Any
@@ -27,7 +28,7 @@ def _fromstring(string: Any, dtype: Any = float, count: int = -1, sep: str = "")
     ).copy()
 
 
-REMOVED_NAMES = {
+REMOVED_NAMES: dict[str, Any] = {
     "int": int,
     "float": float,
     "complex": complex,
@@ -77,8 +78,9 @@ _ARRAY_METHODS = {
 def restore() -> None:
     """Put back what can only be changed for the whole process."""
     for name, value in REMOVED_NAMES.items():
-        vars(np).setdefault(name, value)
-    vars(np)["fromstring"] = _fromstring
+        is_ours = getattr(value, "__module__", None) == __name__
+        vars(np).setdefault(name, _Function(name, value) if is_ours else value)
+    vars(np)["fromstring"] = _Function("fromstring", _fromstring)
     vars(np.lib).setdefault("pad", np.pad)
     np.set_printoptions(legacy="1.25")  # `[0.5]`, not `[np.float32(0.5)]`.
 
@@ -153,7 +155,21 @@ def _lenient_archiver(save: Callable[..., None]) -> Callable[..., None]:
     return lenient
 
 
+class _Function(staticmethod):  # type: ignore[type-arg]
+    """Our function under one of NumPy's names. Its pickle has that name, and so loads anywhere."""
+
+    def __init__(self, name: str, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self.__name__ = name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pkgutil.resolve_name, (f"numpy:{self.__name__}",)
+
+
 class _OldNumpy(ModuleType):
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pkgutil.resolve_name, ("numpy:",)
+
     def __getattr__(self, name: str) -> Any:
         value = vars(self)[name] = getattr(np, name)
         return value
@@ -168,8 +184,10 @@ def stand_in() -> ModuleType:
     module = _OldNumpy(np.__name__, np.__doc__)
     names = """array asarray asanyarray reshape shape squeeze transpose sum prod
         vstack hstack dstack stack column_stack"""
-    vars(module).update({name: _lenient(getattr(np, name)) for name in names.split()})
+    functions = {name: _lenient(getattr(np, name)) for name in names.split()}
     for name in ("savez", "savez_compressed"):
-        vars(module)[name] = _lenient_archiver(getattr(np, name))
-    vars(module).update(save=_lenient(np.save, 1), __spec__=np.__spec__, __package__=np.__package__)
+        functions[name] = _lenient_archiver(getattr(np, name))
+    functions["save"] = _lenient(np.save, 1)
+    vars(module).update({name: _Function(name, each) for name, each in functions.items()})
+    vars(module).update(__spec__=np.__spec__, __package__=np.__package__)
     return module

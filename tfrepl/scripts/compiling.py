@@ -1,0 +1,86 @@
+"""Compiles the user's script and modules with NumPy 1's arithmetic."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import functools
+import hashlib
+import importlib.util
+import marshal
+import os
+import re
+import runpy
+import sys
+from collections.abc import Iterator
+from importlib.machinery import SourceFileLoader
+from types import CodeType
+from typing import Any
+
+from engine.core.provenance import is_users_file
+from tfrepl.scripts.compat import old_promotion, rewriting
+
+# Numba compiles a function's bytecode, and must find the operators in it.
+_USES_NUMBA = re.compile(rb"^\s*(import|from)\s+numba\b", re.MULTILINE)
+_DEEPEST_EXPRESSION = 10_000
+_plain_get_code = SourceFileLoader.get_code
+
+
+def compile_users(source: str | bytes, file: str) -> CodeType:
+    """As `compile` does for a module."""
+    return rewriting.linked(_unlinked(source, file))
+
+
+def _unlinked(source: str | bytes, file: str) -> CodeType:
+    if _USES_NUMBA.search(source.encode(errors="replace") if isinstance(source, str) else source):
+        return compile(source, file, "exec", dont_inherit=True)
+    tree: Any = compile(source, file, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+    with _deeper_recursion():  # A sum of many terms is as deep as it is long.
+        code: CodeType = compile(rewriting.rewritten(tree), file, "exec", dont_inherit=True)
+    return code
+
+
+@contextlib.contextmanager
+def _deeper_recursion() -> Iterator[None]:
+    sys.setrecursionlimit(sys.getrecursionlimit() + _DEEPEST_EXPRESSION)
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(sys.getrecursionlimit() - _DEEPEST_EXPRESSION)
+
+
+def install() -> None:
+    """From now on, however one of the user's files is loaded, compile it so."""
+    SourceFileLoader.get_code = _get_code  # type: ignore[method-assign,assignment]
+    vars(runpy)["compile"] = _compile_for_runpy
+
+
+def _compile_for_runpy(source: bytes, file: str, mode: str) -> Any:
+    if is_users_file(file):
+        return compile_users(source, file)
+    return compile(source, file, mode, dont_inherit=True)
+
+
+def _get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+    file = os.fspath(loader.get_filename(name))
+    if not is_users_file(file):
+        return _plain_get_code(loader, name)
+    source = loader.get_data(file)
+    # Beside Python's own cache, which must never hold this code. It goes by content, not by time.
+    cache = importlib.util.cache_from_source(file, optimization=f"tfrepl{sys.flags.optimize}")
+    key = hashlib.sha256(b"\0".join((_version(), os.fsencode(file), source))).digest()
+    with contextlib.suppress(OSError, EOFError, ValueError):
+        if (kept := loader.get_data(cache)).startswith(key):
+            return rewriting.linked(marshal.loads(kept[len(key) :]))
+    code = _unlinked(source, file)
+    if not sys.dont_write_bytecode:
+        mode = os.stat(file).st_mode | 0o200
+        loader.set_data(cache, key + marshal.dumps(code), _mode=mode)
+    return rewriting.linked(code)
+
+
+@functools.cache
+def _version() -> bytes:
+    """Changes with anything that decides what the code looks like."""
+    times = [os.stat(module.__file__ or "").st_mtime_ns for module in (rewriting, old_promotion)]
+    return importlib.util.MAGIC_NUMBER + repr(times).encode()

@@ -1,0 +1,35 @@
+"""Gives a Python that the script starts the same TensorFlow and NumPy as the script has.
+
+Workers of `multiprocessing` and joblib, `subprocess` and `os.system` all pass the environment on,
+so one entry on `PYTHONPATH` reaches them: the folder of `startup/sitecustomize.py`.
+"""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+
+_STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
+_plain_flags = vars(subprocess)["_args_from_interpreter_flags"]
+
+
+def pass_on() -> None:
+    """Prepare the environment of the processes that this one will start."""
+    _export()
+    for name in ("subprocess", "multiprocessing.util"):
+        if name in sys.modules:
+            vars(sys.modules[name])["_args_from_interpreter_flags"] = _flags_for_worker
+
+
+def _export() -> None:
+    folders = os.environ["PYTHONPATH"].split(os.pathsep) if os.environ.get("PYTHONPATH") else []
+    others = [folder for folder in folders if folder != _STARTUP]
+    os.environ["PYTHONPATH"] = os.pathsep.join([_STARTUP, *others])
+    os.environ["TFREPL_PYTHON"] = repr((sys.prefix, sys.hexversion))
+
+
+def _flags_for_worker() -> list[str]:
+    _export()  # The script may have set `PYTHONPATH` itself since.
+    # A launcher, such as pipx's, may have told Python to ignore the environment.
+    return [flag for flag in _plain_flags() if flag not in ("-E", "-I")]
