@@ -19,7 +19,7 @@ from tfrepl.render.output import Output
 from tfrepl.scripts.program import Program
 from tfrepl.scripts.runner import run_to_end, visible_names
 from tfrepl.trial.channel import callers
-from tfrepl.workspace.diagnoses import explain_failure
+from tfrepl.workspace.diagnoses import DiagnosisLog, explain_failure
 from tfrepl.workspace.state import Workspace
 
 
@@ -83,6 +83,7 @@ def _examine(workspace: Workspace, program: Program, stop_at_run: int) -> NoRetu
         _finish(workspace)
 
     history.kept_bytes = 0  # Nobody can ask to rewind.
+    workspace.part(DiagnosisLog).watcher.checks = False  # They would repeat the findings.
     workspace.namespace = program.namespace
     with observe(stop, Priority.CAPTURE):
         status, failure = run_to_end(workspace, program)

@@ -102,6 +102,7 @@ def _contain(scratch: str, is_outermost: bool) -> None:
     tempfile.tempdir = os.environ["TMPDIR"] = f"{scratch}/tmp"
     os.mkdir(tempfile.tempdir)
     sys.dont_write_bytecode = True
+    sys.modules.pop("resource", None)  # Ours must not hide a `resource.py` of the project.
     has_backstop = landlock.confine(scratch)
     if is_outermost:
         file_functions.install()

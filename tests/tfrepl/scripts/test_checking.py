@@ -20,7 +20,7 @@ def check(tmp_path):
         return {path: path.is_file() and path.read_bytes() for path in project.rglob("*")}
 
     def check(source, *words):
-        (project / "helper.py").write_text("SIZE = 1 + len('ab')\n")
+        (project / "resource.py").write_text("SIZE = 1 + len('ab')\n")
         (project / "main.py").write_text("import tensorflow as tf\n" + textwrap.dedent(source))
         before = files()
         done = subprocess.run(
@@ -38,9 +38,9 @@ def check(tmp_path):
 
 
 TRAINING = """
-    import os, pickle, shutil, tempfile, threading, helper, numpy as np
+    import os, pickle, shutil, tempfile, threading, resource, numpy as np
     shutil.rmtree("train"); os.makedirs("train/logs")
-    np.save("train/data", np.ones(helper.SIZE))
+    np.save("train/data", np.ones(resource.SIZE))
     with open("train/vocabulary", "wb") as file:
         pickle.dump({"a": 1}, file)
     shutil.copy("train/vocabulary", tempfile.mkdtemp())
@@ -83,6 +83,18 @@ def test_the_first_run_ends_it_in_any_thread_and_inside_a_bare_except(check):
     """
     found = json.loads(check(source, "main.py", "--json").stdout)["diagnoses"]
     assert "double-softmax" in [each["code"] for each in found]
+
+
+def test_a_fault_is_listed_once_after_several_runs(check):
+    source = """
+        logits = tf.nn.softmax(tf.Variable([[1.0, 2.0]]))
+        loss = tf.nn.softmax_cross_entropy_with_logits(labels=[[0.0, 1.0]], logits=logits)
+        train, session = tf.train.AdamOptimizer().minimize(loss), tf.Session()
+        session.run(tf.global_variables_initializer())
+        while True: session.run(train)
+    """
+    done = check(source, "--stop-at-run", "20", "main.py")
+    assert (done.stdout + done.stderr).count("[double-softmax]") == 1
 
 
 def test_the_words_after_the_script_are_its_own(check):
