@@ -41,21 +41,26 @@ class Journal:
     """How to undo each change, newest last. A snapshot is a position in it.
 
     Beyond `limit` bytes the oldest entries are dropped, and positions before `start` are lost.
+
+    A change to an input, such as a queue, belongs to a thread. Another thread that goes back leaves
+    it in place: the Python that fed or took that element will not run again.
     """
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
         self.start = 0
         self.size = 0
-        self._entries: deque[tuple[Callable[[], object], int]] = deque()
+        self._entries: deque[tuple[Callable[[], object], int, int | None]] = deque()
 
     @property
     def position(self) -> int:
         return self.start + len(self._entries)
 
-    def record(self, undo: Callable[[], object], nbytes: int = 0) -> None:
+    def record(
+        self, undo: Callable[[], object], nbytes: int = 0, thread: int | None = None
+    ) -> None:
         self.size += nbytes + _ENTRY_BYTES
-        self._entries.append((undo, nbytes + _ENTRY_BYTES))
+        self._entries.append((undo, nbytes + _ENTRY_BYTES, thread))
         while self.size > self.limit:
             self.forget_before(self.start + 1)
 
@@ -74,13 +79,16 @@ class Journal:
             self.size -= sum(nbytes for undo, nbytes in later if is_spent(undo))
             self._entries.extend(entry for entry in reversed(later) if not is_spent(entry[0]))
 
-    def roll_back(self, position: int) -> None:
+    def roll_back(self, position: int, thread: int | None = None) -> None:
+        """Go back on behalf of a thread, by default the calling one."""
+        undone = (None, thread or threading.get_ident())
         if position < self.start:
             raise LookupError("That part of the history has been dropped.")
         while self.position > position:
-            undo, nbytes = self._entries.pop()
+            undo, nbytes, owner = self._entries.pop()
             self.size -= nbytes
-            undo()
+            if owner in undone:
+                undo()
 
 
 class Draws:
@@ -150,6 +158,13 @@ class State:
         """Say how to take back a change. `nbytes` is the memory that `undo` holds."""
         if self.journal is not None:
             self.journal.record(undo, nbytes)
+
+    def on_input_undo(
+        self, undo: Callable[[], object], nbytes: int = 0, thread: int | None = None
+    ) -> None:
+        """As `on_undo`, for a change to an input that a thread made, by default the calling one."""
+        if self.journal is not None:
+            self.journal.record(undo, nbytes, thread or threading.get_ident())
 
     def advance(self, op: Operation, steps: int) -> int:
         """Move a random node's counter on, undoably, and give where it stood."""
@@ -237,6 +252,8 @@ def _same(a: Any, b: Any) -> bool:
 class Resource:
     """Something that ops change: a variable, queue, table, iterator, stack or TensorArray."""
 
+    is_input = False  # If so, its changes belong to the threads that make them.
+
     def __init__(self, state: State, op: Operation) -> None:
         self.state = state
         self.op = op
@@ -246,7 +263,8 @@ class Resource:
         journal = self.state.journal
         if journal is not None:
             old = {name: getattr(self, name) for name in fields}
-            journal.record(functools.partial(vars(self).update, old), byte_size([*old.values()]))
+            undo, nbytes = functools.partial(vars(self).update, old), byte_size([*old.values()])
+            journal.record(undo, nbytes, threading.get_ident() if self.is_input else None)
         vars(self).update(fields)
 
     def __repr__(self) -> str:

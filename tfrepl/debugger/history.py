@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -39,6 +40,7 @@ class RunRecord:
     def __init__(self, number: int, run: Run, nodes_added: int) -> None:
         self.number = number  # Counted from 1, over all sessions.
         self.origin = provenance.capture()
+        self.thread = threading.get_ident()
         self.wanted: tuple[Tensor | Operation, ...] = run.wanted
         self.fed = {tensor: value.shape for tensor, value in zip(run.given, run.feeds)}
         self.nodes_added = nodes_added  # To its graph, since that graph's run before.
@@ -154,7 +156,7 @@ class History:
         state = run.session.state
         with state.lock, Hold():
             assert state.journal is not None
-            state.journal.roll_back(record.start)
+            state.journal.roll_back(record.start, record.thread)
             later = self._timelines[run.session].records
             while later[-1] is not record:
                 later.pop().run = None

@@ -34,7 +34,7 @@ class Cursor:
         item = self._given_back.pop() if self._given_back else self._advance()
         if self._state.journal is not None and item is not None:
             size = byte_size(item) if type(item) is tuple else 0
-            self._state.on_undo(functools.partial(self._given_back.append, item), size)
+            self._state.on_input_undo(functools.partial(self._given_back.append, item), size)
         if isinstance(item, errors.OpError):
             raise item.with_traceback(None)
         return item

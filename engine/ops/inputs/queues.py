@@ -5,6 +5,7 @@ from __future__ import annotations
 import bisect
 import functools
 import sys
+import threading
 from collections import deque
 from collections.abc import Sequence
 from typing import Any
@@ -44,9 +45,17 @@ def component_shapes(queue: Operation) -> list[Shape]:
     return [(), *declared] if declared and queue.type.startswith("Priority") else declared
 
 
+class _Enqueue:
+    """One call that found the queue full."""
+
+    def __init__(self) -> None:
+        self.thread = threading.get_ident()
+
+
 class Queue(Resource):
     """A first-in, first-out queue, on which the other kinds build."""
 
+    is_input = True
     closed = False
     cancelled = False  # Whether closing it also failed the enqueues that were waiting.
     cause: BaseException | None = None  # What made a queue runner close it.
@@ -62,24 +71,19 @@ class Queue(Resource):
         self.capacity = op.attrs["capacity"] if op.attrs["capacity"] >= 0 else sys.maxsize
         self.items: Any = deque()
         # What enqueues have handed over, but found no room for yet. Each entry names its enqueue.
-        self.overflow: deque[tuple[object, Element]] = deque()
+        self.overflow: deque[tuple[_Enqueue, Element]] = deque()
         self.traffic = Traffic.of(state)
 
-    # What differs between the kinds. Each change is undoable.
+    # What differs between the kinds
 
-    def _insert(self, element: Element) -> None:
-        self.items.append(element)
-        self.state.on_undo(self.items.pop)
+    def _place(self, element: Element, *, first: bool) -> None:
+        self.items.insert(0 if first else len(self.items), element)
 
     def _remove(self) -> Element:
         element: Element = self.items.popleft()
         if self.state.journal is not None:
-            self.state.on_undo(lambda: self.items.appendleft(element), byte_size(element))
+            self.state.on_input_undo(lambda: self._place(element, first=True), byte_size(element))
         return element
-
-    def _give_back(self, element: Element) -> None:
-        self.items.appendleft(element)
-        self.state.on_undo(self.items.popleft)
 
     def _batched(self, column: Sequence[Array], component: int) -> Array:
         if column:
@@ -88,6 +92,19 @@ class Queue(Resource):
         return np.empty((0, *sizes), self.types[component].numpy)
 
     # Enqueueing
+
+    def _insert(self, element: Element, *, first: bool = False, thread: int | None = None) -> None:
+        self._place(element, first=first)
+        if self.state.journal is not None:
+            self.state.on_input_undo(functools.partial(self._withdraw, element, first), 0, thread)
+
+    def _withdraw(self, element: Element, first: bool) -> None:
+        """By identity, since other threads may have moved it, or taken it."""
+        items = self.items
+        for distance, item in enumerate(items if first else reversed(items)):
+            if item is element:
+                del items[distance if first else ~distance]
+                return
 
     @property
     def has_room(self) -> bool:
@@ -121,7 +138,7 @@ class Queue(Resource):
         self.traffic.wake()
         if len(new) <= room:
             return
-        ticket = object()
+        ticket = _Enqueue()
         self._replace_overflow([*self.overflow, *((ticket, element) for element in new[room:])])
         if self.traffic.thread.stepping:
             return  # A runner's thread would wait here, and the rest would trickle in.
@@ -135,15 +152,16 @@ class Queue(Resource):
             self._replace_overflow([entry for entry in self.overflow if entry[0] is not ticket])
             raise
 
-    def _replace_overflow(self, entries: list[tuple[object, Element]]) -> None:
+    def _replace_overflow(self, entries: list[tuple[_Enqueue, Element]]) -> None:
         self.set(overflow=deque(entries))
 
     def _admit(self) -> None:
         overflow = self.overflow
         while overflow and len(self.items) < self.capacity and not self.cancelled:
             entry = overflow.popleft()
-            self.state.on_undo(functools.partial(overflow.appendleft, entry))
-            self._insert(entry[1])
+            thread = entry[0].thread
+            self.state.on_input_undo(functools.partial(overflow.appendleft, entry), 0, thread)
+            self._insert(entry[1], thread=thread)
 
     def close(self, *, cancel: bool, cause: BaseException | None = None) -> None:
         self.set(closed=True, cancelled=self.cancelled or cancel, cause=self.cause or cause)
@@ -171,7 +189,7 @@ class Queue(Resource):
                 raise self._exhausted(count, len(taken))
         except BaseException:
             for element in reversed(taken):
-                self._give_back(element)
+                self._insert(element, first=True)
             raise
         self.set(delivered=self.delivered + 1)
         self.traffic.wake()
@@ -257,12 +275,9 @@ class PriorityQueue(Queue):
         if np.ndim(components[0]) != is_batch:
             raise errors.invalid("Expected the priority element to be a scalar.")
 
-    def _insert(self, element: Element) -> None:
-        at = bisect.bisect(self.items, element[0], key=lambda item: item[0])
-        self.items.insert(at, element)
-        self.state.on_undo(functools.partial(self.items.__delitem__, at))
-
-    _give_back = _insert
+    def _place(self, element: Element, *, first: bool) -> None:
+        search = bisect.bisect_left if first else bisect.bisect_right
+        self.items.insert(search(self.items, element[0], key=lambda item: item[0]), element)
 
 
 class ShufflingQueue(Queue):
@@ -292,13 +307,14 @@ class ShufflingQueue(Queue):
         def put_back() -> None:
             self._words.position = position
             items.append(element)
-            items[at], items[-1] = items[-1], items[at]
+            if at < len(items):  # Other threads may have taken some.
+                items[at], items[-1] = items[-1], items[at]
 
-        self.state.on_undo(put_back, byte_size(element))
+        self.state.on_input_undo(put_back, byte_size(element))
         return element
 
-    def _give_back(self, element: Element) -> None:
-        self._insert(element)
+    def _place(self, element: Element, *, first: bool) -> None:
+        self.items.append(element)
 
 
 def _declare_queue(name: str, kind: type[Queue], **attrs: Any) -> None:

@@ -99,6 +99,7 @@ def _tf_records(path: str, attrs: dict[str, Any]) -> KeyedRecords:
 
 
 class Reader(Resource):
+    is_input = True
     file: Cursor | None = None
     produced = 0
     completed = 0

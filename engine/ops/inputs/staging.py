@@ -10,10 +10,10 @@ import numpy as np
 
 from engine.core import errors
 from engine.core.dtypes import DType
-from engine.core.interrupts import interrupted_at_safe_points
+from engine.core.interrupts import interrupted_at_safe_points, uninterrupted
 from engine.core.operation import Operation
 from engine.core.registry import Effect
-from engine.core.state import Resource, State
+from engine.core.state import Resource, State, byte_size
 from engine.core.values import Array, frozen
 from engine.ops.declare import op
 from engine.ops.inputs.blocking import Traffic
@@ -35,9 +35,24 @@ def _shared(op: Operation, state: State, kind: type[Resource]) -> Any:
 class StagingArea(Resource):
     items: tuple[Sequence[Array], ...] = ()
 
-    def change(self, items: tuple[Sequence[Array], ...]) -> None:
-        self.set(items=items)
+    @uninterrupted
+    def put(self, item: Sequence[Array]) -> None:
+        def withdraw() -> None:
+            self.items = tuple(other for other in self.items if other is not item)
+
+        self.state.on_input_undo(withdraw)
+        self.items += (item,)
         Traffic.of(self.state).wake()
+
+    @uninterrupted
+    def take(self, count: int) -> tuple[Sequence[Array], ...]:
+        def put_back() -> None:
+            self.items = taken + self.items
+
+        taken, self.items = self.items[:count], self.items[count:]
+        self.state.on_input_undo(put_back, sum(map(byte_size, taken)))
+        Traffic.of(self.state).wake()
+        return taken
 
     @interrupted_at_safe_points
     def wait(self, why: str) -> None:
@@ -55,7 +70,7 @@ def stage(*values: Array, op: Operation, state: State, capacity: int) -> None:
     # One more is let in, since a run that also unstages may not have done so yet.
     while 0 < capacity < len(area.items):
         area.wait("full")
-    area.change((*area.items, tuple(map(frozen, values))))
+    area.put(tuple(map(frozen, values)))
 
 
 @op("Unstage", "", "values:[dtypes]", **_WAITS)
@@ -63,9 +78,7 @@ def unstage(*, op: Operation, state: State) -> Any:
     area = _shared(op, state, StagingArea)
     while not area.items:
         area.wait("empty")
-    first = area.items[0]
-    area.change(area.items[1:])
-    return first
+    return area.take(1)[0]
 
 
 @op("StageSize", "", "size:int32", attrs=_AREA, shape=shape_rules.scalar, effects=Effect.READ)
@@ -75,7 +88,8 @@ def stage_size(*, op: Operation, state: State) -> Array:
 
 @op("StageClear", "", "", attrs=_AREA, shape=None, effects=Effect.WRITE)
 def stage_clear(*, op: Operation, state: State) -> None:
-    _shared(op, state, StagingArea).change(())
+    area = _shared(op, state, StagingArea)
+    area.take(len(area.items))
 
 
 class SparseStore(Resource):

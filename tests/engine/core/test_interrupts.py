@@ -181,3 +181,48 @@ def test_a_handler_that_was_kept_from_within_a_block_holds_nothing_later():
         kept = signal.getsignal(signal.SIGINT)
     with pytest.raises(KeyboardInterrupt):
         kept(signal.SIGINT, None)
+
+
+def in_another_thread(action):
+    thread = threading.Thread(target=action)
+    thread.start()
+    return thread
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: tf.FIFOQueue(2, tf.int64, [()]),
+        lambda: tf.RandomShuffleQueue(2, 0, tf.int64, [()]),
+        lambda: tf.contrib.staging.StagingArea([tf.int64], capacity=2),
+    ],
+    ids=["fifo", "shuffling", "staging"],
+)
+def test_undoing_a_run_keeps_what_a_feeding_thread_added_meanwhile(make):
+    store, session = make(), tf.Session()
+    number = Dataset.range(40).make_one_shot_iterator().get_next()
+    is_queue = isinstance(store, tf.QueueBase)
+    put, take = (
+        (store.enqueue(number), store.dequeue()) if is_queue else (store.put([number]), store.get())
+    )
+    journal, seen = Journal(sys.maxsize), []
+    session.state.journal = journal
+    feeder = in_another_thread(lambda: [session.run(put) for _ in range(40)])
+    for _ in range(8):
+        start = journal.position
+        for _ in range(5):
+            session.run(take)
+        with session.state.lock:
+            journal.roll_back(start)
+        seen += [np.ravel(session.run(take))[0] for _ in range(5)]
+    feeder.join()
+    assert (sorted(seen) if isinstance(store, tf.RandomShuffleQueue) else seen) == list(range(40))
+
+
+def test_another_threads_run_can_be_undone_on_its_behalf():
+    number, session = Dataset.range(9).make_one_shot_iterator().get_next(), tf.Session()
+    journal = session.state.journal = Journal(sys.maxsize)
+    reader = in_another_thread(lambda: session.run(number))
+    reader.join()
+    journal.roll_back(0, reader.ident)
+    assert session.run(number) == 0
