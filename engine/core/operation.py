@@ -278,7 +278,7 @@ class Operation:
         defaults.session_for(self, session).run(self, feed_dict)
 
     def __repr__(self) -> str:
-        return f"<tf.Operation {self.name!r} type={self.type}>"
+        return f"<tf.Operation {self.name!r} type={repr(self.type)[1:-1]}>"
 
     def __str__(self) -> str:
         return str(self.node_def)

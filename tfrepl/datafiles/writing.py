@@ -19,7 +19,7 @@ from tfrepl.datafiles.destinations import replacing
 from tfrepl.errors import DataError
 
 # A spreadsheet would run a cell that starts like this.
-_FORMULA = re.compile(r"[=+\-@\t\r]")
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 
 def format_of(path: Path) -> str:
@@ -74,11 +74,12 @@ def _write_table(file: IO[bytes], array: Array, notes: list[str]) -> None:
         notes.append("flattened all axes after the first")
     rows = array.reshape(len(array) if array.ndim else 1, -1 if array.size else 0)
     text = io.TextIOWrapper(file, "utf-8", "surrogateescape", newline="")
-    writer = csv.writer(text, lineterminator="\n")
     if array.dtype.kind == "O":
+        # In quotes, no spreadsheet splits a cell at a `;` and finds a formula behind it.
+        writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL)
         writer.writerows([_text_cell(cell, notes) for cell in row] for row in rows)
     else:
-        writer.writerows(_portable(rows, notes))
+        csv.writer(text, lineterminator="\n").writerows(_portable(rows, notes))
     text.detach()
 
 

@@ -100,4 +100,4 @@ def test_save_refuses_cleanly_and_keeps_text_as_text(tmp_path, monkeypatch):
     assert "not an array of numbers" in shell.failure("save s s.png")
     assert not list(tmp_path.iterdir())
     shell("save s s.csv")
-    assert (tmp_path / "s.csv").read_text() == "'=1+1\nplain\n"
+    assert (tmp_path / "s.csv").read_text() == '"\'=1+1"\n"plain"\n'
