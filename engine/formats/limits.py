@@ -7,11 +7,14 @@ TEXT_BYTES = _GIB // 2  # A graph in text format, which is far slower to parse.
 CONSTANT_BYTES = 4 * _GIB  # The size that one constant declares.
 RANK = 32  # Of a constant or a saved tensor.
 NODE_OUTPUTS = 100_000
+SPARE_OUTPUTS = 200_000  # Of a whole graph, beyond `OUTPUTS_PER_NODE` for each of its nodes.
+OUTPUTS_PER_NODE = 10
 UNPACKED_BYTES = 16 * _GIB  # All that is taken out of one archive.
 UNPACKED_RATIO = 500  # Unpacked size over packed size, once that passes `UNPACKED_FREELY`.
 UNPACKED_FREELY = _GIB // 4
 ARCHIVE_MEMBERS = 20_000
 ARCHIVE_DEPTH = 3  # Archives within archives; .tar.gz counts as one.
+INIT_ELEMENTS = 1 << 22  # Of a tensor that an init op makes, unless the file stores one as large.
 INIT_MILLISECONDS = 20_000  # For the loops of a model's own restore or init op.
 
 

@@ -84,6 +84,7 @@ def _constant_text(op: Operation) -> str:
     if op.type != "Const":
         return {"ZerosLike": "zeros", "OnesLike": "ones"}.get(op.type, "filled")
     array = np.asarray(op.attrs["value"])
+    array = array if any(array.strides) else array.flat[:1]  # One value may stand for billions.
     if not array.size or array.dtype.kind not in "biuf" or (array != array.flat[0]).any():
         return "constant"
     number = float(array.flat[0])

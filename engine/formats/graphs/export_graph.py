@@ -7,6 +7,7 @@ from typing import Any
 
 from engine.core import dtypes
 from engine.core.graph import Graph
+from engine.core.op_types import PADDED_CONST
 from engine.core.operation import Operation, Tensor
 from engine.formats.graphs import opaque
 from engine.formats.graphs.node_def import CALL_ATTRS
@@ -74,6 +75,8 @@ def write_node(proto: Message, op: Operation, add_shapes: bool = False) -> None:
     if op.unparsed is not None:
         proto.CopyFrom(op.unparsed)
     proto.name, proto.op, proto.device = op.name, op.type, op.device
+    if op.type == PADDED_CONST:
+        proto.op = "Const"
     proto.input.extend(map(input_name, op.inputs))
     proto.input.extend(f"^{_name_in_file(control)}" for control in op.control_inputs)
     declared = op.definition.attrs
@@ -98,6 +101,8 @@ def _is_left_out(op: Operation, key: str, value: Any) -> bool:
         return True
     if op.unparsed is not None and key in op.unparsed.attr:
         return True
+    if op.type == PADDED_CONST:  # Its value goes out as it came in.
+        return key in ("first", "shape")
     if op.type in op.graph.functions:  # These attrs only let it run as a call.
         return key in CALL_ATTRS or key in op.definition.attrs
     is_newer = key in _NEWER_ATTRS and op.type.startswith(_NEWER_ATTRS[key])

@@ -12,6 +12,7 @@ from engine.core.op_types import ENTER, MERGE, NEXT_ITERATION
 from engine.core.operation import Operation, Tensor
 from engine.core.registry import OpType
 from engine.core.tensor_shape import TensorShape
+from engine.formats import limits
 from engine.formats.graphs import opaque, shape_inference
 from engine.formats.graphs.node_def import NodeReader
 from engine.formats.protobuf.protos import Message
@@ -76,6 +77,7 @@ class _Import:
         self.hints: dict[Operation, Sequence[TensorShape]] = {}
         self.frames: dict[str, str] = {}
         self.colocated: list[Operation] = []
+        self.output_count = 0
 
     def run(self) -> dict[str, Operation]:
         made = self.made
@@ -190,9 +192,18 @@ class _Import:
             op.control_inputs = list(dict.fromkeys(controls + self.graph.controls))
         if open_edges:
             self.back_edges += [(op, position, source) for position, source in open_edges]
+        self._count_outputs(len(op.outputs))
         self._adjust_attrs(op)
         shape_inference.infer(op, self.hints)
         return op
+
+    def _count_outputs(self, count: int) -> None:
+        self.output_count += count
+        limit = limits.SPARE_OUTPUTS + limits.OUTPUTS_PER_NODE * len(self.nodes)
+        if self.output_count > limit:
+            raise limits.LimitError(
+                f"Its {len(self.nodes):,} nodes have more outputs than the limit of {limit:,}"
+            )
 
     def _new_name(self, name: str) -> str:
         full = self.prefix + name
@@ -217,7 +228,9 @@ class _Import:
                     f"Node {consumer!r}: Connecting to invalid output {port} of source node "
                     f"{source[0]} which has {len(op.outputs)} outputs"
                 )
+            added = port + 1 - len(op.outputs)
             opaque.widen(op, port + 1)
+            self._count_outputs(added)
         return op.outputs[port]
 
     def _adjust_attrs(self, op: Operation) -> None:

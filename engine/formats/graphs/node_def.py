@@ -14,6 +14,7 @@ from engine.core import dtypes, registry
 from engine.core.dtypes import DType
 from engine.core.functions import FunctionRef
 from engine.core.graph import Graph
+from engine.core.op_types import PADDED_CONST
 from engine.core.operation import Operation, Tensor
 from engine.core.registry import Arg, OpType
 from engine.core.tensor_shape import TensorShape
@@ -26,6 +27,7 @@ from engine.formats.protobuf.protos import Message
 # Before this GraphDef version, a Placeholder's empty shape meant an unknown one.
 _SCALAR_PLACEHOLDERS = 22
 _FEW_ELEMENTS = 16
+_CONSTANTS = ("Const", "HostConst")
 # A node whose op is a function's name runs as this op, with these attrs added.
 CALL_OP = "StatefulPartitionedCall"
 CALL_ATTRS = ("f", "Tin", "Tout")
@@ -76,6 +78,8 @@ class NodeReader:
     def _read_anew(self, node: Message, name: str, inputs: tuple[Tensor, ...]) -> Operation:
         attrs, unread, flaw = self._read_attrs(node)
         op_type = node.op
+        if "first" in attrs and op_type in _CONSTANTS and "value" in unread:
+            op_type = PADDED_CONST
         if (
             op_type == "Const"
             and "dtype" not in attrs
@@ -122,7 +126,10 @@ class NodeReader:
                 raise limits.LimitError(f"Node {node.name!r}: {error}") from None
             except ValueError as error:
                 unread.append(key)
-                if not key.startswith("_"):
+                if isinstance(error, tensors.MostlyPaddingError) and node.op in _CONSTANTS:
+                    attrs.update(first=error.items, shape=TensorShape(error.shape))
+                    attrs.setdefault("dtype", tensors.read_dtype(found[key].tensor.dtype))
+                elif not key.startswith("_"):
                     flaw = f"attr {key}: {error}"
         return attrs, unread, flaw
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import numbers
 from collections.abc import Callable
 from typing import Any
@@ -40,7 +41,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "s": text_of,
     "type": tensors.read_dtype,
     "shape": _read_shape,
-    "tensor": tensors.read_tensor,
+    "tensor": functools.partial(tensors.read_tensor, frugal=True),
     "func": _read_function,
     "list": _read_list,
     "placeholder": _read_placeholder,

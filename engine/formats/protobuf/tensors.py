@@ -32,6 +32,8 @@ _FIELDS: dict[DType, tuple[str, Any]] = {
     dtypes.string: ("string_val", object),
 }
 _SMALL = 1024  # A longer run of one value is held as a broadcast view, which takes no memory.
+_FREE_PADDING = 4096
+_PADDING_RATIO = 64
 
 
 def read_shape(proto: Message) -> Shape:
@@ -70,8 +72,19 @@ def concrete_shape(proto: Message) -> tuple[int, ...]:
     return shape
 
 
-def read_tensor(proto: Message, content: Any = None) -> Array:
-    """A read-only array. `content` stands for a `tensor_content` that was kept out of `proto`."""
+class MostlyPaddingError(ValueError):
+    """A tensor lists a few values, and filling in the rest would take far more than its file."""
+
+    def __init__(self, items: Array, shape: tuple[int, ...]) -> None:
+        super().__init__("nearly all of its tensor is a repeat of the last value")
+        self.items, self.shape = items, shape
+
+
+def read_tensor(proto: Message, content: Any = None, *, frugal: bool = False) -> Array:
+    """A read-only array. `content` stands for a `tensor_content` that was kept out of `proto`.
+
+    If `frugal`, it raises MostlyPaddingError rather than take much memory for a few values.
+    """
     dtype = read_dtype(proto.dtype).base_dtype
     shape = concrete_shape(proto.tensor_shape)
     if (dtype.is_object and dtype is not dtypes.string) or dtype is dtypes.unknown:
@@ -81,7 +94,10 @@ def read_tensor(proto: Message, content: Any = None) -> Array:
     if content is None:
         content = proto.tensor_content
     if not len(content):
-        return _filled(read_items(proto, dtype), shape, count)
+        items = read_items(proto, dtype)
+        if frugal and len(items) > 1 and count > max(_FREE_PADDING, _PADDING_RATIO * len(items)):
+            raise MostlyPaddingError(values.freeze(items), shape)
+        return _filled(items, shape, count)
     if dtype is dtypes.string:
         return values.freeze(_packed_strings(bytes(content), count).reshape(shape))
     if len(content) != count * dtype.size:

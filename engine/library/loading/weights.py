@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from engine.core import dtypes, errors, shapes
-from engine.core.graph import Graph
+from engine.core.graph import PRODUCER, Graph
 from engine.core.keys import GraphKeys
 from engine.core.op_types import PLACEHOLDERS
 from engine.core.operation import Operation
@@ -85,7 +85,7 @@ class _UnreadCell(VariableCell):
 
 def as_variables(checkpoint: Checkpoint, session: Session, prefix: str, report: Report) -> None:
     """Stand in for the graph that a checkpoint lacks, with one variable for each tensor."""
-    nodes, keys, skipped = protos.GraphDef(), {}, []
+    nodes, keys, skipped = protos.GraphDef(versions={"producer": PRODUCER}), {}, []
     for key, saved in checkpoint.saved.items():
         name = key.encode(errors="replace").decode().replace(":", "_")
         if name in keys or saved.dtype in (dtypes.variant, dtypes.resource, dtypes.unknown):
@@ -246,13 +246,31 @@ def run_confined(session: Session, target: str, feeds: Mapping[str, str]) -> str
     """Run a model's own op, letting it read only the files in `feeds`. Return why it failed."""
     options = protos.RunOptions(timeout_in_ms=limits.INIT_MILLISECONDS)
     try:
+        op = session.graph.as_operation(target)
+        needed = stored_variables.ancestors(op)
+        if not any(each.type in RESTORE_OPS for each in needed):  # Else a checkpoint holds them.
+            _check_sizes(needed)
         with _confined(session.state, {os.fsencode(path) for path in feeds.values()}):
-            session.run_unobserved(session.graph.as_operation(target), feeds, options)
+            session.run_unobserved(op, feeds, options)
     except errors.OpError as error:
         return error.message
     except (KeyError, ValueError, TypeError) as error:  # The file names a node that it lacks.
         return str(error)
     return ""
+
+
+def _check_sizes(ops: Sequence[Operation]) -> None:
+    """Opening must not make a vast tensor out of a few bytes. The user can still ask for it."""
+    constants = (op.attrs["value"] for op in ops if op.type == "Const" and op.definition.kernel)
+    stored = [value.size for value in constants if any(value.strides)]
+    limit = max([limits.INIT_ELEMENTS, *stored])
+    for op in ops:
+        count = max((shapes.element_count(each.sizes) or 0 for each in op.outputs), default=0)
+        if count > limit and op.definition.effects in (Effect.PURE, Effect.RANDOM):
+            raise limits.LimitError(
+                f"{op.name} makes {count:,} values, past the limit of {limit:,} for opening a "
+                "model. Run it yourself if you trust it."
+            )
 
 
 @contextlib.contextmanager

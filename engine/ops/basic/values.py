@@ -9,6 +9,7 @@ import numpy as np
 from engine.core import errors, shapes
 from engine.core.dtypes import DType
 from engine.core.faults import MissingFeeds
+from engine.core.op_types import PADDED_CONST
 from engine.core.operation import Operation
 from engine.core.shapes import Shape
 from engine.core.tensor_shape import TensorShape
@@ -24,6 +25,19 @@ def _const_shape(op: Operation) -> Shape:
 @op("Const", "", "output:dtype", attrs={"value": np.ndarray, "dtype": DType}, shape=_const_shape)
 def const(*, value: Array) -> Array:
     return value
+
+
+@op(
+    PADDED_CONST,
+    "",
+    "output:dtype",
+    attrs={"first": np.ndarray, "shape": TensorShape, "dtype": DType},
+    shape=lambda op: op.attrs["shape"].sizes,
+)
+def padded_const(*, first: Array, shape: TensorShape) -> Array:
+    value = np.full(shapes.element_count(shape.sizes) or 0, first[-1:], first.dtype)
+    value[: len(first)] = first
+    return value.reshape([size or 0 for size in shape.sizes or ()])
 
 
 def missing_feeds(placeholders: Sequence[Operation]) -> errors.OpError:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.core import errors, shapes
+from engine.core import dtypes, errors, shapes
 from engine.core.operation import Operation, Tensor
 from engine.core.registry import Effect
 from engine.core.shapes import Shape
@@ -17,6 +17,7 @@ from engine.ops.declare import bind
 # Evaluation is for shapes and axes, so it gives up on anything long or large.
 _MAX_OPS = 200
 _MAX_ELEMENTS = 1024
+_MAX_STRING_BYTES = 1 << 16
 _NEVER_KNOWN = frozenset(
     {"Placeholder", "PlaceholderV2", "PlaceholderWithDefault"}
     | {"Switch", "_SwitchN", "Merge", "NextIteration", "Exit"}
@@ -85,7 +86,7 @@ def _evaluate(target: Tensor) -> Array | None:
         elif op.definition.kernel is None:
             found[tensor] = None
         elif op.type == "Const":
-            found[tensor] = tensor.known = op.attrs["value"]
+            found[tensor] = tensor.known = None if _is_vast_repeat(op) else op.attrs["value"]
         elif op.type in _FROM_STATIC_SHAPE:
             found[tensor] = _settle(tensor, _from_static_shape(tensor))
         elif not _may_be_known(op):
@@ -98,6 +99,12 @@ def _evaluate(target: Tensor) -> Array | None:
             found[tensor] = _settle(tensor, _computed(tensor, [found.get(t) for t in op.inputs]))
         stack.pop()
     return found.get(target)
+
+
+def _is_vast_repeat(constant: Operation) -> bool:
+    """A few bytes of a file can ask for billions of one value, which no shape rule should walk."""
+    value = constant.attrs["value"]
+    return value.size > _MAX_ELEMENTS and not any(value.strides) and not constant.origin
 
 
 def _may_be_known(op: Operation) -> bool:
@@ -151,6 +158,8 @@ def _settle(tensor: Tensor, value: Array | None) -> Array | None:
     """Remember a value that has no unknown element."""
     if value is None or (value.dtype == object and any(item is None for item in value.flat)):
         return value
+    if tensor.dtype is dtypes.string and sum(map(len, value.flat)) > _MAX_STRING_BYTES:
+        return None
     try:
         tensor.known = freeze(value.astype(tensor.dtype.numpy))
     except OverflowError:

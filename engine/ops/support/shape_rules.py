@@ -19,6 +19,8 @@ from engine.core.registry import ShapeRule
 from engine.core.shapes import Shape, ShapeError, Sizes
 from engine.core.values import Array
 
+MAX_RANK = 254  # As in TensorFlow.
+
 
 def unchanged(op: Operation) -> Shape:
     return op.inputs[0].sizes
@@ -64,6 +66,8 @@ def ranked(tensor: Tensor, at_least: int = 0) -> Sizes:
 
 def with_rank(tensor: Tensor, rank: int) -> Sizes:
     """The sizes of a tensor that must have this rank."""
+    if rank > MAX_RANK:
+        raise ShapeError(f"Too many dimensions in tensor: {rank}")
     if tensor.sizes is None:
         return (None,) * rank
     if len(tensor.sizes) != rank:
