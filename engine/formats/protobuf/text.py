@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -14,6 +15,8 @@ from engine.formats.protobuf.protos import Message
 
 # Protobuf's parser needs about 100 bytes of memory for each byte of a long string.
 _LONG_CONTENT = re.compile(rb'(tensor_content: *)"([^\n]{1000,})"(?=\s)')
+_UNKNOWN_FIELD = re.compile(r'type "tensorflow\.([\w.]+)" has no field named "(\w+)"')
+_NODE_PARTS = ("NodeDef", "AttrValue", "TensorProto", "TensorShapeProto")
 
 
 class _AnyTypes:
@@ -29,10 +32,11 @@ def parse(data: bytes, message: Message) -> None:
     """Fill `message`, skipping the fields that we do not know. A ValueError names the line."""
     contents: dict[bytes, bytes] = {}
     text = _LONG_CONTENT.sub(lambda found: _set_aside(found, contents), data).decode(
-        "utf-8-sig", "replace"
+        "utf-8-sig",
+        "backslashreplace",  # Inside a string, that spells the very byte.
     )
     try:
-        text_format.Merge(text, message, allow_unknown_field=True, descriptor_pool=_AnyTypes())  # type: ignore[arg-type]
+        _merge(text, message)
     except RecursionError:
         raise limits.LimitError("its messages are nested too deeply") from None
     except (text_format.ParseError, ValueError, IndexError) as error:
@@ -40,6 +44,26 @@ def parse(data: bytes, message: Message) -> None:
     if contents:
         for tensor in _tensors_in(message):
             tensor.tensor_content = contents.pop(tensor.tensor_content, tensor.tensor_content)
+
+
+def _merge(text: str, message: Message) -> None:
+    pool: Any = _AnyTypes()
+    try:
+        text_format.Merge(text, message, descriptor_pool=pool)
+    except text_format.ParseError as error:
+        if _is_misspelling(str(error)):
+            raise
+        message.Clear()
+        text_format.Merge(text, message, allow_unknown_field=True, descriptor_pool=pool)
+
+
+def _is_misspelling(complaint: str) -> bool:
+    """Skipping `flaot_val` would make a constant of zeros. A field of a later version may go."""
+    unknown = _UNKNOWN_FIELD.search(complaint)
+    if unknown is None or not unknown[1].startswith(_NODE_PARTS):
+        return False
+    known = protos.POOL.FindMessageTypeByName(f"tensorflow.{unknown[1]}").fields_by_name
+    return unknown[1] != "NodeDef" or bool(difflib.get_close_matches(unknown[2], known, 1, 0.75))
 
 
 def _set_aside(line: re.Match[bytes], contents: dict[bytes, bytes]) -> bytes:
