@@ -9,14 +9,16 @@ import collections
 import itertools
 import linecache
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
 from engine.core import provenance
 from engine.core.graph import Graph
 from engine.core.operation import Operation, Tensor, TensorLike
-from tfrepl.analysis.nodes import cached
+from tfrepl.analysis.nodes import all_nodes, cached
+from tfrepl.analysis.roles import variable_behind
 from tfrepl.source.assignments import RETURNED, target_at
+from tfrepl.source.syntax import name_key
 
 _MAX_DEPTH = 4
 _MAX_OBJECTS = 100_000
@@ -124,6 +126,55 @@ def born_as(op: Operation) -> str | None:
         if target != RETURNED:
             return target
     return None
+
+
+def born_with(graph: Graph, name: str) -> list[Operation]:
+    """The nodes that were assigned to `name`, even in a function that has long returned."""
+    calls = cached(graph, _calls_by_target).get(name_key(name), ())
+    return list(dict.fromkeys(op for call in calls for op in _results(call)))
+
+
+def birth_names(graph: Graph) -> list[str]:
+    """Every name that `born_with` knows."""
+    return list(cached(graph, _calls_by_target))
+
+
+def _calls_by_target(graph: Graph) -> dict[str, list[list[Operation]]]:
+    """For each assigned name, the nodes that each execution of its expression made."""
+    known: dict[Hashable, tuple[str | None, list[provenance.Site]]] = {}
+    calls: dict[str, list[list[Operation]]] = {}
+    call: list[Operation] = []
+    first_key = previous = None
+    for op in all_nodes(graph):
+        key = provenance.call_key(op.origin)
+        if key not in known:
+            known[key] = born_as(op), provenance.user_sites(op.origin)
+        name, sites = known[key]
+        # A loop comes round to the same first node. One call may too, but not having used it.
+        is_again = key == first_key and not (op.type == "Const" and call[-1].type == "Const")
+        if sites != previous or is_again:
+            call, first_key, previous = [], key, sites
+            if name:
+                calls.setdefault(name_key(name), []).append(call)
+        call.append(op)
+    return calls
+
+
+def _results(call: list[Operation]) -> list[Operation]:
+    """Of the nodes that one call made, those that it returned, as far as the wiring tells."""
+    inside, last = set(call), call[-1]
+
+    def is_passed_on(op: Operation) -> bool:
+        readers = [
+            reader
+            for reader in op.graph.consumers_of(op)
+            if any(each.op is op for each in reader.inputs) and (op.forward or not reader.forward)
+        ]
+        return bool(readers) and inside.isdisjoint(readers)
+
+    passed_on = list(filter(is_passed_on, call)) if last.outputs and not last.control_inputs else []
+    variables = (variable_behind(op) for op in passed_on or [last])
+    return [own if own in inside and own else op for op, own in zip(passed_on or [last], variables)]
 
 
 def twins(op: Operation) -> list[Operation]:

@@ -12,6 +12,7 @@ from engine.core import errors, nest
 from engine.core.keys import GraphKeys
 from engine.core.operation import Operation, Tensor, TensorLike
 from tfrepl.analysis import op_kinds
+from tfrepl.analysis.names import born_with
 from tfrepl.analysis.nodes import needed_ops, op_of
 from tfrepl.analysis.phrases import plural, some
 from tfrepl.analysis.pixels import as_picture
@@ -192,6 +193,8 @@ def save(workspace: Workspace, name: Subject, *file: SubjectOrFile, force: bool 
 def _subjects(workspace: Workspace, text: str) -> list[Named]:
     """The values that `text` names. Subscripts apply to a tensor's value, and so add no nodes."""
     base, subscripts = split_subscripts(text)
+    if subscripts and base not in workspace.namespace and born_with(workspace.graph, text):
+        base, subscripts = text, []  # The subscript is part of the name: `layers['h1']`.
     found, note = _find(workspace, base), ""
     for subscript in subscripts:
         if isinstance(found, TensorLike):
@@ -220,8 +223,8 @@ def _tensor_of(leaf: TensorLike | Operation) -> Tensor:
 
 def _find(workspace: Workspace, text: str) -> Any:
     """As a NAME, except that any Python value will do."""
-    elements = lookup(workspace, text)
     held = workspace.namespace.get(text)
+    elements = lookup(workspace, text, births=held is None)
     if isinstance(held, list | tuple | dict) or (held is not None and not elements):
         return held
     if not elements and re.search(r"[ (\[]|^[\d.]+$", text):

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from engine.core.graph import Graph
 from engine.core.operation import Operation
 from tfrepl.analysis import op_kinds
-from tfrepl.analysis.names import node_of
+from tfrepl.analysis.names import birth_names, born_with, node_of
 from tfrepl.analysis.nodes import all_nodes, cached, element_name, node_name
 from tfrepl.commands.arguments import ArgumentKind, unquote
 from tfrepl.commands.declare import Command, command_modules, find_command
@@ -148,6 +148,8 @@ def _nodes(workspace: Workspace, word: str, *, inputs_first: bool = False) -> li
     own = {name: op for name, value in workspace.namespace.items() if (op := node_of(value))}
     own |= {name: tensor.op for name, tensor in workspace.loaded.aliases.items()}
     nodes = own | cached(workspace.graph, _nodes_by_name) | own
+    for name in fuzzy(word, birth_names(workspace.graph)) if word else ():
+        nodes.setdefault(name, born_with(workspace.graph, name)[-1])
     nodes.pop("_", None)
     names = fuzzy(word, nodes)
     if inputs_first:

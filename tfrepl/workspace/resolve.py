@@ -1,30 +1,37 @@
 """Finds what a NAME means.
 
-It is a Python name that the user bound to a graph object, else a node or tensor name, else a glob
-or a Python expression. It is never a builtin, since `input` is a common name for a node.
+It is a Python name that the user bound to a graph object, else a node or tensor name, else a name
+that nodes were assigned to when they were made, else a glob or a Python expression, else the end of
+a node's name. It is never a builtin, since `input` is a common name for a node.
 """
 
 from __future__ import annotations
 
 import ast
+import contextlib
 import fnmatch
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from engine.core import nest
 from engine.core.composite import Composite
 from engine.core.operation import Operation, Tensor, TensorLike
-from tfrepl.analysis.nodes import all_nodes, element_name, find_node, node_name
+from tfrepl.analysis import op_kinds
+from tfrepl.analysis.names import birth_names, born_with
+from tfrepl.analysis.nodes import all_nodes, element_name, find_node, node_name, op_of
 from tfrepl.analysis.phrases import plural, some
+from tfrepl.analysis.roles import initializer_of, variable_behind
 from tfrepl.analysis.spelling import closest
 from tfrepl.errors import CommandError, UnknownNameError
+from tfrepl.source.frames import call_stack
 
 if TYPE_CHECKING:
     from tfrepl.workspace.state import Workspace
 
 Element = Tensor | Operation
 
+_MAX_LISTED = 8
 _TENSOR_NAME = re.compile(r"(.+):(\d+)")
 _NODE_NAME = re.compile(r"[\w.\-/>:*?]+")
 
@@ -32,6 +39,7 @@ _NODE_NAME = re.compile(r"[\w.\-/>:*?]+")
 def resolve(workspace: Workspace, text: str) -> list[Element]:
     """Everything that `text` names: at least one. A node with outputs gives its first."""
     found = lookup(workspace, text) or _by_glob(workspace, text) or _by_python(workspace, text)
+    found = found or _by_ending(workspace, text)
     if not found:
         raise _unknown(workspace, text)
     return found
@@ -41,9 +49,22 @@ def resolve_one(workspace: Workspace, text: str) -> Element:
     """The one tensor or node that `text` names."""
     found = resolve(workspace, text)
     if len(found) > 1:
-        names = some([element_name(element) for element in found])
-        raise CommandError(f"`{text}` gives {len(found):,} nodes where one is needed: {names}.")
+        raise ambiguous(text, found)
     return found[0]
+
+
+def ambiguous(text: str, found: Sequence[Element]) -> CommandError:
+    """The error for a name that several nodes share, which lists them with their lines."""
+    names = some([element_name(element) for element in found])
+    places = [(each, call_stack(op_of(each))) for each in found[:_MAX_LISTED]]
+    lines = [
+        f"`{element_name(each)}`  " + ", called at ".join(line.place for line in stack[:3])
+        for each, stack in places
+        if stack
+    ]
+    return CommandError(
+        f"`{text}` gives {len(found):,} nodes where one is needed: {names}.", *lines
+    )
 
 
 def as_tensor(element: Element) -> Tensor:
@@ -55,14 +76,57 @@ def as_tensor(element: Element) -> Tensor:
     return element.outputs[0]
 
 
-def lookup(workspace: Workspace, text: str) -> list[Element]:
-    """What `text` names exactly, if anything. No Python is evaluated."""
+def lookup(workspace: Workspace, text: str, *, births: bool = True) -> list[Element]:
+    """What `text` names exactly, if anything. No Python is evaluated.
+
+    Without `births`, a name counts only while it is bound.
+    """
     if len(text) > 2 and text[0] == text[-1] and text[0] in "'\"":
         return _by_graph_name(workspace, text[1:-1])
     bound = _graph_objects(workspace.namespace.get(text))
     if bound and all(map(workspace.owns, bound)):
         return bound
-    return _by_graph_name(workspace, text) or bound
+    found = _by_graph_name(workspace, text) or bound
+    return found if found or not births else _by_birth(workspace, text)
+
+
+def find_quietly(workspace: Workspace, text: str) -> list[Element]:
+    """As `resolve`, for a name that may not exist yet. It runs no Python, and never fails."""
+    with contextlib.suppress(UnknownNameError):
+        held = _graph_objects(workspace.names().holders.get(text))
+        found = held or lookup(workspace, text) or _by_glob(workspace, text)
+        return list(filter(workspace.owns, found or _by_ending(workspace, text)))
+    return []
+
+
+def _by_birth(workspace: Workspace, text: str) -> list[Element]:
+    """The nodes that were born as `text`. What such a path holds now comes first."""
+    stem = text.removesuffix(".initializer")
+    ops = born_with(workspace.graph, stem)
+    if ops and not text.isidentifier():
+        held = _graph_objects(workspace.names().holders.get(stem))
+        ops = [variable_behind(op_of(each)) or op_of(each) for each in held] or ops
+        if held and stem == text:
+            return held
+    if stem != text:
+        variables = (op for op in ops if op.type in op_kinds.VARIABLES)
+        return list(filter(None, map(initializer_of, variables)))
+    return [element for op in ops for element in _outputs_in_use(op)]
+
+
+def _outputs_in_use(op: Operation) -> Sequence[Element]:
+    """A fused op has outputs besides its result, which only its gradient reads."""
+    used = [each for each in op.outputs if any(not reader.forward for reader in each.consumers())]
+    return used or [_default_element(op)]
+
+
+def _by_ending(workspace: Workspace, text: str) -> list[Element]:
+    """Screens leave out scopes that are plain from the context, and cut names short with `…`."""
+    name, index = match.groups() if (match := _TENSOR_NAME.fullmatch(text)) else (text, "0")
+    pattern = ".*".join(map(re.escape, name.removeprefix("^").split("…")))
+    fits = re.compile(f"(.*/)?{pattern}").fullmatch
+    ops = [op for op in all_nodes(workspace.graph) if fits(node_name(op))]
+    return [each for op in ops for each in (op.outputs or [op])[int(index) : int(index) + 1]]
 
 
 def operand_names(expression: ast.AST) -> set[str]:
@@ -175,5 +239,6 @@ def _unknown(workspace: Workspace, text: str) -> UnknownNameError:
     if text in ("true", "false"):
         return UnknownNameError(message, [], f"Python spells it `{text.title()}`.")
     bound = [name for name, value in workspace.namespace.items() if _graph_objects(value)]
-    names = dict.fromkeys([*bound, *workspace.loaded.aliases, *map(node_name, nodes)])
+    births = birth_names(workspace.graph)
+    names = dict.fromkeys([*bound, *workspace.loaded.aliases, *map(node_name, nodes), *births])
     return UnknownNameError(message, closest(text.removesuffix(":0").strip("*'\""), names))

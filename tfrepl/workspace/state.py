@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import contextlib
 import itertools
 import linecache
@@ -27,7 +28,7 @@ from tfrepl.debugger.history import history
 from tfrepl.debugger.priority import Priority
 from tfrepl.errors import CommandError
 from tfrepl.workspace.output import Output
-from tfrepl.workspace.resolve import Element, lookup, operand_names
+from tfrepl.workspace.resolve import Element, ambiguous, lookup, operand_names
 
 if TYPE_CHECKING:
     from engine.library.loading import Model
@@ -182,6 +183,9 @@ class Workspace:
         tree = ast.parse(expression, file, mode="eval")
         names = operand_names(tree)
         nodes = {name: lookup(self, name) for name in names - self.namespace.keys()}
+        for name, found in nodes.items():
+            if len(found) > 1 and name not in more_names and name not in vars(builtins):
+                raise ambiguous(name, found)
         extra = {name: found[0] for name, found in nodes.items() if len(found) == 1} | more_names
         namespace = self.namespace | extra if extra else self.namespace
         return eval(compile(tree, file, "eval", dont_inherit=True), namespace)
