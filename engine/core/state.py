@@ -76,7 +76,7 @@ class Journal:
         """Remove some of the entries after `position`, which renumbers the later ones."""
         with Hold():
             later = [self._entries.pop() for _ in range(self.position - max(position, self.start))]
-            self.size -= sum(nbytes for undo, nbytes in later if is_spent(undo))
+            self.size -= sum(nbytes for undo, nbytes, _ in later if is_spent(undo))
             self._entries.extend(entry for entry in reversed(later) if not is_spent(entry[0]))
 
     def roll_back(self, position: int, thread: int | None = None) -> None:
