@@ -1,5 +1,9 @@
 """Kernels at their edges: NaN in max and min, denormals, infinite slopes, and their own checks."""
 
+import itertools
+import os
+import tempfile
+
 import numpy as np
 from recording import failure, numbers, run
 
@@ -116,6 +120,10 @@ def case_checks_while_running(tf):
         failure(tf, suppressed, boxes=boxes[None, :, None], scores=numbers(2, 3, 1)),
         failure(tf, distorted, boxes=boxes),
         failure(tf, distorted, boxes=boxes[None] * NAN),
+        failure(tf, image.flip_left_right, x=boxes),
+        failure(tf, image.grayscale_to_rgb, x=logits),
+        failure(tf, image.adjust_gamma, x=logits, gamma=np.float32(-1)),
+        failure(tf, lambda a, b: image.psnr(a, b, 1.0), a=logits, b=logits[:1]),
         failure(tf, tf.signal.rfft, x=scores, length=-one),
         failure(tf, tf.nn.ctc_greedy_decoder, logits=logits, lengths=9 * one),
         failure(
@@ -123,3 +131,45 @@ def case_checks_while_running(tf):
         ),
         on(tf, lambda x: tf.as_string(x, 1, width=6, fill="0"), ROWS[3:]),
     ]
+
+
+def reads(tf, dataset, count=6, passes=1):
+    """What each read gives: an element, or the class of an error."""
+    iterator = tf.data.make_initializable_iterator(dataset)
+    element, found = iterator.get_next(), []
+    with tf.Session() as session:
+        for read in range(count * passes):
+            if read % count == 0:
+                session.run(iterator.initializer)
+            try:
+                found.append(session.run(element))
+            except tf.errors.OpError as error:
+                found.append(type(error).__name__)
+    return found
+
+
+def case_datasets_after_an_error(tf):
+    counting = tf.data.Dataset.range
+    failing = counting(7).map(lambda v: v // tf.cast(tf.not_equal(v, 2), tf.int64))
+    uneven = counting(4).map(lambda v: (tf.range(v), tf.range(2)))
+    datasets = [failing.batch(2), failing.batch(9, True), failing.take(9).batch(2)]
+    datasets += [failing.batch(2).apply(tf.data.experimental.ignore_errors()), uneven.unbatch()]
+    return [reads(tf, dataset) for dataset in datasets]
+
+
+def case_datasets_on_the_edge(tf):
+    Dataset, calls = tf.data.Dataset, itertools.count()
+    counted = Dataset.range(2).map(
+        lambda _: tf.py_func(lambda: np.int64(next(calls)), [], tf.int64)
+    )
+    verdict = tf.placeholder_with_default([True], None)
+    with tempfile.TemporaryDirectory() as folder:
+        records = os.path.join(folder, "records")
+        with open(records, "w") as file:
+            file.write("abcde")
+        return [
+            reads(tf, counted.cache(os.path.join(folder, "cache")), 3, passes=2),
+            reads(tf, tf.data.FixedLengthRecordDataset(records, 2), 1),
+            reads(tf, Dataset.range(2).filter(lambda _: verdict), 3),
+            reads(tf, Dataset.from_generator(lambda: [300, -1], tf.uint8), 2),
+        ]

@@ -16,8 +16,14 @@ from engine.builders.base import Operand, apply, constant, convert_to_tensor, na
 from engine.builders.basic.values import identity
 from engine.builders.linalg import products
 from engine.builders.math import elementwise as math
-from engine.builders.math.reductions import reduce_mean, reduce_prod, reduce_std, reduce_sum
-from engine.builders.media.resizing import as_images
+from engine.builders.math.reductions import (
+    reduce_all,
+    reduce_mean,
+    reduce_prod,
+    reduce_std,
+    reduce_sum,
+)
+from engine.builders.media.resizing import as_images, requiring
 from engine.builders.nn.activations import dimensions
 from engine.builders.nn.convolution import depthwise_conv2d_native
 from engine.core import dtypes
@@ -94,9 +100,8 @@ def adjust_saturation(
 
 
 def adjust_gamma(image: Operand, gamma: Operand = 1, gain: Operand = 1) -> Tensor:
-    if isinstance(gamma, (int, float)) and gamma < 0:
-        raise ValueError("Gamma should be a non-negative real number.")
-    return _in_floats(image, "adjust_gamma", lambda x: gain * x**gamma)
+    checks = {"Gamma should be a non-negative real number.": gamma >= 0}
+    return _in_floats(image, "adjust_gamma", lambda x: gain * requiring(x, checks) ** gamma)
 
 
 def _between(lower: float, upper: float, seed: int | None) -> Tensor:
@@ -169,8 +174,9 @@ def rgb_to_grayscale(images: Operand, name: str | None = None) -> Tensor:
 def grayscale_to_rgb(images: Operand, name: str | None = None) -> Tensor:
     with name_scope(name, "grayscale_to_rgb", [images]) as scope:
         x = convert_to_tensor(images, name="images")
-        if not x.shape[-1:].is_compatible_with([1]):
-            raise ValueError("Last dimension of a grayscale image should be size 1.")
+        depth = (x.sizes or [None])[-1]
+        is_grey = math.equal(arrays.shape(x)[-1], 1) if depth is None else depth == 1
+        x = requiring(x, {"Last dimension of a grayscale image should be size 1.": is_grey})
         return arrays.concat([x, x, x], -1, name=scope)
 
 
@@ -233,7 +239,11 @@ def sobel_edges(image: Operand) -> Tensor:
 
 
 def _comparable(a: Operand, b: Operand, max_val: Operand) -> list[Tensor]:
-    a = convert_to_tensor(a)
+    a, b = convert_to_tensor(a), convert_to_tensor(b)
+    a.shape[-3:].assert_is_compatible_with(b.shape[-3:])
+    if not (a.shape[-3:].is_fully_defined() and b.shape[-3:].is_fully_defined()):
+        is_alike = reduce_all(math.equal(arrays.shape(a)[-3:], arrays.shape(b)[-3:]))
+        a = requiring(a, {"The two images must have the same size.": is_alike})
     return [convert_image_dtype(x, dtypes.float32) for x in (a, b, math.cast(max_val, a.dtype))]
 
 

@@ -42,6 +42,8 @@ def as_images(image: Operand) -> Tensor:
     """One image or a batch. As in TensorFlow, a tensor of unknown rank is taken for one image."""
     tensor = convert_to_tensor(image, name="image")
     if tensor.rank is None:
+        has_axes = apply("Rank", tensor) >= 3
+        tensor = requiring(tensor, {"'image' must be at least three-dimensional.": has_axes})
         tensor.set_shape([None] * 3)
     if tensor.rank not in (3, 4):
         raise ValueError(f"'image' must have either 3 or 4 dimensions, not {tensor.shape}.")
@@ -72,7 +74,7 @@ def _number(size: Operand) -> Any:
     return _int(size) if known is None else int(known)
 
 
-def _requiring(image: Tensor, conditions: dict[str, Any]) -> Tensor:
+def requiring(image: Tensor, conditions: dict[str, Any]) -> Tensor:
     """The image, once each condition holds: checked now if it is known, or else when it runs."""
     checks = []
     for message, holds in conditions.items():
@@ -177,7 +179,7 @@ def crop_to_bounding_box(
             "height must be >= target + offset.": height >= rows + top,
         }
         begin, size = [0] * len(batch) + [top, left, 0], [-1] * len(batch) + [rows, columns, -1]
-        return _with_sizes(apply("Slice", _requiring(x, conditions), begin, size), x, rows, columns)
+        return _with_sizes(apply("Slice", requiring(x, conditions), begin, size), x, rows, columns)
 
 
 def pad_to_bounding_box(
@@ -200,7 +202,7 @@ def pad_to_bounding_box(
             "height must be <= target - offset": bottom >= 0,
         }
         amounts = [[0, 0]] * len(batch) + [[top, bottom], [left, right], [0, 0]]
-        return _with_sizes(arrays.pad(_requiring(x, conditions), amounts), x, rows, columns)
+        return _with_sizes(arrays.pad(requiring(x, conditions), amounts), x, rows, columns)
 
 
 def resize_image_with_crop_or_pad(

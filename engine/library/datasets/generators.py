@@ -23,6 +23,8 @@ def _converted(spec: TensorSpec, value: Any) -> Array:
     try:
         is_text = spec.dtype is dtypes.string
         array = string_array(value) if is_text else np.array(value, spec.dtype.numpy)
+    except OverflowError:  # NumPy 1 wrapped such an integer.
+        array = np.array(value, np.int64).astype(spec.dtype.numpy)
     except (TypeError, ValueError):
         raise TypeError(
             "`generator` yielded an element that could not be converted to the expected type. "

@@ -59,7 +59,7 @@ def mapped(self: Dataset, source: Dataset, captured: Element, *tuning: Any) -> S
 def map_and_batch(
     self: Dataset, source: Dataset, captured: Element, size: int, calls: int, drop_remainder: bool
 ) -> Stream:
-    return batches(mapped(self, source, captured), size, drop_remainder)
+    return batches(mapped(self, source, captured), size, drop_remainder, is_fused=True)
 
 
 @dataset_op("FilterDataset", _CALLER, predicate=FunctionRef)
@@ -70,7 +70,7 @@ def filtered(self: Dataset, source: Dataset, captured: Element) -> Stream:
         verdict = _attempt(predicate, item)
         if isinstance(verdict, OpError):
             yield verdict
-        elif verdict[0].shape:
+        elif verdict[0].size != 1:
             yield errors.invalid("Filter predicate `f` must return a scalar bool.")
         elif verdict[0]:
             yield item

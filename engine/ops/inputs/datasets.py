@@ -355,9 +355,11 @@ def shuffle_and_repeat(
 @dataset_op("CacheDatasetV2", f"{SOURCE} filename:string cache:resource")
 @dataset_op("CacheDataset", f"{SOURCE} filename:string")
 def cache(self: Dataset, source: Dataset, filename: Array, *_: Any) -> Stream:
-    """Keeps the first whole pass in memory. A file name is accepted, and no file is made."""
-    if self.cached:
-        yield from self.cached[0]
+    """Keeps the first whole pass in memory. With a file name, for the rest of the session."""
+    path = filename.item()
+    cached = self.state.resources.setdefault(("cache", path), []) if path else self.cached
+    if cached:
+        yield from cached[0]
         return
     kept: list[Item] = []
     for item in source:
@@ -365,7 +367,7 @@ def cache(self: Dataset, source: Dataset, filename: Array, *_: Any) -> Stream:
             item = tuple(map(frozen, item))
             kept.append(item)
         yield item
-    self.cached[:] = [kept]
+    cached[:] = [kept]
 
 
 @dataset_op(also_experimental("IgnoreErrorsDataset"), SOURCE)
@@ -426,32 +428,39 @@ def batches(
     size: int,
     drop_remainder: bool,
     join: Callable[[Sequence[Array], int], Array] = elements.stacked,
+    *,
+    is_fused: bool = False,
 ) -> Stream:
-    def joined(group: list[Element]) -> Item:
+    """An error loses the batch so far or, where a map is fused with its batching, all of it."""
+
+    def joined(group: list[Any]) -> Item:
+        if is_fused and (failures := [item for item in group if isinstance(item, OpError)]):
+            return failures[0]
         try:
             return tuple(map(join, zip(*group), itertools.count()))
         except OpError as error:
             return error
 
     positive(batch_size=size)
-    group: list[Element] = []
+    group: list[Item] = []
     for item in source:
-        if isinstance(item, OpError):
-            group = []  # As in TensorFlow, the batch so far is lost.
+        if isinstance(item, OpError) and not is_fused:
+            group = []
             yield item
             continue
         group.append(item)
         if len(group) == size:
             yield joined(group)
             group = []
-    if group and not drop_remainder:
+    if group and (not drop_remainder or any(isinstance(item, OpError) for item in group)):
         yield joined(group)
 
 
 @dataset_op("BatchDataset", f"{SOURCE} batch_size:int64")
 @dataset_op("BatchDatasetV2", f"{SOURCE} batch_size:int64 drop_remainder:bool")
 def batch(self: Dataset, source: Dataset, size: int, drop_remainder: bool = False) -> Stream:
-    return batches(source, size, drop_remainder)
+    is_mapped = source.op.type in ("MapDataset", "ParallelMapDataset", "ParallelMapDatasetV2")
+    return batches(source, size, drop_remainder, is_fused=is_mapped)
 
 
 @dataset_op(
@@ -502,7 +511,10 @@ def padded_batch(
 @dataset_op(also_experimental("UnbatchDataset"), SOURCE)
 def unbatch(self: Dataset, source: Dataset) -> Stream:
     for item in source:
-        yield from [item] if isinstance(item, OpError) else from_slices(self, item)
+        try:
+            yield from [item] if isinstance(item, OpError) else from_slices(self, item)
+        except OpError as error:
+            yield error
 
 
 @dataset_op("WindowDataset", f"{SOURCE} size:int64 shift:int64 stride:int64 drop_remainder:bool")

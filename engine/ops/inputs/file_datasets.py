@@ -14,7 +14,7 @@ from engine.core import dtypes, errors
 from engine.core.dtypes import DType
 from engine.core.registry import Effect
 from engine.core.values import Array, as_str, boxed
-from engine.formats import data_files, records
+from engine.formats import data_files, disk, records
 from engine.ops.inputs.datasets import Dataset, Item, Stream, also_experimental, dataset_op
 
 _file_dataset = functools.partial(dataset_op, effects=Effect.FILES, typing={})
@@ -63,15 +63,21 @@ def fixed_records(
     buffer_size: int,
     compression: Array = None,
 ) -> Stream:
+    def misfit(path: str) -> errors.OpError:
+        return errors.invalid(
+            f"Excluding the header ({header} bytes) and footer ({footer} bytes), the length of "
+            f'input file "{path}" is not an exact multiple of the record length ({size} bytes).'
+        )
+
     def read(path: str) -> Iterator[bytes]:
         kind = _compression(compression)
+        if not kind and size > 0:  # With a wrong length, every record but the first is nonsense.
+            with disk.os_errors(path):
+                if (os.path.getsize(path) - header - footer) % size:
+                    raise misfit(path)
         for record in data_files.fixed_records(path, size, header, footer, compression=kind):
             if len(record) != size:
-                raise errors.invalid(
-                    f"Excluding the header ({header} bytes) and footer ({footer} bytes), the "
-                    f'length of input file "{path}" is not an exact multiple of the record length '
-                    f"({size} bytes)."
-                )
+                raise misfit(path)
             yield record
 
     return _from_each(filenames, read)
