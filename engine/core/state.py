@@ -71,7 +71,6 @@ class Journal:
             self.start += 1
             del self._entries[0]
 
-    @uninterrupted
     def discard(self, position: int, is_spent: Callable[[object], bool]) -> None:
         """Remove some of the entries after `position`, which renumbers the later ones."""
         with Hold():
@@ -79,6 +78,7 @@ class Journal:
             self.size -= sum(nbytes for undo, nbytes, _ in later if is_spent(undo))
             self._entries.extend(entry for entry in reversed(later) if not is_spent(entry[0]))
 
+    @uninterrupted
     def roll_back(self, position: int, thread: int | None = None) -> None:
         """Go back on behalf of a thread, by default the calling one."""
         undone = (None, thread or threading.get_ident())

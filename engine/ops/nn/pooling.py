@@ -136,7 +136,8 @@ def max_pool(x: Array, *window: Array, op: Operation) -> Array:
         result = np.fmax.reduce(result, -1)
     if result.dtype.kind == "f":  # What TensorFlow's kernels start from, and so give for all NaN.
         start = -np.inf if pooling.rank == 5 else np.finfo(result.dtype).min
-        result[~(result > start)] = start
+        if not result.min(initial=0) > start:
+            result[~(result > start)] = start
     return windows.from_last(result, pooling.first)
 
 

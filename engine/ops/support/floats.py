@@ -15,6 +15,7 @@ from engine.core.values import Array
 # By dtype. Half precision is computed in single, where its denormals are ordinary numbers.
 _TINY = {code: np.finfo(code).tiny for code in "fd"}
 _LOG_OF_TINY = {code: np.log(tiny) for code, tiny in _TINY.items()}
+_WORTH_LOOKING = 8192  # Elements.
 
 
 def replaced_below(y: Array, limit: Array, value: float, keys: Array = None) -> Array:
@@ -41,11 +42,16 @@ def log(x: Array, out: Array = None) -> Array:
     return y if limit is None else replaced_below(y, limit, -np.inf)
 
 
+def _is_free_of_nan(y: Array) -> Array:
+    """False too for a small array, where looking costs more than it saves."""
+    return y == y if not y.ndim else y.size >= _WORTH_LOOKING and not np.isnan(y.min())
+
+
 def maximum(x: Array, y: Array, out: Array = None) -> Array:
     """NaN where `x` is NaN, but not where only `y` is."""
-    return np.maximum(x, y if not y.ndim and y == y else np.fmax(x, y), out=out)
+    return np.maximum(x, y if _is_free_of_nan(y) else np.fmax(x, y), out=out)
 
 
 def minimum(x: Array, y: Array, out: Array = None) -> Array:
     """NaN where `x` is NaN, but not where only `y` is."""
-    return np.minimum(x, y if not y.ndim and y == y else np.fmin(x, y), out=out)
+    return np.minimum(x, y if _is_free_of_nan(y) else np.fmin(x, y), out=out)

@@ -226,3 +226,12 @@ def test_another_threads_run_can_be_undone_on_its_behalf():
     reader.join()
     journal.roll_back(0, reader.ident)
     assert session.run(number) == 0
+
+
+def test_going_back_is_not_cut_short():
+    journal, undone = Journal(sys.maxsize), []
+    journal.record(lambda: undone.append("first"))
+    journal.record(press)
+    with pytest.raises(KeyboardInterrupt):
+        journal.roll_back(0)
+    assert undone == ["first"]
