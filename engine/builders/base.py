@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.core import defaults, dtypes, registry
+from engine.core import defaults, dtypes, nest, registry
 from engine.core.composite import Composite
 from engine.core.dtypes import DType, as_dtype
 from engine.core.faults import DTypeMismatch, DTypeNotAllowed, OpNameForTensor, WrongGraph
@@ -162,13 +162,24 @@ def convert_to_tensor(
 
 
 def _packed(items: Sequence[Any], dtype: DType | None, name: str) -> Tensor:
-    dtype = dtype or _first_tensor(items).dtype.base_dtype
+    found = _first_tensor(items).dtype.base_dtype
+    dtype = dtype or found
     with name_scope(name, values=items) as scope:
+        if dtype is not found:  # TensorFlow casts the tensors of a list, though never a lone one.
+            items = [_cast_within(item, dtype) for item in items]
         parts = [
             item if isinstance(item, TensorLike) else convert_to_tensor(item, dtype, str(position))
             for position, item in enumerate(items)
         ]
         return convert_to_tensor(apply("Pack", parts, name=scope), dtype)
+
+
+def _cast_within(item: Any, dtype: DType) -> Any:
+    if isinstance(item, (list, tuple)):
+        return [_cast_within(each, dtype) for each in item]
+    if isinstance(item, TensorLike) and item.dtype.base_dtype is not dtype:  # type: ignore[attr-defined]
+        return apply("Cast", item, DstT=dtype)
+    return item
 
 
 def _first_tensor(value: Any) -> Any:
@@ -229,6 +240,8 @@ def _attr(definition: OpType, key: str, value: Any) -> Any:
     """An attr in the form that its declaration has, so that it is exported as the right kind."""
     declared = definition.attrs.get(key)
     convert = _ATTR_FORMS.get(declared if isinstance(declared, type) else type(declared))
+    if convert is bool and value not in (False, True):  # Most often a name, one place too early.
+        raise TypeError(f"Expected bool for argument {key!r} not {value!r}.")
     if convert is not None:
         return convert(value)
     if isinstance(value, (list, tuple, np.ndarray)) and declared is not np.ndarray:
@@ -335,7 +348,7 @@ class _Operands:
                 "Error: None values not supported."
             )
         if _holds_tensor(value):
-            return convert_to_tensor(value, None, label)
+            return convert_to_tensor(value, self._list_dtype(arg, value, wanted), label)
         if wanted is None and isinstance(value, (list, tuple, range)) and not value:
             wanted = self.definition.types.get(arg.type_attr, (dtypes.float32,))[0]
         try:
@@ -351,6 +364,15 @@ class _Operands:
                 f"{type(value).__name__!r} instead."
             )
             raise fault.attach(TypeError(message)) from None
+
+    def _list_dtype(self, arg: Arg, value: Any, wanted: DType | None) -> DType | None:
+        """What a list that holds tensors becomes, so that `[tf.shape(x)[0] / 2, -1]` is a shape."""
+        if wanted is not None:
+            return wanted
+        found = {item.dtype.base_dtype for item in nest.flatten(value) if _holds_tensor(item)}
+        allowed = self.definition.types.get(arg.type_attr, found)
+        fits = len(found) == 1 and found <= set(allowed)
+        return None if fits else self.definition.defaults.get(arg.type_attr)
 
     def _not_allowed(self, arg: Arg, tensor: Tensor, allowed: tuple[DType, ...]) -> TypeError:
         message = (

@@ -12,7 +12,7 @@ from engine.core.faults import ShapeMismatch, TensorAsPythonValue
 from engine.core.provenance import Origin
 from engine.core.registry import OpType
 from engine.core.shapes import Shape, ShapeError
-from engine.core.tensor_shape import TensorShape, as_sizes
+from engine.core.tensor_shape import ShapeOfTensor, TensorShape, as_sizes
 from engine.core.upward import provider
 
 if TYPE_CHECKING:
@@ -118,7 +118,7 @@ class Tensor(TensorLike):
 
     @property
     def shape(self) -> TensorShape:
-        return TensorShape(self.sizes)
+        return ShapeOfTensor(self.sizes, self)
 
     _shape = shape  # Private in TensorFlow, but scripts read it.
 

@@ -238,6 +238,29 @@ class TensorShape:
         return shapes.as_text(self.sizes)
 
 
+class ShapeOfTensor(TensorShape):
+    """As in TensorFlow, an unknown size equals no other, so `x.shape == [None, 4]` is false."""
+
+    __slots__ = ("_owner",)
+
+    def __init__(self, dims: Any, owner: object) -> None:
+        super().__init__(dims)
+        self._owner = owner
+
+    def __getitem__(self, key: Any) -> Any:
+        part = super().__getitem__(key)
+        return ShapeOfTensor(part, self._owner) if isinstance(key, slice) else part
+
+    def __eq__(self, other: object) -> bool:
+        is_own = isinstance(other, ShapeOfTensor) and other._owner is self._owner
+        return (is_own or None not in (self.sizes or ())) and super().__eq__(other)
+
+    __hash__ = TensorShape.__hash__
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TensorShape, (self.sizes,)  # A copy or a pickle must not take the graph along.
+
+
 def unknown_shape(rank: int | None = None, *, ndims: int | None = None) -> TensorShape:
     rank = ndims if rank is None else rank
     return TensorShape(None if rank is None else (None,) * rank)

@@ -27,7 +27,7 @@ from engine.builders.nn import activations as nn
 from engine.builders.nn import losses
 from engine.core import dtypes
 from engine.core.dtypes import as_dtype
-from engine.core.operation import Tensor, TensorLike
+from engine.core.operation import Operation, Tensor, TensorLike
 from engine.core.tensor_shape import TensorShape
 
 _HALF_LOG_TWO_PI = float(0.5 * np.log(2 * np.pi))
@@ -93,13 +93,13 @@ class Distribution:
 
     def log_prob(self, value: Operand, name: str = "log_prob") -> Any:
         """Compute the log of the density or probability of `value`, broadcast with the batch."""
-        return self._built("log_prob", name, self._value(value))
+        return self._built("log_prob", name, self._valid(self._value(value)))
 
     def prob(self, value: Operand, name: str = "prob") -> Any:
         return math.exp(self.log_prob(value, name))
 
     def cdf(self, value: Operand, name: str = "cdf") -> Any:
-        return self._built("cdf", name, self._value(value))
+        return self._built("cdf", name, self._valid(self._value(value)))
 
     def quantile(self, value: Operand, name: str = "quantile") -> Any:
         return self._built("quantile", name, self._value(value))
@@ -118,7 +118,18 @@ class Distribution:
         return self._built("variance", name)
 
     def stddev(self, name: str = "stddev") -> Any:
-        return math.sqrt(self.variance(name))
+        return self._built("stddev", name)
+
+    def _stddev(self) -> Any:
+        # A class that has a scale uses that, since the square may underflow or overflow.
+        return math.sqrt(self.variance())
+
+    def _valid(self, x: Tensor) -> Tensor:
+        """`x`, which with `validate_args` must be a value that the distribution can give."""
+        return with_dependencies(self._conditions(x), x) if self.validate_args else x
+
+    def _conditions(self, x: Tensor) -> list[Operation]:
+        return []
 
     def kl_divergence(self, other: Distribution, name: str = "kl_divergence") -> Any:
         if type(other) is not type(self):
@@ -164,6 +175,8 @@ class Normal(Distribution):
         allow_nan_stats: bool = True,
         name: str = "Normal",
     ) -> None:
+        if isinstance(loc, int) or isinstance(scale, int):
+            raise ValueError(f"Expected floating point type, got {dtypes.int32}. Write 1.0 for 1.")
         with name_scope(name, values=[loc, scale]) as scope:
             self.loc, scale = parameters(loc=loc, scale=scale)
             self.scale = positive(scale, validate_args)
@@ -192,6 +205,9 @@ class Normal(Distribution):
 
     def _variance(self) -> Any:
         return square(self.scale) + self._zeros
+
+    def _stddev(self) -> Any:
+        return self.scale + self._zeros
 
     def _kl_divergence(self, other: Normal) -> Any:
         ratio = square(self.scale / other.scale)
@@ -225,6 +241,9 @@ class MultivariateNormalDiag(Distribution):
             self._event_rank = 1
         self._sample, self._variance = parts._sample, parts._variance
         self._mean = self._mode = parts._mean
+
+    def _stddev(self) -> Any:
+        return self._parts._stddev()
 
     def _log_prob(self, x: Tensor) -> Any:
         return reduce_sum(self._parts._log_prob(x), -1)
@@ -275,6 +294,9 @@ class Uniform(Distribution):
     def _variance(self) -> Any:
         return square(self._width) / 12
 
+    def _stddev(self) -> Any:
+        return self._width / 12**0.5
+
 
 class Beta(Distribution):
     def __init__(
@@ -290,6 +312,12 @@ class Beta(Distribution):
             a, b = (positive(parameter, validate_args) for parameter in given)
             self.concentration1, self.concentration0, self.total_concentration = a, b, a + b
             super().__init__(a + b, a.dtype, validate_args, allow_nan_stats, scope)
+
+    def _conditions(self, x: Tensor) -> list[Operation]:
+        return [
+            assertions.assert_positive(x, message="sample must be positive"),
+            assertions.assert_less(x, 1, message="sample must be less than `1`."),
+        ]
 
     def _log_normalizer(self) -> Any:
         apart = math.lgamma(self.concentration1) + math.lgamma(self.concentration0)
@@ -340,6 +368,11 @@ def _logits_and_probs(
     return to_logits(probs), probs
 
 
+def _survives_cast(x: Tensor, dtype: dtypes.DType) -> Operation:
+    claim = f"Elements must be {dtype.name}-equivalent."
+    return assertions.assert_equal(x, cast(cast(x, dtype), x.dtype), message=claim)
+
+
 class Bernoulli(Distribution):
     def __init__(
         self,
@@ -359,6 +392,9 @@ class Bernoulli(Distribution):
     def _sample(self, sizes: Tensor, seed: int | None) -> Any:
         draws = random.random_uniform(sizes, dtype=self.probs.dtype, seed=seed)
         return cast(draws < self.probs, self.dtype)
+
+    def _conditions(self, x: Tensor) -> list[Operation]:
+        return [_survives_cast(x, dtypes.bool_)]
 
     def _log_prob(self, x: Tensor) -> Any:
         events = cast(x, self.logits.dtype) + self._zeros
@@ -405,6 +441,9 @@ class Categorical(Distribution):
         rows = reshape(self.logits, [-1, self.event_size])
         each = reduce_prod(sizes) // math.maximum(shape(rows)[0], 1)
         return cast(reshape(transpose(random.multinomial(rows, each, seed)), sizes), self.dtype)
+
+    def _conditions(self, x: Tensor) -> list[Operation]:
+        return [_survives_cast(x, dtypes.int32)]
 
     def _log_prob(self, x: Tensor) -> Any:
         events = cast(x, dtypes.int32) + cast(self._zeros, dtypes.int32)
@@ -459,6 +498,9 @@ class Laplace(Distribution):
     def _variance(self) -> Any:
         return 2 * math.square(self.scale) + self._zeros
 
+    def _stddev(self) -> Any:
+        return 2**0.5 * self.scale + self._zeros
+
 
 class Gamma(Distribution):
     def __init__(
@@ -494,6 +536,12 @@ class Gamma(Distribution):
 
     def _variance(self) -> Any:
         return self.concentration / math.square(self.rate)
+
+    def _stddev(self) -> Any:
+        return math.sqrt(self.concentration) / self.rate
+
+    def _conditions(self, x: Tensor) -> list[Operation]:
+        return [assertions.assert_positive(x, message="sample must be positive")]
 
 
 class Exponential(Gamma):

@@ -11,6 +11,7 @@ from engine.core import provenance
 from engine.core.faults import IMPORTS, UnknownName
 from engine.core.graph import get_default_graph
 from engine.core.operation import Operation, Tensor
+from engine.core.registry import spans
 from engine.core.values import as_str
 from engine.formats.graphs import opaque
 from engine.formats.graphs.import_graph import import_graph
@@ -61,9 +62,27 @@ def import_scoped(
         )
     # The nodes themselves have no origin, since no line of the user's describes them.
     graph.stores.setdefault(IMPORTS, []).append((range(start, graph.version), provenance.capture()))
+    _check_refs(made.values())
     if complaints := opaque.complaints(made.values()):
         warnings.warn(" ".join(complaints), opaque.OpaqueNodesWarning, stacklevel=3)
     return prefix, None if wanted is None else [_element(text, made, mapped) for text in wanted]
+
+
+def _check_refs(ops: Iterable[Operation]) -> None:
+    """Refuse a node that changes a variable, but is given a plain value."""
+    for op in ops:
+        if not op.definition.has_refs or opaque.is_opaque(op):
+            continue
+        for arg, positions in spans(op.definition.inputs, op.attrs):
+            for position in positions if arg.is_ref else ():
+                given = op.inputs[position]
+                if not (given.dtype.is_ref or opaque.is_opaque(given.op)):
+                    raise ValueError(
+                        f"Input {position} of node {op.name} was passed {given.dtype.name} from "
+                        f"{given.name} incompatible with expected {given.dtype.ref.name}. If the "
+                        "graph was frozen, name as outputs only the nodes that give results: "
+                        "a node that changes a variable cannot work on a constant."
+                    )
 
 
 def _checked_map(input_map: Any) -> dict[str, Any]:

@@ -220,7 +220,14 @@ class FileWriter:
         self._events: Any = None
         self.reopen()
         if graph is not None or graph_def is not None:
+            from engine.library.saving.meta_export import meta_graph_def
+
             self.add_graph(graph, graph_def=graph_def)
+            given = graph_def if graph is None else graph
+            if isinstance(given, Graph):
+                self.add_meta_graph(meta_graph_def(given))
+            else:
+                self.add_meta_graph(meta_graph_def(Graph(), graph_def=given))
 
     def get_logdir(self) -> str:
         return self._logdir

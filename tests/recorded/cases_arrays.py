@@ -203,3 +203,10 @@ def case_operands_that_numpy_would_accept(tf):
         failure(tf, lambda rows: tf.sparse_segment_sum(x, rows, [0, 1]), rows=matrix),
         failure(tf, lambda x: tf.nn.lrn(x, depth_radius=-1), x=x[None, None]),
     ]
+
+
+def case_unknown_sizes_are_unequal(tf):
+    x, y = (tf.placeholder(tf.float32, [None, 4]) for _ in range(2))
+    first = x.shape
+    pairs = [(first, [None, 4]), (first, y.shape), (first, x.shape), (first[1:], y.shape[1:])]
+    return [[a == b, a != b] for a, b in pairs]

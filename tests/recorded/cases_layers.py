@@ -221,3 +221,21 @@ def case_input_spec(tf):
         [[raised(layer, x), raised(layer, anything)] for layer in layers],
         [raised(pair, inputs) for inputs in ([x, x[0]], [x, x], x)],
     ]
+
+
+def case_regularizers_and_activations_by_name(tf):
+    x = tf.layers.dense(tf.constant(numbers(2, 3)), 2, "hard_sigmoid", kernel_regularizer="l2")
+    return trained(tf, tf.layers.dense(x, 2, kernel_regularizer="l1", bias_regularizer="l1_l2"))
+
+
+def case_what_layers_leave_out(tf):
+    with tf.variable_scope("scope", constraint=tf.zeros_like):
+        tf.layers.dense(tf.ones([1, 2]), 1)
+        tf.get_variable("own", [1])
+    unconstrained = [variable.constraint is None for variable in tf.global_variables()]
+    penalty, counts = {"beta": tf.contrib.layers.l2_regularizer(0.1)}, []
+    for shape, fused in (([2, 1, 1, 3], None), ([2, 1, 1, 3], False), ([2, 1, 3], None)):
+        options = {"param_regularizers": penalty, "updates_collections": None, "fused": fused}
+        tf.contrib.layers.batch_norm(tf.ones(shape), **options)
+        counts.append(len(tf.losses.get_regularization_losses()))
+    return unconstrained, counts

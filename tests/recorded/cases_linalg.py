@@ -75,3 +75,19 @@ def case_tridiagonal_matmul(tf):
     ]
     errors = [raised(multiply, SQUARE, CUBE, "rows"), raised(multiply, CUBE, CUBE)]
     return [results(tf, products), errors]
+
+
+def case_contractions_are_matrix_products(tf):
+    a = tf.placeholder_with_default(numbers(2, 3, 4), [None, None, 4])
+    b, c = tf.constant(numbers(2, 4, 2)), tf.constant(numbers(4, 2))
+    made = [
+        tf.einsum("bij,bjk->kbi", a, b),
+        tf.einsum("abc,cd->d", a, c),
+        tf.einsum("ij,ij->i", c, c),
+        tf.einsum("ijk->kj", a),
+        tf.tensordot(a, b, [[0, 2], [2, 1]]),
+        tf.tensordot(c, c, 0),
+    ]
+    has_einsum = any(op.type == "Einsum" for op in a.graph.get_operations())
+    slopes = tf.gradients([tf.square(each) for each in made], [a, b, c])
+    return run(tf, [made, slopes]), has_einsum

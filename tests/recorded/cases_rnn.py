@@ -329,3 +329,13 @@ def case_cell_states(tf):
     state = cell.get_initial_state(tf.ones([2, 4]))
     wrapper = tf.nn.rnn_cell.DropoutWrapper(cell)
     return [state.dtype.name, static_shape(state.h), wrapper.wrapped_cell is cell]
+
+
+def case_static_rnn_never_reads_steps_past_the_longest_sequence(tf):
+    steps = [
+        tf.constant(numbers(2, 2)),
+        tf.constant(numbers(2, 2, seed=1)),
+        tf.fill([2, 2], np.nan),
+    ]
+    cell = tf.nn.rnn_cell.LSTMCell(2)
+    return trained(tf, tf.nn.static_rnn(cell, steps, dtype=tf.float32, sequence_length=[1, 2]))

@@ -203,3 +203,36 @@ def case_more_distributions(tf):
         exact = [law.log_prob(0.7), law.cdf(0.7), law.entropy(), law.mean(), law.stddev()]
         found.append([run(tf, [*exact, error < 0.01]), static_shape(law._sample_n(3))])
     return found
+
+
+def case_weights_of_unknown_rank(tf):
+    values, rows = (tf.placeholder_with_default(x, None) for x in (CHANCES[:3], WEIGHTS[:3]))
+    metrics = [
+        tf.metrics.mean(values, rows),
+        tf.metrics.precision(ONE_HOT[:3], values > 0.5, rows),
+        tf.metrics.auc(ONE_HOT[:3], values, rows),
+    ]
+    return run(tf, [update for _, update in metrics])
+
+
+def case_a_predicted_class_out_of_range(tf):
+    labels, predictions = tf.constant([0, 1, 1]), tf.constant([0, 1, 5])
+    return run(tf, tf.metrics.mean_per_class_accuracy(labels, predictions, 2)[1])
+
+
+def case_slim_weights_and_smoothing_at_higher_ranks(tf):
+    losses = tf.contrib.slim.losses
+    logits, labels = (tf.reshape(x, [3, 2, 3]) for x in (SCORES, ONE_HOT))
+    made = [
+        losses.softmax_cross_entropy(logits, labels, label_smoothing=0.2),
+        losses.softmax_cross_entropy(logits, labels, WEIGHTS[:3]),
+        losses.softmax_cross_entropy(logits, labels, WEIGHTS.reshape(3, 2)),
+        losses.mean_squared_error(tf.constant(SCORES), tf.constant(ONE_HOT), WEIGHTS[None, :3]),
+    ]
+    return run(tf, made)
+
+
+def case_stddev_of_extreme_scales(tf):
+    kinds, scales = tf.distributions, np.float32([1e-25, 1e25])
+    made = [kinds.Normal(0.0, scales), kinds.Laplace(0.0, scales), kinds.Uniform(0.0, scales)]
+    return run(tf, [each.stddev() / scales for each in (*made, kinds.Exponential(1 / scales))])

@@ -196,3 +196,24 @@ def case_file_positions(tf):
             first = [file.read(2), file.tell()]
             file.seek(-1, 2)
             return [first, file.read(), raised(tf.gfile.MkDir, os.path.join(folder, "a", "b"))]
+
+
+def case_gfile_reads_and_writes_apart(tf):
+    files, found = tf.io.gfile, []
+    with tempfile.TemporaryDirectory() as folder:
+        path = folder + "/words"
+        with files.GFile(path, "wb") as file:
+            file.write(b"ab\r\ncd")
+        files.copy(src=path, dst=path + "2")
+        with files.GFile(path, "a+") as file:
+            file.write("e")
+            file.flush()
+            found += [file.read(3), file.tell(), list(file)]
+        return found, files.exists(path=path), len(files.glob(pattern=path + "*"))
+
+
+def case_nests_with_ranges_and_composites(tf):
+    sparse = tf.SparseTensor([[0]], [1], [2])
+    doubled = tf.nest.map_structure(lambda x: x * 2, {"a": sparse}, expand_composites=True)["a"]
+    counts = [len(tf.nest.flatten([sparse, range(2)], expand)) for expand in (False, True)]
+    return counts, tf.nest.map_structure(str, range(2)), run(tf, doubled.dense_shape)

@@ -1,6 +1,8 @@
 """Optimizers, learning rates and moving averages."""
 
 import functools
+import glob
+import tempfile
 
 from recording import numbers, raised, run, structure, trained
 
@@ -217,3 +219,45 @@ def case_transformed_train_op(tf):
         session.run(tf.global_variables_initializer())
         session.run(step)
         return session.run([weight, tf.train.get_global_step()])
+
+
+def case_which_names_find_a_gradient_multiplier(tf):
+    weights = []
+    for key in ("v", "v:0"):
+        for slim in (False, True):
+            with tf.Graph().as_default(), tf.Session() as session:
+                v, options = tf.Variable(1.0, name="v"), {"gradient_multipliers": {key: 3.0}}
+                descent = tf.train.GradientDescentOptimizer(0.1)
+                if slim:
+                    step = tf.contrib.slim.learning.create_train_op(v * v, descent, **options)
+                else:
+                    step = tf.contrib.layers.optimize_loss(v * v, None, None, descent, **options)
+                session.run(tf.global_variables_initializer())
+                session.run(step)
+                weights.append(session.run(v))
+    return weights
+
+
+def case_events_of_a_monitored_session(tf):
+    v = tf.Variable(1.0)
+    counter = tf.train.get_or_create_global_step()
+    step = tf.train.GradientDescentOptimizer(0.1).minimize(v * v, counter)
+    tf.summary.scalar("one", 1.0)
+    options = {"save_summaries_steps": 2, "save_checkpoint_secs": 600, "log_step_count_steps": None}
+    with tempfile.TemporaryDirectory() as folder:
+        with tf.train.MonitoredTrainingSession(checkpoint_dir=folder, **options) as session:
+            for _ in range(5):
+                session.run(step)
+        tf.summary.FileWriterCache.clear()
+        (path,) = glob.glob(folder + "/events*")
+        events = list(tf.train.summary_iterator(path))
+    return [[event.step, event.WhichOneof("what"), event.session_log.status] for event in events]
+
+
+def case_a_saver_without_a_limit_remembers_nothing(tf):
+    v, saver = tf.Variable(1.0), tf.train.Saver(max_to_keep=None)
+    with tempfile.TemporaryDirectory() as folder, tf.Session() as session:
+        session.run(v.initializer)
+        for step in range(2):
+            saver.save(session, folder + "/model", step)
+        return saver.last_checkpoints, len(glob.glob(folder + "/*.index"))

@@ -224,3 +224,18 @@ def case_variable_scope(tf):
     template()
     listed = [names(scope.trainable_variables()), names(scope.global_variables())]
     return [listed, template.variable_scope_name, kept.device, run(tf, kept)]
+
+
+def case_each_part_calls_the_initializer(tf):
+    initializers = [
+        tf.constant_initializer([1, 2]),
+        tf.glorot_uniform_initializer(seed=1),
+        tf.uniform_unit_scaling_initializer(seed=1),
+        tf.contrib.layers.xavier_initializer(seed=1),
+        tf.initializers.identity(),
+    ]
+    with tf.variable_scope("parts", partitioner=tf.fixed_size_partitioner(2)):
+        made = [
+            tf.get_variable(f"v{at}", [4, 3], None, each) for at, each in enumerate(initializers)
+        ]
+    return run(tf, [tf.convert_to_tensor(variable) for variable in made])

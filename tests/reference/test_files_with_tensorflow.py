@@ -235,3 +235,19 @@ def test_our_ops_export_only_attrs_that_tensorflow_has():
             foreign += [f"{name} has {key}" for key in declared - known]
             foreign += [f"{name} lacks {key}" for key in required - declared]
     assert not foreign
+
+
+@pytest.mark.parametrize("use_resource", [False, True])
+def test_tensorflow_differentiates_our_loops_and_conds(tmp_path, use_resource):
+    def slope(tf, session):
+        (grad,) = tf.gradients(session.graph.get_tensor_by_name("y:0"), tf.trainable_variables())
+        session.run(tf.global_variables_initializer())
+        return session.run(grad, {"x:0": X})
+
+    with engine.Graph().as_default(), engine.Session() as session:
+        network(engine, use_resource)
+        engine.train.export_meta_graph(tmp_path / "model.meta")
+        expected = slope(engine, session)
+    with real.Graph().as_default(), real.Session() as session:
+        real.train.import_meta_graph(str(tmp_path / "model.meta"))
+        np.testing.assert_allclose(slope(real, session), expected)

@@ -160,6 +160,8 @@ def reshape(tensor: Operand, shape: Operand, name: str | None = None) -> Tensor:
 
     Elements keep their row-major order, so this never swaps axes: `transpose` does.
     """
+    if isinstance(shape, int):
+        raise ValueError(f"Shape must be rank 1 but is rank 0 for 'Reshape': write [{shape}].")
     return apply("Reshape", tensor, shape, name=name)
 
 
@@ -270,6 +272,8 @@ def concat(
     if not isinstance(values, (list, tuple)):
         values = [values]
     if len(values) == 1:
+        if not _is_int(axis):  # So that `concat(a, b)` does not quietly give `a`.
+            convert_to_tensor(axis, int32, "concat_dim").shape.assert_has_rank(0)
         return apply("Identity", values[0], name=name or "concat")
     if not values:
         raise ValueError("List argument 'values' to 'ConcatV2' Op with length 0 is too short.")

@@ -10,6 +10,7 @@ from engine.builders.base import Operand, add_op, apply, constant, convert_to_te
 from engine.builders.basic.values import group, with_dependencies
 from engine.builders.flow.composites import rebuilt, tensors_of
 from engine.builders.flow.contexts import (
+    FINISHED,
     Branch,
     add_unrouted,
     current_context,
@@ -91,6 +92,7 @@ def cond(
             raise type(error)(message) from None
         if not true_tensors:
             raise ValueError("true_fn and false_fn must return at least one result.")
+        graph.stores.setdefault(FINISHED, []).extend((true, false))
         leaves = zip(nest.flatten(if_true), nest.flatten(if_false), true_tensors, false_tensors)
         return nest.pack_sequence_as(if_true, [_join(true, *leaf) for leaf in leaves])
 

@@ -17,6 +17,9 @@ from engine.core.operation import Operation, Tensor
 from engine.core.registry import OpType
 from engine.core.shapes import Shape
 
+# The key, in `Graph.stores`, of the branches and loops that `cond` and `while_loop` have finished.
+FINISHED = "finished contexts"
+
 
 class History(Protocol):
     """What a reverse loop knows of the forward loop that it differentiates."""
@@ -36,7 +39,7 @@ class Context:
     def __init__(self, outer: Context | None, history: History | None = None) -> None:
         self.outer = outer
         self.history: History | None = history or (outer.history if outer else None)
-        self._captured: dict[Tensor, Tensor] = {}
+        self.captured: dict[Tensor, Tensor] = {}  # For each tensor from outside, its stand-in.
 
     def route(
         self, definition: OpType, inputs: tuple[Tensor, ...], controls: list[Operation]
@@ -57,11 +60,11 @@ class Context:
         """The tensor as the nodes inside must read it."""
         if tensor.op.flow is self:
             return tensor
-        if tensor not in self._captured:
+        if tensor not in self.captured:
             if _is_visible(tensor.op, self):
                 return tensor
-            self._captured[tensor] = self._capture(bring_into(self.outer, tensor))
-        return self._captured[tensor]
+            self.captured[tensor] = self._capture(bring_into(self.outer, tensor))
+        return self.captured[tensor]
 
     def bring_control(self, op: Operation) -> Operation:
         """An op in this frame that finishes after `op`."""

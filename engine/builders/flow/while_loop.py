@@ -8,7 +8,7 @@ from typing import Any
 from engine.builders.base import Operand, apply, constant, convert_to_tensor, name_scope
 from engine.builders.basic.values import with_dependencies
 from engine.builders.flow.composites import rebuilt, tensors_of
-from engine.builders.flow.contexts import Loop, LoopVariable, current_context, inside
+from engine.builders.flow.contexts import FINISHED, Loop, LoopVariable, current_context, inside
 from engine.builders.flow.tensor_arrays import TensorArray
 from engine.builders.sparse.indexed_slices import IndexedSlices
 from engine.core import nest, shapes
@@ -47,6 +47,7 @@ def while_loop(
         builder = _Builder(loop, loop_vars, shape_invariants, maximum_iterations)
         builder.add_condition(cond)
         result = builder.add_body(body)
+    builder.graph.stores.setdefault(FINISHED, []).append(loop)
     if not back_prop:
         for variable in builder.variables:
             variable.final.op.attrs["_no_back_prop"] = True

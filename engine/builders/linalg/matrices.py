@@ -1,4 +1,4 @@
-"""Linear algebra: diagonals, decompositions, systems, norms and contractions."""
+"""Linear algebra: diagonals, decompositions, systems and norms."""
 
 from __future__ import annotations
 
@@ -23,8 +23,6 @@ from engine.builders.math import reductions
 from engine.builders.math.reductions import reduce_max, reduce_sum
 from engine.core import dtypes
 from engine.core.operation import Tensor, TensorLike
-from engine.ops.linalg.einsum import parse, spell
-from engine.ops.support.constants import constant_value
 
 # Diagonals
 
@@ -367,73 +365,3 @@ def matvec(
             a, expand_dims(b, -1), transpose_a=transpose_a, adjoint_a=adjoint_a
         )
         return apply("Squeeze", column, squeeze_dims=[-1])
-
-
-def _contracted_axes(a: Tensor, axes: Any) -> tuple[list[int], list[int]]:
-    if isinstance(axes, TensorLike):
-        axes = constant_value(axes.as_tensor())
-        if axes is None:
-            raise NotImplementedError("tensordot with axes that are not constant is not supported.")
-    if isinstance(axes, (list, tuple)) or np.ndim(axes):
-        if len(axes) != 2:
-            raise ValueError("'axes' must be an integer or have length 2.")
-        of_a, of_b = (np.ravel(part).astype(int).tolist() for part in axes)
-        if len(of_a) != len(of_b):
-            raise ValueError(f"Different number of contraction axes: {len(of_a)} != {len(of_b)}.")
-        return of_a, of_b
-    if axes < 0 or (a.rank is not None and axes > a.rank):
-        raise ValueError(f"'axes' must lie between 0 and the rank of {a}.")
-    return list(range(-axes, 0)), list(range(axes))
-
-
-def _as_matrix(x: Tensor, axes: list[int], inner_first: bool) -> tuple[Tensor, Tensor]:
-    """`x` with its contracted axes as one and its free axes as another, and the free sizes."""
-    sizes, rank = apply("Shape", x), apply("Rank", x)
-    inner = convert_to_tensor(axes, dtypes.int32, "axes")
-    inner = inner + math.cast(inner < 0, dtypes.int32) * rank
-    free = apply("ListDiff", reductions.range(rank), inner)
-    groups = [inner, free] if inner_first else [free, inner]
-    counts = [reductions.reduce_prod(apply("GatherV2", sizes, group, 0)) for group in groups]
-    matrix = apply("Reshape", apply("Transpose", x, concat(groups, 0)), counts)
-    return matrix, apply("GatherV2", sizes, free, 0)
-
-
-def tensordot(a: Operand, b: Operand, axes: Any, name: str | None = None) -> Tensor:
-    """Multiply `a` by `b` and sum over pairs of axes. The other axes of `a`, then of `b`, remain.
-
-    `axes` is a count (the last of `a` with the first of `b`), or a list of axes for each.
-    """
-    with name_scope(name, "Tensordot", [a, b]) as scope:
-        a, b = convert_to_tensor(a, name="a"), convert_to_tensor(b, name="b")
-        of_a, of_b = _contracted_axes(a, axes)
-        if a.rank is None or b.rank is None:
-            (left, rows), (right, columns) = _as_matrix(a, of_a, False), _as_matrix(b, of_b, True)
-            return apply(
-                "Reshape", products.matmul(left, right), concat([rows, columns], 0), name=scope
-            )
-        labels = [chr(ord("a") + axis) for axis in range(a.rank + b.rank)]
-        in_a, in_b = labels[: a.rank], labels[a.rank :]
-        try:
-            for axis_a, axis_b in zip(of_a, of_b, strict=True):
-                in_b[axis_b] = in_a[axis_a]
-        except IndexError:
-            raise ValueError(
-                f"The axes {axes} do not fit shapes {a.shape} and {b.shape}."
-            ) from None
-        output = "".join(label for label in in_a + in_b if (label in in_a) != (label in in_b))
-        equation = spell(["".join(in_a), "".join(in_b)], output)
-        return apply("Einsum", [a, b], name=scope, equation=equation)
-
-
-def einsum(equation: str, *inputs: Operand, name: str | None = None) -> Tensor:
-    terms, output = parse(equation)
-    if len(terms) != len(inputs):
-        raise ValueError(f"Got {len(inputs)} arguments for equation {equation!r}")
-    with name_scope(name, "einsum", inputs):
-        operands = list(inputs)
-        while len(terms) > 2:  # The op takes two at a time.
-            needed = "*" + "".join(terms[2:]) + output
-            kept = "".join(label for label in dict.fromkeys("".join(terms[:2])) if label in needed)
-            operands[:2] = [apply("Einsum", operands[:2], equation=spell(terms[:2], kept))]
-            terms[:2] = [kept]
-        return apply("Einsum", operands, equation=spell(terms, output))

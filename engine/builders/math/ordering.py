@@ -134,6 +134,13 @@ def confusion_matrix(
 ) -> Tensor:
     """Counts with one row for each label, and one column for each prediction."""
     with name_scope(name, "confusion_matrix", [labels, predictions, weights]):
+        labels, predictions = convert_to_tensor(labels), convert_to_tensor(predictions)
+        for classes in (labels, predictions):
+            if classes.sizes and classes.sizes[1:] not in ((), (1,), (None,)):
+                raise ValueError(
+                    "confusion_matrix takes one class number for each example, and not scores or "
+                    f"one-hot rows. {classes.name} has shape {classes.shape}."
+                )
         rows, columns = (reshape(math.cast(x, dtypes.int64), [-1]) for x in (labels, predictions))
         pairs = stack([rows, columns], 1)
         count = _one_past_largest(pairs) if num_classes is None else num_classes

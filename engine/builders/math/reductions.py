@@ -33,6 +33,13 @@ def _every_axis(x: Tensor) -> Tensor:
         return constant(np.arange(x.rank, dtype=np.int32))
 
 
+def _keeps(keepdims: Any, keep_dims: Any) -> bool:
+    keep = renamed("keepdims", keepdims, "keep_dims", keep_dims)
+    if keep is not None and not isinstance(keep, (bool, np.bool_)):  # As in `reduce_sum(x, 1, 2)`.
+        raise TypeError(f"Expected bool for argument 'keep_dims' not {keep!r}.")
+    return bool(keep)
+
+
 def _reduction(op_type: str) -> Reduction:
     def build(
         input_tensor: Operand,
@@ -43,7 +50,7 @@ def _reduction(op_type: str) -> Reduction:
         keep_dims: bool | None = None,
     ) -> Tensor:
         axis = renamed("axis", axis, "reduction_indices", reduction_indices)
-        keep = bool(renamed("keepdims", keepdims, "keep_dims", keep_dims))
+        keep = _keeps(keepdims, keep_dims)
         if axis is not None:
             return apply(op_type, input_tensor, axis, name=name, keep_dims=keep)
         x = convert_to_tensor(input_tensor, name=None if type(input_tensor) is Tensor else "input")
@@ -88,7 +95,7 @@ def reduce_logsumexp(
 ) -> Tensor:
     """`log(sum(exp(x)))`, without overflow."""
     axis = renamed("axis", axis, "reduction_indices", reduction_indices)
-    keep = bool(renamed("keepdims", keepdims, "keep_dims", keep_dims))
+    keep = _keeps(keepdims, keep_dims)
     with name_scope(name, "ReduceLogSumExp", [input_tensor]):
         x = convert_to_tensor(input_tensor)
         top = reduce_max(x, axis, True)

@@ -10,7 +10,9 @@ import numpy as np
 from engine.builders.arrays import shapes as arrays
 from engine.builders.base import Operand, apply, convert_to_tensor, name_scope, renamed
 from engine.builders.nn.activations import dimensions
-from engine.core.operation import Tensor
+from engine.core import shapes
+from engine.core.faults import ShapeMismatch
+from engine.core.operation import Operation, Tensor
 
 _CHANNELS_LAST = {1: "NWC", 2: "NHWC", 3: "NDHWC"}
 
@@ -109,7 +111,28 @@ def conv2d(
     """
     filter = renamed("filters", filters, "filter", filter)
     attrs = _attrs(2, strides, padding, data_format, dilations)
-    return apply("Conv2D", input, filter, name=name, use_cudnn_on_gpu=use_cudnn_on_gpu, **attrs)
+    output = apply("Conv2D", input, filter, name=name, use_cudnn_on_gpu=use_cudnn_on_gpu, **attrs)
+    _refuse_groups(output.op)
+    return output
+
+
+def _refuse_groups(op: Operation) -> None:
+    """The op reads a filter with too few channels as a grouped one, for TensorFlow 2's files.
+
+    TensorFlow 1.15 refuses that on a CPU, and it is nearly always a mistake in the filter's shape.
+    """
+    images, filters = (tensor.sizes for tensor in op.inputs)
+    axis = op.attrs["data_format"].index("C")
+    if images and filters and not shapes.compatible((images[axis],), (filters[2],)):
+        message = (
+            f"Dimensions must be equal, but the input of {op.name!r} has {images[axis]} channels "
+            f"and its filter takes {filters[2]}. Grouped convolutions are not supported."
+        )
+        clash = ((0, axis), (1, 2))
+        fault = ShapeMismatch(
+            op.type, op.name, tuple(op.inputs), (images, filters), clash, message, op
+        )
+        raise fault.attach(ValueError(message))
 
 
 def conv3d(

@@ -8,12 +8,14 @@ import numpy as np
 
 from engine.builders.arrays import shapes as arrays
 from engine.builders.base import Operand, apply, convert_to_tensor, name_scope, renamed
+from engine.builders.basic.assertions import assert_equal
+from engine.builders.basic.default_graph import control_dependencies
 from engine.builders.basic.values import stop_gradient
 from engine.builders.math import elementwise as math
 from engine.builders.nn.activations import relu
 from engine.core import shapes
 from engine.core.faults import ShapeMismatch
-from engine.core.operation import Tensor, TensorLike
+from engine.core.operation import Operation, Tensor, TensorLike
 
 _REARRANGING = frozenset({"Identity", "Reshape", "Cast", "Squeeze", "ExpandDims", "StopGradient"})
 _DATA = frozenset({"Placeholder", "PlaceholderWithDefault", "Const", "OneHot", "OnesLike"})
@@ -207,10 +209,20 @@ def sparse_softmax_cross_entropy_with_logits(
         if x.rank == 2:
             loss = apply(op_type, x, labels, name=name)
         else:
-            flat = apply(op_type, _as_rows(x), arrays.reshape(labels, [-1]), name=name)
+            with control_dependencies(_same_leading_sizes(x, labels)):
+                flat_labels = arrays.reshape(labels, [-1])
+            flat = apply(op_type, _as_rows(x), flat_labels, name=name)
             loss = arrays.reshape(flat, arrays.shape(labels))
             loss.set_shape(labels.sizes)
         return _as_precise_as(logits, loss)
+
+
+def _same_leading_sizes(logits: Tensor, labels: Tensor) -> list[Operation]:
+    """Flattening would hide labels that are as many as the rows, but in another order."""
+    if shapes.is_known(labels.sizes) and logits.sizes and None not in logits.sizes[:-1]:
+        return []
+    claim = "The shape of labels should equal the shape of logits except for the last dimension."
+    return [assert_equal(arrays.shape(labels), arrays.shape(logits)[:-1], message=claim)]
 
 
 def _check_sparse_shapes(scope: str, logits: Tensor, labels: Tensor) -> None:

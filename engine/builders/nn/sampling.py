@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, ParamSpec
 
 from engine.builders.arrays import shapes as arrays
-from engine.builders.base import Operand, add_op, apply, convert_to_tensor, name_scope
+from engine.builders.base import Operand, add_op, apply, convert_to_tensor, graph_of, name_scope
 from engine.builders.basic.values import stop_gradient
 from engine.builders.describing import describe
 from engine.builders.linalg import products
@@ -21,6 +22,8 @@ from engine.builders.nn.losses import (
 from engine.builders.random import seed_attrs
 from engine.core import dtypes
 from engine.core.operation import Tensor
+
+P = ParamSpec("P")
 
 
 class Candidates(NamedTuple):
@@ -128,10 +131,23 @@ def compute_accidental_hits(
     return AccidentalHits(*op.outputs)
 
 
-def _labels_then_inputs(first: Operand, second: Operand) -> tuple[Tensor, Tensor]:
-    """Before TensorFlow 1.0 the inputs came first. Their dtypes tell the two orders apart."""
-    a, b = convert_to_tensor(first), convert_to_tensor(second)
-    return (b, a) if a.dtype.is_floating and b.dtype.is_integer else (a, b)
+def _are_swapped(labels: Tensor, inputs: Tensor) -> bool:
+    return labels.dtype.is_floating and inputs.dtype.is_integer
+
+
+def _either_order(loss: Callable[P, Tensor]) -> Callable[P, Tensor]:
+    """Let positional arguments have the order of TensorFlow 0.x, with inputs before labels."""
+
+    @functools.wraps(loss)
+    def reordering(*args: Any, **kwargs: Any) -> Tensor:
+        if len(args) >= 4:
+            with graph_of(args[:4]).as_default():
+                first, second = map(convert_to_tensor, args[2:4])
+            pair = (second, first) if _are_swapped(first, second) else (first, second)
+            args = (*args[:2], *pair, *args[4:])
+        return loss(*args, **kwargs)
+
+    return reordering
 
 
 def _sampled_logits(
@@ -148,7 +164,13 @@ def _sampled_logits(
     seed: int | None = None,
 ) -> tuple[Tensor, Tensor]:
     """The logits and targets of each example's true classes, followed by the sampled ones'."""
-    labels, inputs = _labels_then_inputs(labels, inputs)
+    labels, inputs = convert_to_tensor(labels), convert_to_tensor(inputs)
+    if _are_swapped(labels, inputs):
+        raise ValueError(
+            f"`labels` and `inputs` look swapped: the labels {labels.name} are "
+            f"{labels.dtype.base_dtype.name}, and the inputs {inputs.name} are "
+            f"{inputs.dtype.base_dtype.name}. Since TensorFlow 1.0 the labels come first."
+        )
     labels, dtype = math.cast(labels, dtypes.int64), inputs.dtype.base_dtype
     if sampled_values is None:
         sampled_values = log_uniform_candidate_sampler(
@@ -201,6 +223,7 @@ def nce_loss(
     return reduce_sum(losses, 1)
 
 
+@_either_order
 def sampled_softmax_loss(
     weights: Any,
     biases: Any,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,11 +20,24 @@ from engine.core.tensor_shape import TensorShape
 _TRUNCATED_STDDEV = 0.87962566103423978
 
 
+class PartitionInfo(NamedTuple):
+    """Where the part that is being initialized lies in its variable."""
+
+    full_shape: Sequence[int]
+    var_offset: Sequence[int]
+
+
 class Initializer:
     dtype: DType = dtypes.float32
 
     def __call__(self, shape: Any, dtype: Any = None, partition_info: Any = None) -> Tensor:
-        return self._make(shape, self.dtype if dtype is None else as_dtype(dtype))
+        dtype = self.dtype if dtype is None else as_dtype(dtype)
+        if partition_info is None:
+            return self._make(shape, dtype)
+        return self._make_part(shape, dtype, partition_info)
+
+    def _make_part(self, shape: Any, dtype: DType, place: PartitionInfo) -> Tensor:
+        return self._make(shape, dtype)
 
     def _make(self, shape: Any, dtype: DType) -> Tensor:
         raise NotImplementedError
@@ -134,14 +147,27 @@ class TruncatedNormal(RandomNormal):
         return random.truncated_normal(shape, self.mean, self.stddev, dtype, self.seed)
 
 
-class UniformUnitScaling(Initializer):
+class _ScaledByShape(Initializer):
+    """A part of a variable gets the spread that suits the whole."""
+
+    def _make(self, shape: Any, dtype: DType) -> Tensor:
+        return self._draw(shape, dtype, _sizes(shape))
+
+    def _make_part(self, shape: Any, dtype: DType, place: PartitionInfo) -> Tensor:
+        return self._draw(shape, dtype, place.full_shape)
+
+    def _draw(self, shape: Any, dtype: DType, whole: Sequence[int]) -> Tensor:
+        raise NotImplementedError
+
+
+class UniformUnitScaling(_ScaledByShape):
     def __init__(
         self, factor: float = 1.0, seed: int | None = None, dtype: Any = dtypes.float32
     ) -> None:
         self.factor, self.seed, self.dtype = factor, seed, _floating(dtype)
 
-    def _make(self, shape: Any, dtype: DType) -> Tensor:
-        limit = math.sqrt(3 / max(math.prod(_sizes(shape)[:-1]), 1)) * self.factor
+    def _draw(self, shape: Any, dtype: DType, whole: Sequence[int]) -> Tensor:
+        limit = math.sqrt(3 / max(math.prod(whole[:-1]), 1)) * self.factor
         return random.random_uniform(shape, -limit, limit, dtype, self.seed)
 
 
@@ -154,7 +180,7 @@ def _fan(sizes: Sequence[int], mode: str) -> float:
     return {"fan_in": fan_in, "fan_out": fan_out, "fan_avg": (fan_in + fan_out) / 2}[mode]
 
 
-class VarianceScaling(Initializer):
+class VarianceScaling(_ScaledByShape):
     def __init__(
         self,
         scale: float = 1.0,
@@ -173,8 +199,8 @@ class VarianceScaling(Initializer):
         self.scale, self.mode, self.distribution = scale, mode, distribution
         self.seed, self.dtype = seed, _floating(dtype)
 
-    def _make(self, shape: Any, dtype: DType) -> Tensor:
-        variance = self.scale / max(1, _fan(_sizes(shape), self.mode))
+    def _draw(self, shape: Any, dtype: DType, whole: Sequence[int]) -> Tensor:
+        variance = self.scale / max(1, _fan(whole, self.mode))
         if self.distribution == "uniform":
             limit = math.sqrt(3 * variance)
             return random.random_uniform(shape, -limit, limit, dtype, self.seed)
@@ -243,6 +269,13 @@ class Identity(Initializer):
             raise ValueError("Identity matrix initializer can only be used for 2D matrices.")
         return constant(self.gain * np.eye(*sizes), dtype)
 
+    def _make_part(self, shape: Any, dtype: DType, place: PartitionInfo) -> Tensor:
+        return apply("Slice", self._make(place.full_shape, dtype), place.var_offset, shape)
+
+
+class _ContribScaling(VarianceScaling):
+    _make_part = Initializer._make_part  # It sees only the part.
+
 
 def variance_scaling_initializer(
     factor: float = 2.0,
@@ -255,9 +288,9 @@ def variance_scaling_initializer(
     if mode not in ("FAN_IN", "FAN_OUT", "FAN_AVG"):
         raise TypeError(f"Unknown mode {mode} [FAN_IN, FAN_OUT, FAN_AVG]")
     if uniform:
-        return VarianceScaling(factor, mode.lower(), "uniform", seed, dtype)
+        return _ContribScaling(factor, mode.lower(), "uniform", seed, dtype)
     scale = 1.3 * factor * _TRUNCATED_STDDEV**2
-    return VarianceScaling(scale, mode.lower(), "truncated_normal", seed, dtype)
+    return _ContribScaling(scale, mode.lower(), "truncated_normal", seed, dtype)
 
 
 def xavier_initializer(

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from engine.builders.base import apply, name_scope
+from engine.builders.variables.initializers import PartitionInfo
 from engine.builders.variables.variable import Variable
 from engine.core.dtypes import DType
 from engine.core.graph import Graph
@@ -51,13 +52,21 @@ class PartitionedVariable(TensorLike):
 
 
 def split_variable(
-    name: str, whole: Tensor, partitioner: Partitioner, make_part: Callable[[str, Any], Variable]
+    name: str,
+    shape: TensorShape,
+    dtype: DType,
+    initializer: Any,
+    partitioner: Partitioner,
+    make_part: Callable[[str, Any], Variable],
 ) -> PartitionedVariable:
-    """`make_part` takes a part's name, and a function that builds its slice of the first value."""
+    """`make_part` takes a part's name, and a function that builds its first value.
+
+    An initializer that is a tensor is sliced. One that is callable is called for each part.
+    """
     from engine.formats.protobuf import protos
 
-    sizes: list[Any] = whole.shape.as_list()
-    counts = list(partitioner(shape=whole.shape, dtype=whole.dtype))
+    sizes: list[Any] = shape.as_list()
+    counts = list(partitioner(shape=shape, dtype=dtype))
     if len(counts) != len(sizes) or min(counts) < 1 or sum(count > 1 for count in counts) > 1:
         raise ValueError(f"Can only partition {name} along one of its axes, not into {counts}.")
     count = max(counts)
@@ -67,14 +76,17 @@ def split_variable(
     for at in range(count):
         offsets, lengths = [0] * len(sizes), list(sizes)
         offsets[axis], lengths[axis] = at * length + min(at, longer), length + (at < longer)
-        part = make_part(
-            f"{name}/part_{at}", functools.partial(apply, "Slice", whole, offsets, lengths)
-        )
+        if callable(initializer):
+            place = PartitionInfo(sizes, offsets)
+            first_value = functools.partial(initializer, lengths, dtype=dtype, partition_info=place)
+        else:
+            first_value = functools.partial(apply, "Slice", initializer, offsets, lengths)
+        part = make_part(f"{name}/part_{at}", first_value)
         part._save_slice_info = protos.SaveSliceInfoDef(
             full_name=name, full_shape=sizes, var_offset=offsets, var_shape=lengths
         )
         parts.append(part)
-    return PartitionedVariable(name, whole.shape, parts, axis)
+    return PartitionedVariable(name, shape, parts, axis)
 
 
 def _along(axis: int, count: Callable[[int, int], int]) -> Partitioner:

@@ -141,6 +141,11 @@ def get_variable_scope() -> VariableScope:
     return _store().current
 
 
+def named_variables() -> dict[str, Any]:
+    """What `get_variable` has made in the default graph, by full name."""
+    return dict(_store().variables)
+
+
 def unused_variable_name(name: str) -> str:
     """`name`, or else the first of `name_1`, `name_2`... that no variable of this scope has."""
     store = _store()
@@ -278,8 +283,13 @@ def get_variable(
 ) -> Any:
     """Make the variable of this name in the current scope, or find it if the scope reuses."""
     scope = get_variable_scope()
-    if dtype is None and initializer is not None and not callable(initializer):
-        dtype = _dtype_of(initializer)
+    if initializer is not None and not callable(initializer):
+        found = _dtype_of(initializer)
+        if dtype is not None and as_dtype(dtype).base_dtype is not found:
+            raise ValueError(
+                f"Initializer type '{found}' and explicit dtype '{as_dtype(dtype)}' don't match."
+            )
+        dtype = found
     inherited = {
         "dtype": dtype,
         "initializer": initializer,
@@ -351,7 +361,7 @@ def _find_or_make(
             "Did you mean to set reuse=tf.AUTO_REUSE in VarScope?"
         )
         raise VariableNotFound(name, store.current.reuse_origin, graph).attach(ValueError(message))
-    first_value = _first_value(name, shape, dtype, initializer)
+    initializer = _initializer(name, dtype, initializer)
 
     def make(name: str, first_value: Any) -> Variable:
         variable = Variable(first_value, trainable, collections, name=name, dtype=dtype, **options)
@@ -363,11 +373,15 @@ def _find_or_make(
         return variable
 
     if partitioner is None or shape.rank == 0:
-        store.variables[name] = make(name, first_value)
+        store.variables[name] = make(name, _first_value(name, shape, dtype, initializer))
     else:
-        with graph.control_dependencies(None), name_scope(f"{name}/Initializer/"):
-            whole = convert_to_tensor(first_value() if callable(first_value) else first_value)
-        store.variables[name] = split_variable(name, whole, partitioner, make)
+        if not callable(initializer):
+            with graph.control_dependencies(None), name_scope(f"{name}/Initializer/"):
+                initializer = convert_to_tensor(initializer)
+            shape = initializer.shape
+        if not shape.is_fully_defined():
+            raise ValueError(f"Shape of a new partitioned variable ({name}) must be fully defined.")
+        store.variables[name] = split_variable(name, shape, dtype, initializer, partitioner, make)
     return store.variables[name]
 
 
@@ -392,22 +406,23 @@ def _shared(name: str, variable: Any, shape: TensorShape, dtype: dtypes.DType, r
     return variable
 
 
-def _first_value(name: str, shape: TensorShape, dtype: dtypes.DType, initializer: Any) -> Any:
-    """What `Variable` takes as its initial value."""
-    if initializer is None:
+def _initializer(name: str, dtype: dtypes.DType, given: Any) -> Any:
+    """A value, or a callable that makes one."""
+    if given is None:
         if dtype.is_complex:
             raise ValueError(f"An initializer for variable {name} of {dtype.name} is required")
-        initializer = initializers.GlorotUniform if dtype.is_floating else initializers.Zeros
+        given = initializers.GlorotUniform if dtype.is_floating else initializers.Zeros
+    return given() if isinstance(given, type) else given
+
+
+def _first_value(name: str, shape: TensorShape, dtype: dtypes.DType, initializer: Any) -> Any:
+    """What `Variable` takes as its initial value."""
     if not callable(initializer):
         return initializer
-    if isinstance(initializer, type):
-        initializer = initializer()
-    parameters = inspect.signature(initializer).parameters.values()
-    if not shape.is_fully_defined():
-        if any(p.default is p.empty for p in parameters):
-            raise ValueError(
-                f"Shape of a new variable ({name}) must be fully defined, but instead was {shape}."
-            )
-        return initializer
-    extra = {p.name: None for p in parameters if p.name == "partition_info"}
-    return functools.partial(initializer, shape.as_list(), dtype=dtype, **extra)
+    if shape.is_fully_defined():
+        return functools.partial(initializer, shape.as_list(), dtype=dtype, partition_info=None)
+    if any(p.default is p.empty for p in inspect.signature(initializer).parameters.values()):
+        raise ValueError(
+            f"Shape of a new variable ({name}) must be fully defined, but instead was {shape}."
+        )
+    return initializer

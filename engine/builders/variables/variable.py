@@ -6,7 +6,7 @@ import copy
 import enum
 import functools
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NoReturn
 
 from engine.builders.base import Operand, add_op, apply, convert_to_tensor, graph_of, name_scope
 from engine.builders.variables import assignments
@@ -293,6 +293,9 @@ class Variable(TensorLike):
     def eval(self, session: Any = None) -> Any:
         """Return the current value as an array, from `session` or the default one."""
         return self.as_graph_element().eval(session=session)
+
+    def __iter__(self) -> NoReturn:
+        raise TypeError("'Variable' object is not iterable. Where a list is wanted, write `[v]`.")
 
     def __getitem__(self, key: Any) -> Tensor:
         part: Any = self.value()[key]

@@ -33,7 +33,9 @@ def import_graph(
     if op_list is not None:
         copied = protos.OpList.FromString(op_list.SerializeToString())
         op_defs = {op_def.name: op_def for op_def in copied.op}
-    add_library(graph, graph_def.library, op_defs)
     producer = graph_def.versions.producer or graph_def.version
+    # TensorFlow accepts an op that it has retired only in a graph that says it is older.
+    graph.producer = min(graph.producer, producer)
+    add_library(graph, graph_def.library, op_defs)
     reader = NodeReader(graph, producer, op_defs, contents or {})
     return import_nodes(graph, graph_def.node, reader, prefix, mapped, cut_cycles)

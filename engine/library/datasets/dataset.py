@@ -394,3 +394,13 @@ def get_output_shapes(dataset_or_iterator: Described) -> Any:
 
 def get_output_classes(dataset_or_iterator: Described) -> Any:
     return dataset_or_iterator.output_classes
+
+
+def make_one_shot_iterator(dataset: Dataset) -> Iterator:
+    """Make an iterator that needs no initializer, and goes through `dataset` once."""
+    return dataset.make_one_shot_iterator()
+
+
+def make_initializable_iterator(dataset: Dataset, shared_name: str | None = None) -> Iterator:
+    """Make an iterator that starts, or starts over, when its `initializer` is run."""
+    return dataset.make_initializable_iterator(shared_name)

@@ -18,6 +18,7 @@ from engine.core.graph import Graph, get_default_graph
 from engine.core.keys import GraphKeys
 from engine.core.tensor_shape import TensorShape
 from engine.library.layers.input_spec import InputSpec, check_inputs, check_shape
+from engine.library.layers.named import regularizer_named
 
 _KEYWORDS = {"_scope", "_reuse", "activity_regularizer", "input_shape", "batch_input_shape"}
 
@@ -42,7 +43,7 @@ class Layer:
         self.trainable = trainable
         self.built = False
         self.input_spec: Any = None
-        self.activity_regularizer = kwargs.get("activity_regularizer")
+        self.activity_regularizer = regularizer_named(kwargs.get("activity_regularizer"))
         self._dtype = None if dtype is None else dtypes.as_dtype(dtype).base_dtype.name
         self._reuse = kwargs.get("_reuse")
         self._trainable_weights: list[Any] = []
@@ -134,10 +135,12 @@ class Layer:
         """Make a variable in the layer's scope, or find it there if the scope reuses."""
         graph = get_default_graph()
         first_new_node = graph.version
+        regularizer = regularizer_named(regularizer)
         if trainable is None:
             trainable = synchronization is not VariableSynchronization.ON_READ
         reuse = self.built or self._reuse
         with variable_scope(self._set_scope(), reuse=reuse, auxiliary_name_scope=False) as scope:
+            scope.constraint = None  # In TensorFlow 1.15 a scope's constraint skips layers.
             variable = get_variable(
                 name,
                 () if shape is None else shape,

@@ -71,6 +71,8 @@ class BatchNormalization(Layer):
         self.axis = [axis + len(sizes) if axis < 0 else axis for axis in given]
         if any(not 0 <= axis < len(sizes) for axis in self.axis):
             raise ValueError(f"Invalid axis: {given}")
+        if len(set(self.axis)) < len(self.axis):
+            raise ValueError(f"Duplicate axis: {given}")
         if any(sizes[axis] is None for axis in self.axis):
             raise ValueError(f"Input has undefined `axis` dimension. Input shape: {sizes}")
         self.fused = self.fused is not False and len(sizes) == 4 and self.axis in ([1], [3])
@@ -94,8 +96,6 @@ class BatchNormalization(Layer):
 
     def call(self, inputs: Any, training: Any = False, *args: Any, **kwargs: Any) -> Any:
         training = False if training is None else training
-        if hasattr(training, "dtype"):
-            training = math.cast(training, dtypes.bool_)
         normalize = self._fused if self.fused else self._unfused
         outputs, mean, variance = normalize(convert_to_tensor(inputs), training)
         if smart_constant_value(training) is False:

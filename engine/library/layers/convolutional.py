@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -15,9 +16,16 @@ from engine.library.layers.base import Layer, as_function
 from engine.library.layers.dense import ZEROS, Weighted
 
 
+def _whole(size: Any) -> int:
+    if int(size) != size:
+        raise ValueError(f"Ambiguous dimension: {size}")
+    return int(size)
+
+
 def per_axis(value: Any, rank: int, name: str) -> tuple[int, ...]:
     try:
-        sizes = tuple(map(int, value)) if hasattr(value, "__iter__") else (int(value),) * rank
+        given = value if hasattr(value, "__iter__") else (operator.index(value),) * rank
+        sizes = tuple(map(_whole, given))
     except (TypeError, ValueError):
         sizes = ()
     if len(sizes) != rank:
@@ -68,7 +76,7 @@ class _Convolution(_Windowed, Weighted):
     def _configure(self, arguments: dict[str, Any]) -> None:
         self._keep(arguments)
         self._set_window(arguments["strides"], arguments["padding"], arguments["data_format"])
-        self.filters = int(arguments["filters"])
+        self.filters = _whole(arguments["filters"])
         self.kernel_size = per_axis(arguments["kernel_size"], self.rank, "kernel_size")
         self.dilation_rate = per_axis(arguments.get("dilation_rate", 1), self.rank, "dilation_rate")
 

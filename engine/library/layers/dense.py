@@ -10,7 +10,8 @@ from engine.builders.basic.values import identity
 from engine.builders.describing import describe
 from engine.builders.flow.cond import smart_cond
 from engine.builders.linalg import products
-from engine.builders.linalg.matrices import tensordot
+from engine.builders.linalg.contractions import tensordot
+from engine.builders.math.elementwise import cast
 from engine.builders.nn import activations as nn
 from engine.builders.variables.initializers import Zeros
 from engine.core import shapes
@@ -95,7 +96,7 @@ class Dense(Weighted):
     def call(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         inputs = convert_to_tensor(inputs)
         if (inputs.rank or 2) == 2:
-            return self._finished(products.matmul(inputs, self.kernel))
+            return self._finished(products.matmul(cast(inputs, self.dtype), self.kernel))
         outputs = tensordot(inputs, self.kernel, [[inputs.rank - 1], [0]])
         outputs.set_shape(self.compute_output_shape(inputs.shape))
         return self._finished(outputs)

@@ -124,6 +124,8 @@ class LoggingTensorHook(SessionRunHook):
         at_end: bool = False,
         formatter: Callable[[dict[Any, Any]], str] | None = None,
     ) -> None:
+        if every_n_iter is not None and every_n_iter <= 0:
+            raise ValueError(f"invalid every_n_iter={every_n_iter}.")
         only_at_end = at_end and every_n_iter is None and every_n_secs is None
         self._timer = None if only_at_end else SecondOrStepTimer(every_n_secs, every_n_iter)
         is_named = isinstance(tensors, dict)
@@ -220,6 +222,7 @@ class CheckpointSaverHook(_StepHook):
 
     def begin(self) -> None:
         super().begin()
+        self._writer = FileWriterCache.get(self._folder)
         for listener in self._listeners:
             listener.begin()
 
@@ -228,6 +231,9 @@ class CheckpointSaverHook(_StepHook):
             self._saver = self._scaffold.saver
         self._saver = self._saver or session.graph.get_collection(GraphKeys.SAVERS)[0]
         write_graph(session.graph, self._folder, "graph.pbtxt")
+        self._writer.add_graph(session.graph)
+        with session.graph.as_default():
+            self._writer.add_meta_graph(self._saver.export_meta_graph())
         self._save(session, self._step(session))
 
     def after_run(self, run_context: SessionRunContext, run_values: SessionRunValues) -> None:
@@ -249,6 +255,8 @@ class CheckpointSaverHook(_StepHook):
         for listener in self._listeners:
             listener.before_save(session, step)
         self._saver.save(session, self._path, global_step=step)
+        saved = protos.SessionLog(status=protos.SessionLog.CHECKPOINT, checkpoint_path=self._path)
+        self._writer.add_session_log(saved, step)
         verdicts = [listener.after_save(session, step) for listener in self._listeners]
         return any(verdicts)
 
@@ -300,19 +308,29 @@ class SummarySaverHook(_WritingHook):
         super().__init__(SecondOrStepTimer(save_secs, save_steps), output_dir, summary_writer)
         self._scaffold, self._summary_op = scaffold, summary_op
 
+    def begin(self) -> None:
+        super().begin()
+        self._next_step: int | None = None  # What the next run is expected to reach.
+
     def before_run(self, run_context: SessionRunContext) -> SessionRunArgs | None:
         summary_op = self._summary_op if self._scaffold is None else self._scaffold.summary_op
-        if summary_op is None or self._writer is None:
+        is_due = self._next_step is None or self._timer.should_trigger_for_step(self._next_step)
+        if summary_op is None or self._writer is None or not is_due:
             return None
-        step = self._step(run_context.session)
-        if not self._timer.should_trigger_for_step(step):
-            return None
-        self._timer.update_last_triggered_step(step)
         return SessionRunArgs(nest.flatten(summary_op))
 
     def after_run(self, run_context: SessionRunContext, run_values: SessionRunValues) -> None:
-        for summary in run_values.results or ():
-            self._writer.add_summary(summary, self._timer.last_triggered_step())
+        if self._writer is None:
+            return
+        step = self._step(run_context.session)
+        if self._next_step is None:
+            # TensorBoard drops what an earlier, abandoned run logged from this step on.
+            self._writer.add_session_log(protos.SessionLog(status=protos.SessionLog.START), step)
+        self._next_step = step + 1
+        if run_values.results is not None:
+            self._timer.update_last_triggered_step(step)
+            for summary in run_values.results:
+                self._writer.add_summary(summary, step)
 
 
 class FinalOpsHook(SessionRunHook):

@@ -10,9 +10,11 @@ from typing import Any
 
 from engine.core import errors
 from engine.core.graph import Graph, get_default_graph
+from engine.formats.protobuf import protos
 from engine.library.monitoring.preparation import PARTS, Scaffold, SessionManager
 from engine.library.pipelines.coordinator import Coordinator, LooperThread
 from engine.library.pipelines.runners import start_queue_runners
+from engine.library.saving.meta_export import meta_graph_def
 from engine.library.saving.meta_graph import write_graph
 from engine.library.summaries import FileWriter
 from engine.library.training.global_step import get_global_step
@@ -123,6 +125,8 @@ class Supervisor:
             write_graph(self._graph, self._logdir, "graph.pbtxt")
         if self.summary_writer is not None:
             self.summary_writer.add_graph(self._graph)
+            saver_def = self.saver.saver_def if self.saver else None
+            self.summary_writer.add_meta_graph(meta_graph_def(self._graph, saver_def=saver_def))
         if start_standard_services:
             self.start_standard_services(session)
             self.start_queue_runners(session)
@@ -133,6 +137,7 @@ class Supervisor:
     def start_standard_services(self, sess: Any) -> list[Any]:
         """Save a checkpoint now, and from now on checkpoints and summaries at their intervals."""
         services = []
+        self._log_status(sess, status=protos.SessionLog.START)
         if self._logdir and self.saver and self.save_model_secs:
             services.append(_Service(self.save_model_secs, self._save))
             services[0].run_if_due(sess)
@@ -155,6 +160,14 @@ class Supervisor:
 
     def _save(self, session: Session) -> None:
         self.saver.save(session, self.save_path, global_step=self.global_step)
+        self._log_status(
+            session, status=protos.SessionLog.CHECKPOINT, checkpoint_path=self.save_path
+        )
+
+    def _log_status(self, session: Session, **fields: Any) -> None:
+        if self.summary_writer is not None and self.global_step is not None:
+            step = session.run_unobserved(self.global_step)
+            self.summary_writer.add_session_log(protos.SessionLog(**fields), step)
 
     def _summarize(self, session: Session) -> None:
         self.summary_computed(session, session.run_unobserved(self.summary_op))
@@ -199,6 +212,8 @@ class Supervisor:
             self.coord.join(threads, self._grace, ignore_live_threads)
         finally:
             if close_summary_writer and self.summary_writer is not None:
+                stopped = protos.SessionLog(status=protos.SessionLog.STOP)
+                self.summary_writer.add_session_log(stopped)
                 self.summary_writer.close()
 
     @contextlib.contextmanager

@@ -9,6 +9,7 @@ import numpy as np
 
 from engine.builders.arrays import shapes as arrays
 from engine.builders.base import Operand, convert_to_tensor, name_scope
+from engine.builders.basic.assertions import assert_positive
 from engine.builders.basic.default_graph import control_dependencies
 from engine.builders.basic.values import identity
 from engine.builders.flow.cond import Assert
@@ -48,6 +49,11 @@ class _ScoredAttention(AttentionMechanism):
         self._probability_fn = probability_fn or nn.softmax
         self._mask_value = -np.inf if score_mask_value is None else score_mask_value
         with name_scope(name, "BaseAttentionMechanismInit", [memory]):
+            if nest.is_sequence(memory) and isinstance(nest.flatten(memory)[0], Tensor):
+                raise ValueError(
+                    f"The memory must be one tensor, and is a sequence of {len(memory)}. Join the "
+                    "outputs of a bidirectional RNN with `concat` first."
+                )
             self.values = convert_to_tensor(memory, name="memory")
             if not self.values.shape[2:].is_fully_defined():
                 raise ValueError(
@@ -57,6 +63,7 @@ class _ScoredAttention(AttentionMechanism):
             self._mask = None
             if lengths is not None:
                 self._mask = arrays.sequence_mask(lengths, arrays.shape(self.values)[1])
+                self._lengths = lengths
                 self.values *= arrays.expand_dims(math.cast(self._mask, self.values.dtype), 2)
             self.keys = self.memory_layer(self.values)
             if custom_key_value_fn is not None:
@@ -76,7 +83,9 @@ class _ScoredAttention(AttentionMechanism):
     def __call__(self, query: Tensor, state: Any) -> tuple[Tensor, Tensor]:
         score = self._score(query)
         if self._mask is not None:
-            score = arrays.where(self._mask, score, self._mask_value * arrays.ones_like(score))
+            claim = "All values in memory_sequence_length must be greater than zero."
+            with control_dependencies([assert_positive(self._lengths, message=claim)]):
+                score = arrays.where(self._mask, score, self._mask_value * arrays.ones_like(score))
         alignments = self._probability_fn(score)
         return alignments, alignments
 

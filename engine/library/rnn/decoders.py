@@ -16,6 +16,7 @@ from engine.builders.variables.scopes import variable_scope
 from engine.core import dtypes, nest
 from engine.core.operation import Tensor
 from engine.core.tensor_shape import TensorShape
+from engine.library.layers.base import Layer
 from engine.library.rnn.base import check_cell, sizes_of, zeros_of
 from engine.library.rnn.helpers import Helper
 from engine.library.rnn.unrolling import keep_finished, swap_batch_and_time
@@ -51,6 +52,8 @@ class BasicDecoder(Decoder):
         check_cell("cell", cell)
         if not isinstance(helper, Helper):
             raise TypeError(f"helper must be a Helper, received: {type(helper)}")
+        if output_layer is not None and not isinstance(output_layer, Layer):
+            raise TypeError(f"output_layer must be a Layer, received: {type(output_layer)}")
         self._cell = cell
         self._helper = helper
         self._initial_state = initial_state

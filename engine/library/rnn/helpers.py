@@ -87,7 +87,7 @@ class TrainingHelper(Helper):
         return self._batch_size
 
     def _inputs_at(self, time: Operand) -> tuple[Tensor, Any]:
-        finished = self.sequence_length <= math.cast(time, self.sequence_length.dtype)
+        finished = self.sequence_length <= convert_to_tensor(time, dtypes.int32)
         is_over = reductions.reduce_all(finished)
         return finished, cond(is_over, lambda: self._zero_inputs, lambda: self._steps.read(time))
 

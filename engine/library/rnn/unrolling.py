@@ -9,7 +9,7 @@ from engine.builders.arrays import shapes as arrays
 from engine.builders.base import Operand, apply, constant, convert_to_tensor, name_scope
 from engine.builders.basic.default_graph import control_dependencies
 from engine.builders.basic.values import identity
-from engine.builders.flow.cond import Assert
+from engine.builders.flow.cond import Assert, cond
 from engine.builders.flow.tensor_arrays import TensorArray
 from engine.builders.flow.while_loop import while_loop
 from engine.builders.math import elementwise as math
@@ -65,6 +65,30 @@ def _step(cell: Any, inputs: Any, state: Any, finished: Tensor | None) -> tuple[
     return keep_finished(finished, nothing, output), keep_finished(finished, state, following)
 
 
+def _step_unless_over(cell: Any, inputs: Any, state: Any, finished: Tensor) -> tuple[Any, Any]:
+    """Once every sequence is over the cell does not run, so padding cannot reach a gradient."""
+    taken: Any = None
+
+    def step() -> list[Any]:
+        nonlocal taken
+        taken = _step(cell, inputs, state, finished)
+        nest.assert_same_structure(state, taken[1])
+        return nest.flatten(taken)
+
+    def skip() -> list[Any]:
+        nothing = [
+            arrays.zeros([arrays.size(finished), *sizes_of(size)], output.dtype)
+            for size, output in zip(nest.flatten(cell.output_size), nest.flatten(taken[0]))
+        ]
+        return [*nothing, *nest.flatten(state)]
+
+    results = cond(math.logical_not(reductions.reduce_all(finished)), step, skip, strict=True)
+    for result, computed in zip(results, nest.flatten(taken)):
+        if isinstance(result, Tensor):
+            result.set_shape(computed.shape)
+    return nest.pack_sequence_as(taken, results)  # type: ignore[no-any-return]
+
+
 def static_rnn(
     cell: Any,
     inputs: Sequence[Any],
@@ -87,8 +111,10 @@ def static_rnn(
         for time, step_inputs in enumerate(inputs):
             if time:
                 opened.reuse_variables()
-            finished = None if lengths is None else lengths <= time
-            output, state = _step(cell, step_inputs, state, finished)
+            if lengths is None:
+                output, state = cell(step_inputs, state)
+            else:
+                output, state = _step_unless_over(cell, step_inputs, state, lengths <= time)
             outputs.append(output)
         return outputs, state
 
@@ -166,11 +192,13 @@ def _loop(
 
     def body(time: Tensor, sinks: list[TensorArray], state: Any) -> tuple[Any, ...]:
         step_inputs = nest.pack_sequence_as(inputs, [source.read(time) for source in sources])
-        output, state = _step(
+        output, following = _step(
             cell, step_inputs, state, None if lengths is None else time >= lengths
         )
+        # TensorFlow takes no plain tuple for an LSTMStateTuple here, nor a list for a tuple.
+        nest.assert_same_structure(state, following)
         written = [sink.write(time, value) for sink, value in zip(sinks, nest.flatten(output))]
-        return time + 1, written, state
+        return time + 1, written, following
 
     start = (constant(0, name="time"), sinks, state)
     _, sinks, state = while_loop(lambda time, *_: time < last, body, start, None, parallel)

@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from engine.builders.base import add_op, name_scope
+from engine.builders.variables.scopes import named_variables
 from engine.core import shapes
 from engine.core.faults import CheckpointKeyMissing, CheckpointNotFound, CheckpointShapeMismatch
-from engine.core.graph import get_default_graph
-from engine.core.keys import GraphKeys
 from engine.core.values import Array
 from engine.formats.checkpoints.files import latest_checkpoint, open_checkpoint
 from engine.formats.checkpoints.reader import Checkpoint
@@ -42,7 +41,7 @@ def init_from_checkpoint(ckpt_dir_or_file: PathLike, assignment_map: Mapping[str
     """Make variables' initializers read a checkpoint.
 
     Each key is a saved name, with a variable or its name; or a saved scope such as `old/`, with
-    a scope of the graph.
+    a scope of the graph. Names and scopes find only what `get_variable` has made.
     """
     checkpoint = load_checkpoint(ckpt_dir_or_file)
     for saved_name, target in sorted(assignment_map.items()):
@@ -55,8 +54,11 @@ def _pairs(saved_name: str, target: Any) -> Iterator[tuple[str, Any]]:
     if not isinstance(target, str):
         yield from ((saved_name, part) for part in stored_variables.parts(target))
         return
-    variables = get_default_graph().get_collection(GraphKeys.GLOBAL_VARIABLES)
-    named = [(stored_variables.default_key(variable), variable) for variable in variables]
+    named = [
+        (name, part)
+        for name, variable in named_variables().items()
+        for part in stored_variables.parts(variable)
+    ]
     if exact := [variable for name, variable in named if name == target]:
         yield from ((saved_name, variable) for variable in exact)
         return

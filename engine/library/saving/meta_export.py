@@ -14,6 +14,8 @@ from engine.formats.graphs import export_graph
 from engine.formats.protobuf import protos
 from engine.formats.protobuf.attrs import write_attr
 from engine.formats.protobuf.protos import Message
+from engine.library.saving.flow_contexts import flow_contexts
+from engine.library.saving.op_list import write_op_list
 
 VARIABLE_COLLECTIONS = (
     GraphKeys.GLOBAL_VARIABLES,
@@ -58,6 +60,7 @@ def meta_graph_def(
         export_graph.write_graph_def(meta.graph_def, graph, ops, add_shapes=True)
     else:
         meta.graph_def.CopyFrom(protos.adopt(graph_def, protos.GraphDef))
+    write_op_list(meta.meta_info_def.stripped_op_list, meta.graph_def, graph)
     if strip_default_attrs:
         _strip_defaults(meta.graph_def, graph)
         meta.meta_info_def.stripped_default_attrs = True
@@ -70,6 +73,10 @@ def meta_graph_def(
         meta.saver_def.CopyFrom(protos.adopt(saver_def, protos.SaverDef))
     for key in keys:
         _add_collection(meta, key, graph.get_collection(key), scope)
+    if graph_def is None and not scope:  # Otherwise the nodes that they name may be missing.
+        for key, context in flow_contexts(graph):
+            if collection_list is None or key in keys:
+                meta.collection_def[key].bytes_list.value.append(context.SerializeToString())
     return meta
 
 

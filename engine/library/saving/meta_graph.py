@@ -67,6 +67,8 @@ def export_meta_graph(
         strip_default_attrs=strip_default_attrs,
     )
     if meta_info_def is not None:
+        if meta_info_def.stripped_op_list.op:
+            meta.meta_info_def.ClearField("stripped_op_list")
         meta.meta_info_def.MergeFromString(meta_info_def.SerializeToString())
     if filename is not None:
         graph_file.write_message(filename, meta, as_text)
@@ -136,7 +138,7 @@ def saver_for(meta: Message, prefix: str) -> Saver | None:
         return Saver(saver_def=meta.saver_def, name=prefix)
     variables = get_default_graph().get_collection(GraphKeys.GLOBAL_VARIABLES)
     own = {v.op.name.removeprefix(prefix): v for v in variables if v.op.name.startswith(prefix)}
-    return Saver(own if prefix else variables) if own else None
+    return Saver(own if prefix else list(own.values())) if own else None
 
 
 def import_collections(meta: Message, prefix: str) -> Iterator[str]:

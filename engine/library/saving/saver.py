@@ -90,7 +90,7 @@ class Saver:
         graph, var_list = get_default_graph(), self._var_list
         if var_list is None:
             keys = (GraphKeys.GLOBAL_VARIABLES, GraphKeys.SAVEABLE_OBJECTS)
-            var_list = [item for key in keys for item in graph.get_collection(key)]
+            var_list = list(dict.fromkeys(x for key in keys for x in graph.get_collection(key)))
         entries, tables = _entries(var_list)
         if not (entries or tables or self._allow_empty):
             raise ValueError("No variables to save")
@@ -159,7 +159,7 @@ class Saver:
         """Write a checkpoint, and return its prefix. Older ones go only once it is whole."""
         if not self._is_built:
             raise RuntimeError("`build()` should be called before save if defer_build==True")
-        if not hasattr(sess, "run") or not hasattr(sess, "graph"):
+        if not hasattr(sess, "run") or not hasattr(sess, "as_default"):
             raise TypeError(f"'sess' must be a Session; {sess}")
         state_name = latest_filename or files.STATE_FILE
         if os.path.dirname(state_name):
@@ -171,14 +171,19 @@ class Saver:
             )
         if self.saver_def is None:
             return None
+        folder = os.path.abspath(os.path.dirname(prefix))
+        no_folder = ValueError(f"Parent directory of {prefix} doesn't exist, can't save.")
+        # TensorFlow makes the last folder of the path, but none above it.
+        if not (
+            self._settings.sharded or "://" in prefix or os.path.isdir(os.path.dirname(folder))
+        ):
+            raise no_folder
         feed = {self.saver_def.filename_tensor_name: prefix}
         try:
             written = os.fsdecode(sess.run(self.saver_def.save_tensor_name, feed))
         except (errors.NotFoundError, errors.FailedPreconditionError) as error:
-            if error.fault is None and not os.path.isdir(os.path.dirname(prefix) or "."):
-                raise ValueError(
-                    f"Parent directory of {prefix} doesn't exist, can't save."
-                ) from None
+            if error.fault is None and not os.path.isdir(folder):
+                raise no_folder from None
             raise
         if write_meta_graph:
             with sess.graph.as_default():
@@ -198,7 +203,7 @@ class Saver:
         self._kept = [item for item in self._kept if item[0] != prefix] + [(prefix, time.time())]
         limit = self._settings.max_to_keep
         expired = self._kept[:-limit] if limit else []
-        self._kept = self._kept[-limit or 0 :]
+        self._kept = self._kept[-limit:] if limit else []
         folder = os.path.dirname(prefix)
         paths = self.last_checkpoints if limit else [prefix]
         if self._save_relative_paths:
@@ -335,7 +340,11 @@ def _entries(var_list: Any) -> tuple[list[_Entry], list[Any]]:
         entry = _Entry(
             key, stored_variables.slice_spec(variable), stored_variables.storage_of(variable)
         )
-        if entries.setdefault((key, entry.spec), entry).storage is not entry.storage:
+        known = entries.setdefault((key, entry.spec), entry)
+        # TensorFlow lets a resource variable be listed twice, but no other.
+        if known is not entry and (
+            known.storage is not entry.storage or entry.storage.dtype.is_ref
+        ):
             raise ValueError(f"At least two variables have the same name: {key}")
     keys: dict[Tensor, str] = {}
     for entry in entries.values():

@@ -5,41 +5,54 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from engine.builders.arrays.shapes import expand_dims, reshape
-from engine.builders.base import Operand, convert_to_tensor, name_scope
+from engine.builders.arrays.shapes import ones_like, rank, reshape, shape, squeeze
+from engine.builders.base import Operand, apply, convert_to_tensor, name_scope
 from engine.builders.describing import describe
 from engine.builders.math import elementwise as math
 from engine.builders.math.ordering import in_top_k
-from engine.builders.math.reductions import reduce_max, reduce_mean, reduce_sum
+from engine.builders.math.reductions import reduce_max, reduce_mean, reduce_prod, reduce_sum
 from engine.core import dtypes
+from engine.core.graph import get_default_graph
 from engine.core.operation import Tensor
 from engine.library.scoring import losses, metrics
-from engine.library.scoring.weighting import spread
+
+_UNREDUCED: dict[str, Any] = {"loss_collection": None, "reduction": losses.Reduction.NONE}
 
 
-def _by_example(weights: Operand, values: Operand) -> Tensor:
-    """Here weights line up with the leading axes, where `tf.losses` wants them of equal rank."""
-    tensor = convert_to_tensor(weights)
-    for _ in range((convert_to_tensor(values).rank or 0) - tensor.rank if tensor.rank else 0):
-        tensor = expand_dims(tensor, -1)
-    return tensor
-
-
-def _flat(weights: Operand) -> Tensor:
-    tensor = convert_to_tensor(weights)
-    return reshape(tensor, [-1]) if tensor.rank else tensor
+def _weighted_mean(values: Tensor, weights: Operand) -> Tensor:
+    """Weights line up with the leading axes, where `tf.losses` wants them of equal rank."""
+    weights = math.cast(convert_to_tensor(weights), dtypes.float32)
+    if weights.rank is None:
+        raise ValueError("The rank of `weights` must be known.")
+    if weights.rank == 0:
+        return losses.compute_weighted_loss(values, weights, get_default_graph().name_prefix)  # type: ignore[no-any-return]
+    if weights.rank > 1 and weights.sizes[-1] in (1, None):
+        weights = squeeze(weights, [-1])
+    singles = math.cast(values, dtypes.float32)
+    trailing = apply("Range", weights.rank, rank(singles), 1)
+    total = reduce_sum(reduce_sum(singles, trailing) * weights)
+    # As in TensorFlow, a weight counts once however far it is spread along its own axes.
+    present = reduce_sum(math.cast(math.not_equal(weights, 0.0), dtypes.float32))
+    each = math.cast(reduce_prod(shape(singles)[weights.rank :]), dtypes.float32)
+    loss: Tensor = math.cast(math.div_no_nan(total, present * each, name="value"), values.dtype)
+    losses.add_loss(loss)
+    return loss
 
 
 def absolute_difference(
     predictions: Operand, labels: Operand = None, weights: Operand = 1.0, scope: str | None = None
 ) -> Any:
-    return losses.absolute_difference(labels, predictions, _by_example(weights, predictions), scope)
+    with name_scope(scope, "absolute_difference", [predictions, labels, weights]):
+        return _weighted_mean(
+            losses.absolute_difference(labels, predictions, **_UNREDUCED), weights
+        )
 
 
 def mean_squared_error(
     predictions: Operand, labels: Operand = None, weights: Operand = 1.0, scope: str | None = None
 ) -> Any:
-    return losses.mean_squared_error(labels, predictions, _by_example(weights, predictions), scope)
+    with name_scope(scope, "mean_squared_error", [predictions, labels, weights]):
+        return _weighted_mean(losses.mean_squared_error(labels, predictions, **_UNREDUCED), weights)
 
 
 def log_loss(
@@ -49,7 +62,10 @@ def log_loss(
     epsilon: Operand = 1e-7,
     scope: str | None = None,
 ) -> Any:
-    return losses.log_loss(labels, predictions, _by_example(weights, predictions), epsilon, scope)
+    with name_scope(scope, "log_loss", [predictions, labels, weights]):
+        return _weighted_mean(
+            losses.log_loss(labels, predictions, epsilon=epsilon, **_UNREDUCED), weights
+        )
 
 
 def hinge_loss(logits: Operand, labels: Operand = None, scope: str | None = None) -> Any:
@@ -64,8 +80,11 @@ def sigmoid_cross_entropy(
     label_smoothing: float = 0,
     scope: str | None = None,
 ) -> Any:
-    weights = _by_example(weights, logits)
-    return losses.sigmoid_cross_entropy(multi_class_labels, logits, weights, label_smoothing, scope)
+    with name_scope(scope, "sigmoid_cross_entropy_loss", [logits, multi_class_labels, weights]):
+        each = losses.sigmoid_cross_entropy(
+            multi_class_labels, logits, 1.0, label_smoothing, **_UNREDUCED
+        )
+        return _weighted_mean(each, weights)
 
 
 def softmax_cross_entropy(
@@ -75,15 +94,24 @@ def softmax_cross_entropy(
     label_smoothing: float = 0,
     scope: str | None = None,
 ) -> Any:
-    return losses.softmax_cross_entropy(
-        onehot_labels, logits, _flat(weights), label_smoothing, scope
-    )
+    with name_scope(scope, "softmax_cross_entropy_loss", [logits, onehot_labels, weights]):
+        logits = convert_to_tensor(logits)
+        labels = math.cast(onehot_labels, logits.dtype)
+        if label_smoothing > 0:
+            # TensorFlow 1.15 counts the classes on axis 1, whatever the rank.
+            classes = math.cast(shape(labels)[1], logits.dtype)
+            labels = labels * (1 - label_smoothing) + label_smoothing / classes
+        return _weighted_mean(losses.softmax_cross_entropy(labels, logits, **_UNREDUCED), weights)
 
 
 def sparse_softmax_cross_entropy(
     logits: Operand, labels: Operand, weights: Operand = 1.0, scope: str | None = None
 ) -> Any:
-    return losses.sparse_softmax_cross_entropy(reshape(labels, [-1]), logits, _flat(weights), scope)
+    with name_scope(scope, "sparse_softmax_cross_entropy_loss", [logits, labels, weights]):
+        return _weighted_mean(
+            losses.sparse_softmax_cross_entropy(reshape(labels, [-1]), logits, **_UNREDUCED),
+            weights,
+        )
 
 
 def accuracy(
@@ -99,7 +127,7 @@ def accuracy(
         hits = math.cast(math.equal(predictions, labels), dtypes.float32)
         if weights is None:
             return reduce_mean(hits)
-        each = spread(convert_to_tensor(weights, dtypes.float32), hits)
+        each = convert_to_tensor(weights, dtypes.float32) * ones_like(hits)
         return math.truediv(reduce_sum(hits * each), reduce_sum(each))
 
 

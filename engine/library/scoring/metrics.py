@@ -24,7 +24,7 @@ from engine.core import dtypes
 from engine.core.dtypes import float32
 from engine.core.keys import GraphKeys
 from engine.core.operation import Tensor
-from engine.library.scoring.weighting import fitted_weights, lined_up, spread
+from engine.library.scoring.weighting import check_alike, fitted_weights, lined_up, spread
 
 Metric = tuple[Any, Any]
 Keys = Iterable[str] | None
@@ -344,6 +344,12 @@ def auc(
 # Many classes
 
 
+def _flat_classes(labels: Operand, predictions: Operand, op_type: str) -> list[Tensor]:
+    pair = [cast(convert_to_tensor(x), dtypes.int64) for x in (labels, predictions)]
+    check_alike(pair[1], pair[0], op_type)
+    return [reshape(x, [-1]) for x in pair]
+
+
 def mean_iou(
     labels: Operand,
     predictions: Operand,
@@ -355,6 +361,7 @@ def mean_iou(
 ) -> Metric:
     """The mean over the classes seen of intersection over union. Its update gives the counts."""
     with name_scope(name, "mean_iou", [labels, predictions, weights]):
+        labels, predictions = _flat_classes(labels, predictions, "mean_iou")
         batch = confusion_matrix(labels, predictions, num_classes, dtypes.float64, weights=weights)
         total, update = _running_total("total_confusion_matrix", batch, [num_classes] * 2)
         counts = cast(total, float32)
@@ -376,9 +383,25 @@ def mean_per_class_accuracy(
 ) -> Metric:
     """Its update gives the accuracy of each class."""
     with name_scope(name, "mean_accuracy", [labels, predictions, weights]):
-        batch = confusion_matrix(labels, predictions, num_classes, float32, weights=weights)
-        seen = _running_total("total", reduce_sum(batch, 1), [num_classes])
-        right = _running_total("count", apply("DiagPart", batch), [num_classes])
+        labels, predictions = _flat_classes(labels, predictions, "mean_per_class_accuracy")
+        each = ones_like(labels, float32)
+        if weights is not None:
+            each *= reshape(cast(weights, float32), [-1])
+        # Only labels pick a class, so a prediction may be out of range: it is merely wrong.
+        hits = each * cast(math.equal(labels, predictions), float32)
+        seen, right = (
+            _running_total(
+                kind,
+                apply(
+                    "ScatterNd",
+                    expand_dims(labels, 1),
+                    amounts,
+                    constant([num_classes], dtypes.int64),
+                ),
+                [num_classes],
+            )
+            for kind, amounts in (("total", each), ("count", hits))
+        )
         value = reduce_mean(div_no_nan(right[0], seen[0]), name="mean_accuracy")
         update = div_no_nan(right[1], seen[1], name="update_op")
         return _published(value, update, metrics_collections, updates_collections)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from engine.builders.arrays.shapes import expand_dims, rank, reshape, shape, squeeze
+from engine.builders.arrays.shapes import concat, expand_dims, fill, rank, reshape, shape, squeeze
 from engine.builders.base import Operand, apply, convert_to_tensor
+from engine.builders.basic.values import with_dependencies
+from engine.builders.flow.cond import Assert
 from engine.builders.math.elementwise import cast, equal
 from engine.core import dtypes, shapes
 from engine.core.faults import ShapeMismatch
@@ -48,7 +50,12 @@ def fitted_weights(weights: Operand, values: Tensor) -> Tensor | None:
     if weights is None:
         return None
     tensor = without_spare_axis(convert_to_tensor(weights), values)
-    return expand_dims(tensor, -1) if tensor.rank and tensor.rank + 1 == values.rank else tensor
+    if tensor.rank == 0:
+        return tensor
+    if tensor.rank is not None and values.rank is not None:
+        return expand_dims(tensor, -1) if tensor.rank + 1 == values.rank else tensor
+    missing = cast(equal(rank(tensor) + 1, rank(values)) & (rank(tensor) > 0), dtypes.int32)
+    return reshape(tensor, concat([shape(tensor), fill([missing], 1)], 0))
 
 
 def spread(weights: Tensor, values: Tensor) -> Tensor:
@@ -62,4 +69,10 @@ def spread(weights: Tensor, values: Tensor) -> Tensor:
                 f"values.shape={values.shape}. weights.shape={weights.shape}."
             )
             raise _shape_error("broadcast_weights", weights, values, message)
+    if weights.rank != 0 and None in (weights.rank, values.rank):
+        # BroadcastTo checks the sizes, but would spread weights of a lower rank over the last axes.
+        ranks_fit = equal(rank(weights), 0) | equal(rank(weights), rank(values))
+        sizes = ["weights.shape=", shape(weights), "values.shape=", shape(values)]
+        check = Assert(ranks_fit, ["weights can not be broadcast to values.", *sizes])
+        weights = with_dependencies([check], weights)
     return apply("BroadcastTo", weights, shape(values), name="broadcast_weights")

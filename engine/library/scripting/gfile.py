@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 import os
 import shutil
-import stat
 from collections.abc import Iterator
+from stat import S_ISDIR
 from typing import IO, Any, NamedTuple, Self
 
 from engine.core import errors, nest
@@ -24,7 +24,11 @@ def _local(path: Any) -> str:
 
 
 class GFile:
-    """A file that opens at its first use. Text is UTF-8, and line endings stay as they are."""
+    """A file that opens at its first use. Text is UTF-8.
+
+    As in TensorFlow, reading and writing each have their own position, and reading by lines drops
+    carriage returns.
+    """
 
     def __init__(self, name: Any, mode: str = "r") -> None:
         if mode.replace("b", "") not in ("r", "w", "a", "r+", "w+", "a+"):
@@ -32,24 +36,30 @@ class GFile:
         self.name = name
         self.mode = mode
 
-    @functools.cached_property
-    def _file(self) -> IO[bytes]:
-        return open_file(_local(self.name), self.mode.replace("b", "") + "b")
+    def _allows(self, modes: str) -> bool:
+        return any(mode in self.mode for mode in modes)
 
-    def _for(self, use: str, modes: str) -> IO[bytes]:
-        if not set(modes).intersection(self.mode):
-            raise errors.PermissionDeniedError(message=f"File isn't open for {use}")
-        return self._file
+    @functools.cached_property
+    def _reader(self) -> IO[bytes]:
+        if not self._allows("r+"):
+            raise errors.PermissionDeniedError(message="File isn't open for reading")
+        return open_file(_local(self.name), "rb")
+
+    @functools.cached_property
+    def _writer(self) -> IO[bytes]:
+        if not self._allows("wa+"):
+            raise errors.PermissionDeniedError(message="File isn't open for writing")
+        return open_file(_local(self.name), "ab" if "a" in self.mode else "wb")
 
     def _decoded(self, data: bytes) -> Any:
         return data if "b" in self.mode else data.decode()
 
     def read(self, n: int = -1) -> Any:
         """Read `n` bytes, or all that are left. The result is text unless the mode has "b"."""
-        return self._decoded(self._for("reading", "r+").read(n))
+        return self._decoded(self._reader.read(n))
 
     def readline(self) -> Any:
-        return self._decoded(self._for("reading", "r+").readline())
+        return self._decoded(self._reader.readline().replace(b"\r", b""))
 
     def readlines(self) -> list[Any]:
         return list(self)
@@ -57,28 +67,29 @@ class GFile:
     def write(self, file_content: bytes | str) -> None:
         """Write text or bytes, in either mode. The file is opened by the first write."""
         with os_errors(self.name):
-            self._for("writing", "wa+").write(as_bytes(file_content))
+            self._writer.write(as_bytes(file_content))
 
     def size(self) -> int:
         self.flush()
         return Stat(self.name).length
 
     def seek(self, offset: int | None = None, whence: int = 0, position: int | None = None) -> None:
-        self._file.seek(offset or position or 0, whence)
+        self._reader.seek(offset or position or 0, whence)
 
     def seekable(self) -> bool:
         return True
 
     def tell(self) -> int:
-        return self._file.tell()
+        return (self._reader if self._allows("r+") else self._writer).tell()
 
     def flush(self) -> None:
-        if "_file" in vars(self):
-            self._file.flush()
+        if "_writer" in vars(self):
+            self._writer.flush()
 
     def close(self) -> None:
-        if "_file" in vars(self):
-            vars(self).pop("_file").close()
+        for role in ("_reader", "_writer"):
+            if role in vars(self):
+                vars(self).pop(role).close()
 
     __del__ = close
 
@@ -106,7 +117,7 @@ class FileStatistics(NamedTuple):
 def Stat(filename: Any) -> FileStatistics:
     with os_errors(filename):
         found = os.stat(_local(filename))
-    return FileStatistics(found.st_size, found.st_mtime_ns, stat.S_ISDIR(found.st_mode))
+    return FileStatistics(found.st_size, found.st_mtime_ns, S_ISDIR(found.st_mode))
 
 
 def Exists(filename: Any) -> bool:
@@ -178,3 +189,68 @@ def read_file_to_string(filename: Any, binary_mode: bool = False) -> Any:
 def write_string_to_file(filename: Any, file_content: bytes | str) -> None:
     with GFile(filename, "w") as file:
         file.write(file_content)
+
+
+# `tf.io.gfile`, whose parameters have other names
+
+
+def copy(src: Any, dst: Any, overwrite: bool = False) -> None:
+    """Copy a file."""
+    Copy(src, dst, overwrite)
+
+
+def rename(src: Any, dst: Any, overwrite: bool = False) -> None:
+    """Move a file or a folder."""
+    Rename(src, dst, overwrite)
+
+
+def glob(pattern: Any) -> list[str]:
+    """List the paths that match a pattern, or any of a list of patterns."""
+    return Glob(pattern)
+
+
+def walk(
+    top: Any, topdown: bool = True, onerror: Any = None
+) -> Iterator[tuple[str, list[str], list[str]]]:
+    """Go through a tree of folders, as `os.walk` does."""
+    return os.walk(_local(top), topdown, onerror, followlinks=True)
+
+
+def exists(path: Any) -> bool:
+    """Tell whether a file or folder has this path."""
+    return Exists(path)
+
+
+def isdir(path: Any) -> bool:
+    """Tell whether a folder has this path."""
+    return IsDirectory(path)
+
+
+def listdir(path: Any) -> list[str]:
+    """List the names in a folder."""
+    return ListDirectory(path)
+
+
+def makedirs(path: Any) -> None:
+    """Make a folder and any missing parents."""
+    MakeDirs(path)
+
+
+def mkdir(path: Any) -> None:
+    """Make a folder whose parent exists."""
+    MkDir(path)
+
+
+def remove(path: Any) -> None:
+    """Delete a file."""
+    Remove(path)
+
+
+def rmtree(path: Any) -> None:
+    """Delete a folder and all that is in it."""
+    DeleteRecursively(path)
+
+
+def stat(path: Any) -> FileStatistics:
+    """Give the length, time and kind of a file."""
+    return Stat(path)

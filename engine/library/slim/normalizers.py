@@ -100,7 +100,9 @@ def batch_norm(
     as_image = inputs.rank == 2 and fused is not False
     is_older = as_image or zero_debias_moving_mean or updates_collections != GraphKeys.UPDATE_OPS
     options = {f"{name}_initializer": x for name, x in (param_initializers or {}).items()}
-    options.update({f"{name}_regularizer": x for name, x in (param_regularizers or {}).items()})
+    # TensorFlow 1.15 drops the regularizers where neither `tf.layers` nor the fused op serves.
+    if not is_older or (inputs.rank in (2, 4) and fused is not False):
+        options |= {f"{name}_regularizer": x for name, x in (param_regularizers or {}).items()}
     with variable_scope(
         scope, "BatchNorm", [inputs], custom_getter=_statistics_getter, reuse=reuse
     ) as own_scope:

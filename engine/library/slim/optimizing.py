@@ -20,7 +20,11 @@ from engine.core.keys import GraphKeys
 from engine.core.operation import Tensor, TensorLike
 from engine.library import summaries as summary
 from engine.library.training import optimizers
-from engine.library.training.global_step import get_global_step, get_or_create_global_step
+from engine.library.training.global_step import (
+    assert_global_step,
+    get_global_step,
+    get_or_create_global_step,
+)
 from engine.library.training.optimizer import Optimizer, Pairs
 
 USE_DEFAULT = 0  # Slim's mark for an argument that was not given, where None means "none".
@@ -47,13 +51,21 @@ def clip_gradient_norms(gradients_to_variables: Pairs, max_norm: Any) -> Pairs:
 
 
 def multiply_gradients(grads_and_vars: Pairs, gradient_multipliers: Mapping[Any, Any]) -> Pairs:
-    """Scale the gradients of the variables that are keys, as objects or by name."""
-    pairs = []
+    """Scale the gradients of the variables that are keys, as objects or by node name (`w`)."""
+    if not gradient_multipliers:
+        raise ValueError("`gradient_multipliers` is empty.")
     for grad, var in grads_and_vars:
-        keys = [key for key in (var, var.op.name, var.name) if key in gradient_multipliers]
-        if keys:
-            multiply = functools.partial(math.multiply, y=gradient_multipliers[keys[0]])
-            grad = map_values(multiply, grad)
+        if grad is None and (var in gradient_multipliers or var.op.name in gradient_multipliers):
+            raise ValueError(f"Requested multiple of `None` gradient, for {var.op.name}.")
+    return _multiplied(grads_and_vars, gradient_multipliers, lambda var: var.op.name)
+
+
+def _multiplied(given: Pairs, factors: Mapping[Any, Any], name_of: Callable[[Any], str]) -> Pairs:
+    pairs = []
+    for grad, var in given:
+        factor = factors.get(var, factors.get(name_of(var)))
+        if factor is not None:
+            grad = map_values(functools.partial(math.multiply, y=factor), grad)
         pairs.append((grad, var))
     return pairs
 
@@ -85,8 +97,9 @@ def create_train_op(
     """Slim's form of `create_transforming_train_op`."""
 
     def transform(pairs: Any) -> Any:
-        with name_scope("multiply_grads"):
-            pairs = multiply_gradients(pairs, gradient_multipliers or {})
+        if gradient_multipliers:
+            with name_scope("multiply_grads"):
+                pairs = multiply_gradients(pairs, gradient_multipliers)
         if clip_gradient_norm > 0:
             with name_scope("clip_grads"):
                 pairs = clip_gradient_norms(pairs, clip_gradient_norm)
@@ -121,6 +134,10 @@ def create_transforming_train_op(
     """A tensor whose run takes one step, and gives the loss before it."""
     if global_step is USE_DEFAULT:
         global_step = get_or_create_global_step()
+    trainable = get_default_graph().get_collection(GraphKeys.TRAINABLE_VARIABLES)
+    for var in variables_to_train or ():
+        if var not in trainable:
+            raise AssertionError(f"{var} is in `variables_to_train`, but is not trainable.")
     loss = _after_updates(total_loss, update_ops)
     pairs = optimizer.compute_gradients(loss, variables_to_train, gate_gradients=gate_gradients)
     if transform_grads_fn is not None:
@@ -190,8 +207,15 @@ def optimize_loss(
     if not wanted <= {*OPTIMIZER_SUMMARIES}:
         raise ValueError(f"Summaries should be among {OPTIMIZER_SUMMARIES}, not {summaries}.")
     global_step = get_global_step() if global_step is None else global_step
+    if global_step is not None:
+        assert_global_step(global_step)
+    elif learning_rate is not None and learning_rate_decay_fn is not None:
+        raise ValueError("global_step is required for learning_rate_decay_fn.")
     with variable_scope(name, "OptimizeLoss", [loss, global_step]):
-        loss, rate = _after_updates(convert_to_tensor(loss), update_ops), _rate(learning_rate)
+        loss = convert_to_tensor(loss)
+        if loss.rank:
+            raise ValueError(f"Expected scalar shape for {loss.name}, saw shape: {loss.shape}.")
+        loss, rate = _after_updates(loss, update_ops), _rate(learning_rate)
         if rate is not None and learning_rate_decay_fn is not None:
             rate = learning_rate_decay_fn(rate, global_step)
             if "learning_rate" in wanted:
@@ -201,7 +225,8 @@ def optimize_loss(
         if gradient_noise_scale is not None:
             noisy = functools.partial(_noisy, scale=gradient_noise_scale)
             pairs = [(g if g is None else noisy(convert_to_tensor(g)), v) for g, v in pairs]
-        pairs = multiply_gradients(pairs, gradient_multipliers or {})
+        # Unlike slim, this knows a variable by its tensor's name (`w:0`).
+        pairs = _multiplied(pairs, gradient_multipliers or {}, lambda var: var.name)
         _summarize_norm("gradient_norm", pairs, wanted)
         if clip_gradients is not None:
             pairs = _clipped(pairs, clip_gradients)
@@ -222,6 +247,8 @@ def optimize_loss(
 def _clipped(pairs: Pairs, limit: Any) -> Pairs:
     if callable(limit):
         return list(limit(pairs))
+    if not isinstance(limit, float):
+        raise ValueError(f"Unknown type {type(limit)} for clip_gradients: give a float.")
     grads, variables = zip(*pairs)
     return list(zip(clipping.clip_by_global_norm(grads, limit)[0], variables))
 

@@ -63,20 +63,20 @@ from engine.builders.flow.cond import (Assert as Assert, case as case, cond as c
 from engine.builders.flow.functional import (map_fn as map_fn, scan as scan)
 from engine.builders.flow.tensor_arrays import (TensorArray as TensorArray)
 from engine.builders.flow.while_loop import (while_loop as while_loop)
+from engine.builders.linalg.contractions import (einsum as einsum, tensordot as tensordot)
 from engine.builders.linalg.matrices import (cholesky as batch_cholesky,
     matrix_band_part as batch_matrix_band_part, matrix_determinant as batch_matrix_determinant,
     matrix_diag as batch_matrix_diag, matrix_diag_part as batch_matrix_diag_part,
     matrix_inverse as batch_matrix_inverse, matrix_solve as batch_matrix_solve,
     matrix_triangular_solve as batch_matrix_triangular_solve, batch_svd as batch_svd,
     cholesky as cholesky, cholesky_solve as cholesky_solve, diag as diag, diag_part as diag_part,
-    einsum as einsum, eye as eye, matrix_band_part as matrix_band_part,
-    matrix_determinant as matrix_determinant, matrix_diag as matrix_diag,
-    matrix_diag_part as matrix_diag_part, matrix_inverse as matrix_inverse,
-    matrix_set_diag as matrix_set_diag, matrix_solve as matrix_solve,
-    matrix_solve_ls as matrix_solve_ls, matrix_square_root as matrix_square_root,
-    matrix_triangular_solve as matrix_triangular_solve, norm as norm, qr as qr,
-    self_adjoint_eig as self_adjoint_eig, self_adjoint_eigvals as self_adjoint_eigvals, svd as svd,
-    tensordot as tensordot, trace as trace)
+    eye as eye, matrix_band_part as matrix_band_part, matrix_determinant as matrix_determinant,
+    matrix_diag as matrix_diag, matrix_diag_part as matrix_diag_part,
+    matrix_inverse as matrix_inverse, matrix_set_diag as matrix_set_diag,
+    matrix_solve as matrix_solve, matrix_solve_ls as matrix_solve_ls,
+    matrix_square_root as matrix_square_root, matrix_triangular_solve as matrix_triangular_solve,
+    norm as norm, qr as qr, self_adjoint_eig as self_adjoint_eig,
+    self_adjoint_eigvals as self_adjoint_eigvals, svd as svd, trace as trace)
 from engine.builders.linalg.products import (batch_matmul as batch_matmul, cross as cross,
     matmul as matmul)
 from engine.builders.math.clipping import (clip_by_average_norm as clip_by_average_norm,

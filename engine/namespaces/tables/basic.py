@@ -28,7 +28,7 @@ export_module("core.errors", "errors", "python.framework.errors", "python.framew
 export("core.errors", "OpError")
 export("core.values", "as_bytes as_str as_text=as_str", "compat", "python.util.compat")
 export(
-    "core.nest",
+    "library.scripting.nests",
     "assert_same_structure flatten is_nested=is_sequence is_sequence map_structure "
     "pack_sequence_as",
     "nest",

@@ -80,8 +80,7 @@ EXPERIMENTAL = ("data.experimental", "contrib.data")
 export(
     f"{DATASETS}.dataset",
     """Dataset Options get_output_classes get_output_shapes get_output_types
-    make_initializable_iterator=Dataset.make_initializable_iterator
-    make_one_shot_iterator=Dataset.make_one_shot_iterator""",
+    make_initializable_iterator make_one_shot_iterator""",
     *DATA,
 )
 export(f"{DATASETS}.iterators", "Iterator", *DATA, "python.data.ops.iterator_ops")

@@ -16,7 +16,8 @@ export(
     TOP,
     "python.ops.array_ops",
 )
-export("builders.linalg.matrices", "einsum tensordot trace", TOP, "linalg", *MATH_OPS)
+export("builders.linalg.matrices", "trace", TOP, "linalg", *MATH_OPS)
+export("builders.linalg.contractions", "einsum tensordot", TOP, "linalg", *MATH_OPS)
 export(
     "builders.linalg.matrices",
     """LinearOperatorLowerTriangular adjoint band_part=matrix_band_part cholesky cholesky_solve

@@ -28,9 +28,7 @@ export(
 )
 export(
     f"{SCRIPTING}.gfile",
-    """GFile copy=Copy exists=Exists glob=Glob isdir=IsDirectory listdir=ListDirectory
-    makedirs=MakeDirs mkdir=MkDir remove=Remove rename=Rename rmtree=DeleteRecursively stat=Stat
-    walk=Walk""",
+    "GFile copy exists glob isdir listdir makedirs mkdir remove rename rmtree stat walk",
     "io.gfile",
 )
 export(

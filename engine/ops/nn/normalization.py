@@ -167,7 +167,9 @@ def fused_batch_norm_grad(
 
 def _fused_grad_shape(op: Operation) -> list[Shape]:
     sizes, channels = _channels(op, 1, (2, 3, 4))
-    return [shapes.merge(sizes, op.inputs[0].sizes), (channels,), (channels,), (0,), (0,)]
+    # Outside training TensorFlow 1.15 wants `channels` here and 2 wants 0. Both accept unknown.
+    unused = (0,) if op.attrs["is_training"] else (None,)
+    return [shapes.merge(sizes, op.inputs[0].sizes), (channels,), (channels,), unused, unused]
 
 
 def _typed(names: str, type_attr: str) -> str:

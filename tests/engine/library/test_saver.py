@@ -14,6 +14,7 @@ from engine.core import faults
 from engine.formats.checkpoints import slices
 from engine.formats.checkpoints.v1 import write_table_checkpoint
 from engine.formats.checkpoints.v2 import merge_bundles, write_bundle
+from engine.formats.protobuf import protos
 
 
 @pytest.fixture(autouse=True)
@@ -182,9 +183,10 @@ def test_assign_from_checkpoint_fn_can_ignore_missing_variables():
 
 def test_init_from_checkpoint_by_scope_and_by_variable():
     saved(**{"old/w": [1.0], "other": [2.0]})
-    w, b = tf.Variable([0.0], name="new/w"), tf.Variable([0.0], use_resource=True)
+    w, b = tf.get_variable("new/w", initializer=[0.0]), tf.Variable([0.0], use_resource=True)
+    plain = tf.Variable([0.0], name="new/unsaved")  # A scope finds only what get_variable made.
     tf.train.init_from_checkpoint(".", {"old/": "new/", "other": b})
-    assert started().run([w, b]) == [1, 2]
+    assert started().run([w, b, plain]) == [1, 2, 0]
     with pytest.raises(ValueError, match="Tensor absent is not found"):
         tf.train.init_from_checkpoint(".", {"absent": b})
 
@@ -282,3 +284,20 @@ def test_freezing_a_variable_that_is_written_says_so():
         tf.graph_util.convert_variables_to_constants(session, session.graph_def, ["y"])
     with pytest.raises(AssertionError, match="y:0 is not in graph"):
         tf.graph_util.extract_sub_graph(session.graph_def, ["y:0"])
+
+
+def test_a_meta_graph_describes_its_ops_loops_and_conds():
+    def body(i):
+        return tf.cond(i < 1, lambda: i + step, lambda: i + 2)
+
+    step = tf.constant(1, name="step")
+    tf.while_loop(lambda i: i < 2, body, [0])
+    meta = tf.train.export_meta_graph()
+    listed = {op.name: op for op in meta.meta_info_def.stripped_op_list.op}
+    assert listed.keys() == {node.op for node in meta.graph_def.node}
+    assert [arg.name for arg in listed["Switch"].input_arg] == ["data", "pred"]
+    (stored,) = meta.collection_def["while_context"].bytes_list.value
+    loop = protos.WhileContextDef.FromString(stored)
+    assert loop.loop_exit_names == ["while/Exit:0"]
+    assert "step:0" in loop.values_def.external_values
+    assert [inner.cond_ctxt.branch for inner in loop.nested_contexts] == [1, 0]

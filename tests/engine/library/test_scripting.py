@@ -46,7 +46,7 @@ def test_gfile(tmp_path):
     with gfile.GFile(f"{folder}/x.txt", "w") as file:
         file.write("é\r\n")
         file.write(b"two")
-    assert gfile.Open(f"{folder}/x.txt").readlines() == ["é\r\n", "two"]
+    assert gfile.Open(f"{folder}/x.txt").readlines() == ["é\n", "two"]
     assert gfile.FastGFile(f"{folder}/x.txt", "rb").read(2) == "é".encode()
     assert gfile.GFile(f"{folder}/x.txt").size() == 7
     gfile.Copy(f"{folder}/x.txt", f"{folder}/y.txt")

@@ -19,7 +19,8 @@ def test_the_0x_names_write_a_log(tmp_path):
         with pytest.raises(TypeError, match="run it first"):
             writer.add_summary(merged)
     [path] = (tmp_path / "log").iterdir()
-    _, graph, ours, own, metadata = tf.train.summary_iterator(path)
+    _, graph, meta, ours, own, metadata = tf.train.summary_iterator(path)
+    assert tf.MetaGraphDef.FromString(meta.meta_graph_def).graph_def.node[-1].name == merged.op.name
     assert tf.GraphDef.FromString(graph.graph_def).node[-1].name == merged.op.name
     assert {value.tag: value.simple_value for value in ours.summary.value} == {
         "a": 1,

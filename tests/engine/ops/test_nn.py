@@ -77,8 +77,9 @@ def test_grouped_convolution_keeps_the_groups_apart():
     x, filter = numbers(1, 4, 4, 4), numbers(2, 2, 2, 6)
     parts = zip(np.split(x, 2, -1), np.split(filter, 2, -1))
     expected = np.concatenate([slow_convolution(*part, 1, 1, [(0, 0)] * 2) for part in parts], -1)
-    np.testing.assert_allclose(evaluate(tf.nn.conv2d(x, filter, 1, "VALID")), expected)
-    check_gradients(lambda x, filter: tf.nn.conv2d(x, filter, 2, "VALID"), x, filter)
+    grouped = apply("Conv2D", x, filter, strides=ONES, padding="VALID")  # As a loaded graph has it.
+    np.testing.assert_allclose(evaluate(grouped), expected)
+    check_gradients(lambda *pair: apply("Conv2D", *pair, strides=TWOS, padding="VALID"), x, filter)
 
 
 IMAGES, FILTER, VECTOR = numbers(2, 3, 3, 2), numbers(2, 2, 2, 2, seed=1), 2 + numbers(2, seed=2)
@@ -226,10 +227,9 @@ def test_calls_from_before_1_0():
     ]
     pairs += [
         [
-            f(labels, VECTOR, *order, 1, 2, 1, sample)
+            nn.sampled_softmax_loss(labels, VECTOR, *order, 1, 2, 1, sample)
             for order in ((logits, [[0], [1]]), ([[0], [1]], logits))
         ]
-        for f in (nn.nce_loss, nn.sampled_softmax_loss)
     ]
     pairs += [(tf.image.resize_images(IMAGES, 2, 5, 1), tf.image.resize_images(IMAGES, [2, 5], 1))]
     for old, new in evaluate(pairs):

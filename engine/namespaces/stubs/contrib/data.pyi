@@ -4,7 +4,9 @@
 from typing import Any
 from engine.library.datasets.dataset import (AUTOTUNE as AUTOTUNE, Dataset as Dataset,
     Options as Options, get_output_classes as get_output_classes,
-    get_output_shapes as get_output_shapes, get_output_types as get_output_types)
+    get_output_shapes as get_output_shapes, get_output_types as get_output_types,
+    make_initializable_iterator as make_initializable_iterator,
+    make_one_shot_iterator as make_one_shot_iterator)
 from engine.library.datasets.files import (CsvDataset as CsvDataset,
     FixedLengthRecordDataset as FixedLengthRecordDataset, TFRecordDataset as TFRecordDataset,
     TextLineDataset as TextLineDataset)
@@ -21,8 +23,6 @@ from engine.library.datasets.transformations import (Counter as Counter,
     scan as scan, shuffle_and_repeat as shuffle_and_repeat,
     sliding_window_batch as sliding_window_batch, take_while as take_while, unbatch as unbatch,
     unique as unique)
-make_initializable_iterator: Any
-make_one_shot_iterator: Any
 __all__ = ["AUTOTUNE", "Counter", "CsvDataset", "Dataset", "FixedLengthRecordDataset", "Iterator",
     "Options", "RandomDataset", "TFRecordDataset", "TextLineDataset", "batch_and_drop_remainder",
     "bucket_by_sequence_length", "choose_from_datasets", "enumerate_dataset", "get_output_classes",
