@@ -121,6 +121,7 @@ def case_arrays(tf):
         axes_without_a_list=lambda: tf.reduce_sum(tf.ones([2, 2]), 0, 1),
         shape_without_a_list=lambda: tf.reshape(tf.ones([2, 2]), -1),
         size_by_true_division=lambda: tf.reshape(tf.ones([4]), [tf.size(tf.ones([4])) / 2, -1]),
+        zeros_by_true_division=lambda: tf.zeros([2, tf.size(tf.ones([4])) / 2]),
         integer_normal=lambda: tf.distributions.Normal(0, 1).sample(),
     )
 
@@ -152,6 +153,7 @@ def case_variables_and_training(tf):
         other_dtype=lambda: tf.get_variable("w", dtype=tf.float32, initializer=np.zeros(2)),
         lone_variable=lambda: tf.train.ExponentialMovingAverage(0.9).apply(tf.Variable([1.0])),
         listed_twice=lambda: tf.train.Saver([tf.Variable(1.0)] * 2),
+        resource_twice=lambda: tf.train.Saver([tf.Variable(1.0, use_resource=True)] * 2),
         one_new_folder=lambda: saved("a/model"),
         two_new_folders=lambda: saved("a/b/model"),
         monitored_session=lambda: saved("model", tf.train.MonitoredSession),

@@ -113,7 +113,7 @@ def _uniform(number: int, shape: Any, dtype: DType, scope: str) -> Tensor:
             return constant(value, dtype, sizes, name=scope)
         shape = convert_to_tensor(TensorShape(sizes), name="shape_as_tensor")
     elif not isinstance(shape, TensorLike):
-        shape = convert_to_tensor(shape)
+        shape = convert_to_tensor(shape, int32)
     if shape.as_graph_element().rank == 0:
         shape = reshape(shape, [-1])
     return fill(shape, constant(value, dtype), scope)
@@ -160,7 +160,7 @@ def reshape(tensor: Operand, shape: Operand, name: str | None = None) -> Tensor:
 
     Elements keep their row-major order, so this never swaps axes: `transpose` does.
     """
-    if isinstance(shape, int):
+    if isinstance(shape, (int, np.integer, Dimension)):
         raise ValueError(f"Shape must be rank 1 but is rank 0 for 'Reshape': write [{shape}].")
     return apply("Reshape", tensor, shape, name=name)
 

@@ -174,9 +174,7 @@ class Saver:
         folder = os.path.abspath(os.path.dirname(prefix))
         no_folder = ValueError(f"Parent directory of {prefix} doesn't exist, can't save.")
         # TensorFlow makes the last folder of the path, but none above it.
-        if not (
-            self._settings.sharded or "://" in prefix or os.path.isdir(os.path.dirname(folder))
-        ):
+        if not ("://" in prefix or os.path.isdir(os.path.dirname(folder))):
             raise no_folder
         feed = {self.saver_def.filename_tensor_name: prefix}
         try:
@@ -340,11 +338,7 @@ def _entries(var_list: Any) -> tuple[list[_Entry], list[Any]]:
         entry = _Entry(
             key, stored_variables.slice_spec(variable), stored_variables.storage_of(variable)
         )
-        known = entries.setdefault((key, entry.spec), entry)
-        # TensorFlow lets a resource variable be listed twice, but no other.
-        if known is not entry and (
-            known.storage is not entry.storage or entry.storage.dtype.is_ref
-        ):
+        if entries.setdefault((key, entry.spec), entry) is not entry:
             raise ValueError(f"At least two variables have the same name: {key}")
     keys: dict[Tensor, str] = {}
     for entry in entries.values():
