@@ -404,6 +404,7 @@ class _Scoped:
 
 
 def _shape_error(op: Operation, error: ShapeError) -> ValueError:
+    op.origin = provenance.capture()
     sizes = tuple(tensor.sizes for tensor in op.inputs)
     message = (
         f"{error} for {op.name!r} (op: {op.type!r}) with input shapes: "

@@ -54,6 +54,11 @@ BATCH_READS = OpKind(ITERATOR_READS, "QueueDequeue*")
 PIPELINE_READS = OpKind(BATCH_READS, "ReaderRead*")
 CONTAINER_READS = OpKind(BATCH_READS, "TensorArrayRead*")
 ENQUEUES = OpKind("QueueEnqueue*")
+STACKING_READS = OpKind("QueueDequeueMany* QueueDequeueUpTo* TensorArrayGather*")
+CONTAINER_WRITES = OpKind(ENQUEUES, "TensorArrayWrite* TensorArrayScatter*")
+UNSTACKING_WRITES = OpKind("QueueEnqueueMany* TensorArrayScatter*")
+DATASETS = OpKind("*Dataset*")
+MAPPING_DATASETS = OpKind("MapDataset ParallelMapDataset*")
 DATASETS_OF_TENSORS = OpKind("TensorDataset TensorSliceDataset")
 BATCHING_DATASETS = OpKind("*BatchDataset*")
 PICTURE_DECODERS = OpKind("DecodeJpeg DecodePng DecodeImage DecodeAndCropJpeg")
@@ -100,6 +105,7 @@ LOOP_PLUMBING = OpKind(op_types.SWITCH, op_types.ENTER, op_types.NEXT_ITERATION,
 
 READS = OpKind("Identity ReadVariableOp")
 ALIASES = OpKind(READS, op_types.ENTER, op_types.SWITCH)  # The same value as the first input.
+MERGES = op_types.MERGE
 FORWARDS = OpKind(op_types.ROUTING, "Identity RefIdentity LoopCond")  # The same as some input.
 CARRIES = OpKind(FORWARDS, CONTAINERS, "Snapshot")  # A picture draws an edge straight through.
 # Nobody wants to step to these.
@@ -118,6 +124,9 @@ KEEPS_STRINGS = OpKind(
 KEEPS_SHAPE = OpKind(
     "Identity Cast Add AddV2 Sub Mul Div RealDiv Neg Maximum Minimum Relu Relu6 BiasAdd",
     "StopGradient FusedBatchNorm FusedBatchNormV? QuantizeV2 Dequantize FakeQuant* Switch Merge",
+)
+CHANGES_SHAPE = OpKind(
+    "Reshape Squeeze ExpandDims Transpose OneHot ArgMax Sum Mean Max Tile Pad *Pool StridedSlice"
 )
 KEEPS_CHANNELS = OpKind("Pad PadV2 MirrorPad Resize* MaxPool AvgPool SpaceToBatchND")
 # What labels and predictions go through on their way into a loss.
@@ -138,6 +147,7 @@ DIFFERENCES = OpKind("Sub SquaredDifference Equal NotEqual")
 REDUCTIONS = OpKind("Sum Mean Max Min Prod L2Loss")
 NARROWING = OpKind(REDUCTIONS, "StridedSlice")
 STEPS = OpKind("Round Rint Floor Ceil FloorDiv StopGradient")  # These have no slope.
+CHOOSERS = OpKind("Multinomial StatelessMultinomial ArgMax ArgMin TopK*")
 SELECTS = OpKind("Select SelectV2")
 FINITE_TESTS = OpKind("IsFinite IsNan IsInf")
 CONCATS = OpKind("Concat ConcatV2")

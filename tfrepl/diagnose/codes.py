@@ -85,7 +85,7 @@ _declare(
     "Types, shapes and values",
     """
     dtype-mismatch (error)
-    Operands that must agree have different dtypes. The first location is where the odd one
+    Operands that must agree have different dtypes. Each is followed to where it
     arose: NumPy's float64, an integer literal, `argmax`, `tf.shape`, or `/` on integers.
     Fix: Change the dtype at its origin, or cast.
 
@@ -95,7 +95,7 @@ _declare(
 
     shape-mismatch (error)
     The shapes of an op's inputs do not fit, while building or running. Each size is followed to
-    the weight, constant, feed or reshape that brought it in.
+    the number, the axis or the array that it comes from.
     Fix: Use the right size, or take it from `tf.shape`.
 
     index-out-of-range (error)
@@ -140,6 +140,10 @@ _declare(
 _declare(
     "Graphs, names and sessions",
     """
+    graph-finalized (error)
+    A node is added after `finalize`, a `Supervisor` or a monitored session has closed the graph.
+    Fix: Build everything first, and only fetch inside the loop.
+
     wrong-graph (error)
     An operand, a fetch or a feed key belongs to another graph, having been made outside
     `as_default()` or before `reset_default_graph()`.
@@ -235,9 +239,14 @@ _declare(
     model may not run. `check` makes it a note if the likely outputs do not need that op.
     Fix: Feed the op's output, or fetch something before it.
 
+    call-refused (error)
+    A function refuses its arguments while the graph is built: None or a float in a shape, a rank
+    that a layer cannot take, an empty list of variables, an iterator that is used up.
+    Fix: Look at the marked lines, which made those arguments.
+
     op-failed (error)
-    An op failed for a reason that no rule knows. The op, its line and its operands are shown, and
-    no cause is claimed.
+    An op failed for a reason that no rule knows. The op, its operands and the lines that made
+    them are shown, and no cause is claimed.
     Fix: Stop at the op with `debug`, and look at its inputs.
     """,
 )

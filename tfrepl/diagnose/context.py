@@ -43,13 +43,15 @@ class Context:
         run: Run | None = None,
         error: BaseException | None = None,
     ) -> None:
+        calls = list(calls)
+        self.stack = [Site(frame.f_code, at) for frame, at in calls]  # The libraries' calls too.
         users = [pair for pair in calls if provenance.is_users_file(pair[0].f_code.co_filename)]
         self.sites = frames.up_to_top_level([Site(frame.f_code, at) for frame, at in users])
         self.run = run
         self.error = error
         self.failure = Failure.of(error)
-        self._frames = [frame for frame, _ in users]
-        self._namespace = namespace or {}
+        self.frames = [frame for frame, _ in users]
+        self.namespace = namespace or {}
         self._paths: dict[Operation, list[Operation]] = {}
 
     @classmethod
@@ -68,9 +70,9 @@ class Context:
 
     @functools.cached_property
     def names(self) -> PythonNames:
-        scopes = [frame.f_locals for frame in self._frames[:20]]
-        scopes += [frame.f_globals for frame in self._frames]
-        unique = {id(scope): scope for scope in (*scopes, self._namespace)}
+        scopes = [frame.f_locals for frame in self.frames[:20]]
+        scopes += [frame.f_globals for frame in self.frames]
+        unique = {id(scope): scope for scope in (*scopes, self.namespace)}
         return PythonNames(*unique.values())
 
     def name(self, node: Any) -> str:
@@ -140,7 +142,7 @@ class Context:
             return "from the file"
         if (label := syntax.cell_label(site.file)).startswith("<"):
             return label
-        is_here = site.file == (self.site.file if self.site else self._namespace.get("__file__"))
+        is_here = site.file == (self.site.file if self.site else self.namespace.get("__file__"))
         return f"line {site.line}" if is_here else f"{os.path.basename(site.file)}:{site.line}"
 
     # The run

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from engine.core.operation import Operation, Tensor
 from engine.runtime.session import Run, Session
@@ -12,6 +12,13 @@ from tfrepl.analysis.nodes import node_name
 from tfrepl.source.edits import Edit
 from tfrepl.source.syntax import Location
 
+if TYPE_CHECKING:
+    from tfrepl.diagnose.provenance.leads import Suspect
+
+CANDIDATES = (
+    "The marked lines are candidates, the likeliest first. `tfrepl fix` can decide, by trying "
+    "repairs."
+)
 Severity = Literal["error", "warning", "note"]
 
 
@@ -54,6 +61,7 @@ class Diagnosis:
         nodes: Sequence[Operation] = (),
         path: Sequence[Operation] = (),
         severity: Severity = "error",
+        is_certain: bool = True,
     ) -> None:
         self.code = code
         self.summary = summary
@@ -66,14 +74,20 @@ class Diagnosis:
         self.route: list[str] = []  # The same, in the user's names.
         self.raised = ""  # The error's class and first line.
         self.run: Run | None = None  # What the remedies apply to.
+        self.is_certain = is_certain  # Otherwise the locations are candidates, the likeliest first.
+        self.suspects: Sequence[Suspect] = ()  # All that provenance found, for the repair search.
+
+    def paragraphs(self) -> list[str]:
+        return self.explanation if self.is_certain else [*self.explanation, CANDIDATES]
 
     def as_data(self) -> dict[str, Any]:
         """The form that reports, `--json` and `tfrepl.explain` give."""
-        paragraphs = [" → ".join(self.route), *self.explanation, self.raised]
+        paragraphs = [" → ".join(self.route), *self.paragraphs(), self.raised]
         return {
             "code": self.code,
             "severity": self.severity,
             "summary": self.summary,
+            "certain": self.is_certain,
             "explanation": "\n".join(filter(None, paragraphs)),
             "nodes": [node_name(op) for op in self.nodes],
             "locations": [

@@ -112,7 +112,7 @@ def optimizer_of(op: Operation) -> str:
     return "The optimizer" if name == base else name
 
 
-def _frames_under(error: BaseException | None) -> list[FrameType]:
+def under(error: BaseException | None) -> list[FrameType]:
     """The engine's frames under the innermost line of the user's, outermost first."""
     trace = error.__traceback__ if error else None
     frames = [frame for frame, _ in traceback.walk_tb(trace)][::-1]
@@ -129,18 +129,18 @@ def _arguments(frame: FrameType) -> list[Any]:
 
 def given_to_engine(error: BaseException | None) -> list[Any]:
     """The arguments of the call of the engine that the user's line made."""
-    return next(map(_arguments, _frames_under(error)), [])
+    return next(map(_arguments, under(error)), [])
 
 
 def _at_work(error: BaseException | None, *classes: type) -> Any:
-    receivers = (each for frame in _frames_under(error) for each in _arguments(frame)[:1])
+    receivers = (each for frame in under(error) for each in _arguments(frame)[:1])
     return next((each for each in receivers if isinstance(each, classes)), None)
 
 
-def is_in_saver(error: BaseException | None) -> bool:
+def saver_at_work(error: BaseException | None) -> Any:
     from engine.library.saving.saver import Saver
 
-    return _at_work(error, Saver) is not None
+    return _at_work(error, Saver)
 
 
 def slot_maker(error: BaseException | None) -> object:
@@ -155,6 +155,6 @@ def layer_input(error: BaseException | None) -> Tensor | None:
     """The tensor on which the innermost layer was being called."""
     from engine.library.layers.base import Layer
 
-    calls = (_arguments(frame) for frame in reversed(_frames_under(error)))
+    calls = (_arguments(frame) for frame in reversed(under(error)))
     given = (each[1] for each in calls if len(each) > 1 and isinstance(each[0], Layer))
     return next((each for each in given if isinstance(each, Tensor)), None)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from engine.core.operation import Tensor
+from engine.ops.support.stand_ins import Known
 from engine.runtime.session import Run
 from tfrepl.debugger.history import history
 from tfrepl.debugger.stepping import Executed
@@ -33,5 +34,24 @@ def real_shapes(run: Run | None) -> dict[Tensor, tuple[int, ...]]:
             if isinstance(value, np.ndarray | np.generic):
                 found[tensor] = value.shape
 
+    replay(run, see)
+    return found
+
+
+def real_operands(run: Run | None) -> dict[Tensor, Known]:
+    """What each tensor was in the run, as far as it got. Only small values are kept."""
+    found: dict[Tensor, Known] = {}
+
+    def note(tensors: Iterable[Tensor], values: Iterable[object]) -> None:
+        for tensor, value in zip(tensors, values):
+            if isinstance(value, np.ndarray | np.generic):
+                found[tensor] = Known(value.shape, np.array(value) if value.size <= 64 else None)
+
+    def see(executed: Executed) -> None:
+        note(executed.op.inputs, executed.operands)
+        note(executed.op.outputs, executed.outputs)
+
+    if run is not None:
+        note(run.given, run.feeds)
     replay(run, see)
     return found

@@ -57,7 +57,7 @@ def _diagnosis(result: Diagnosis, screen: Screen) -> Iterator[Block]:
     sections: list[Sequence[Block]] = [
         list(_locations(result.locations, style, screen)),
         [Paragraph(Span(" → ".join(result.route), "spec"), "  ")] * bool(result.route),
-        [Paragraph(with_code(text), "  ") for text in result.explanation],
+        [Paragraph(with_code(text), "  ") for text in result.paragraphs()],
         [block for pair in enumerate(result.fixes, 1) for block in _fix(*pair, screen)],
         [Paragraph(Span(result.raised, "faint"), "  ")] * bool(result.raised),
     ]

@@ -75,6 +75,10 @@ class Definitions:
         stores = self.project.stores("." + name)
         stores += [each for each in self.project.stores(name) if _is_class_member(each)]
         stores = [each for each in stores if _may_set(each, classes)]
+        if not classes and _name(use.node.value) == "self":
+            stores = [
+                each for each in stores if _may_set(each, _classes_around(use), True)
+            ] or stores
         scope = use.scope
         here = [e.node for e in stores if e.file == use.file and scope and e.scope is scope]
         here = [each for each in here if ast.unparse(each) == ast.unparse(use.node)]
@@ -140,6 +144,32 @@ class Definitions:
         if name == "__init__" and isinstance(function.parent, ast.ClassDef):
             name = function.parent.name
         return self.project.calls(name) if name else []
+
+    def of_callee(self, call: Use) -> list[Use]:
+        """The user's functions that a call may run."""
+        function = call.at(call.node.func)
+        if isinstance(function.node, ast.Name):
+            found = [each.value for each in self.of_name(function) if each.value]
+        elif isinstance(function.node, ast.Attribute):
+            found = self.project.stores(function.node.attr)
+        else:
+            return []
+        return [each for each in found if isinstance(each.node, FUNCTIONS)]
+
+    def readers(self, target: Use) -> list[Use]:
+        """Where the value that a name or an attribute is given here may be read."""
+        node = target.node
+        if isinstance(node, ast.Attribute):
+            return self.project.reads("." + node.attr)
+        name = getattr(node, "id", None) or getattr(node, "arg", "")
+        own = (Use(target.file, each) for each in target.module.reads.get(name, ()))
+        found = [e for e in own if any(d.target.node is node for d in self.of_name(e))]
+        if _is_class_member(target):
+            return found + self.project.reads("." + name)
+        if _owner(target) is None:
+            others = self.project.reads(name) + self.project.reads("." + name)
+            found += [each for each in others if self.project.imports(each.file, target.file)]
+        return found
 
     def changes(self, use: Use) -> list[Use]:
         """What changes an object in place: calls such as `rows.append(…)`, and `rows[i] = …`."""
@@ -244,13 +274,17 @@ def _is_class_member(store: Use) -> bool:
     return isinstance(_owner(store), ast.ClassDef)
 
 
-def _may_set(store: Use, classes: frozenset[str]) -> bool:
+def _may_set(store: Use, classes: frozenset[str], only_inside: bool = False) -> bool:
     """Whether a store can be for an object of these classes. `other.x = …` can be for any."""
-    receiver = getattr(store.node, "value", None)
-    if not classes or (isinstance(store.node, ast.Attribute) and _name(receiver) != "self"):
+    is_outside = isinstance(store.node, ast.Attribute) and _name(store.node.value) != "self"
+    if not only_inside and (not classes or is_outside):
         return True
-    outer = (each for each in store.module.ancestors(store.node) if isinstance(each, ast.ClassDef))
-    return any(each.name in classes for each in outer)
+    return not classes.isdisjoint(_classes_around(store))
+
+
+def _classes_around(use: Use) -> frozenset[str]:
+    outer = use.module.ancestors(use.node)
+    return frozenset(each.name for each in outer if isinstance(each, ast.ClassDef))
 
 
 def _name(node: Any) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import linecache
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -60,6 +61,14 @@ class Project:
             for read in reads
             if isinstance(read.parent, ast.Call) and read.parent.func is read.node
         ]
+
+    def imports(self, file: str, other: str) -> bool:
+        """Whether the names at the top of `other` may be known in `file`."""
+        if file in self.cells or other in self.cells:
+            return file != other and file in self.cells and other in self.cells
+        stem = os.path.splitext(os.path.basename(other.removesuffix(os.sep + "__init__.py")))[0]
+        pattern = rf"^\s*(from|import)\b.*\b{re.escape(stem)}\b"
+        return file != other and bool(re.search(pattern, self.text(file), re.MULTILINE))
 
     def file_of_module(self, name: str) -> str | None:
         """The user's file that a dotted or relative module name ends in."""

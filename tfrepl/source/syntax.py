@@ -58,16 +58,16 @@ class SourceExpr(NamedTuple):
         """Its line with `template` in its place, in which `{}` stands for the expression itself."""
         before, itself, after = template.partition("{}")
         if itself:
-            return self._edit(edits.wrapping(self.node, before, after))
-        return self._edit(edits.replacing(self.node, template))
+            return self.edit(edits.wrapping(self.node, before, after))
+        return self.edit(edits.replacing(self.node, template))
 
     def with_keyword(self, keyword: str, value: str) -> Edit | None:
         """A call's line, with a keyword argument set."""
         if not isinstance(self.node, ast.Call):
             return None
-        return self._edit(edits.with_keyword(self.node, keyword, value))
+        return self.edit(edits.with_keyword(self.node, keyword, value))
 
-    def _edit(self, splices: list[edits.Splice]) -> Edit | None:
+    def edit(self, splices: list[edits.Splice]) -> Edit | None:
         made = edits.edits_of(self.file, splices)
         return made[0]._replace(file=cell_label(self.file)) if len(made) == 1 else None
 
@@ -78,12 +78,12 @@ class Module:
     def __init__(self, text: str) -> None:
         self.by_span: dict[tuple[int | None, ...], ast.AST] = {}
         self.parents: dict[ast.AST, ast.AST] = {}
-        self.stores: dict[str, list[Any]] = {}  # By their text, which may be `table['key']`.
         # These two go by a name, or by `.name` for an attribute of any object.
         self.bound: dict[str, list[Any]] = {}
         self.reads: dict[str, list[Any]] = {}
         self.calls: list[ast.Call] = []
         self.declared_global: dict[Any, list[str]] = {}
+        self._locals: dict[ast.AST, list[str]] = {}
         try:
             with warnings.catch_warnings(action="ignore"):  # Python has given them already.
                 self.tree = ast.parse(text)
@@ -98,16 +98,14 @@ class Module:
                 self.by_span.setdefault(span_of(node)[1::2], node)
                 self.calls.append(node)
             self._index_name(node)
-            if isinstance(node, ast.arg):
-                self.stores.setdefault(node.arg, []).append(node)
-            elif isinstance(getattr(node, "ctx", None), ast.Store):
-                self.stores.setdefault(name_key(ast.unparse(node)), []).append(node)
 
     def _index_name(self, node: ast.AST) -> None:
         if isinstance(node, ast.Name | ast.Attribute):
             key = node.id if isinstance(node, ast.Name) else "." + node.attr
             index = self.bound if isinstance(node.ctx, ast.Store) else self.reads
             index.setdefault(key, []).append(node)
+            if isinstance(self.parents.get(node), ast.AugAssign) and index is self.bound:
+                self.reads.setdefault(key, []).append(node)
         elif isinstance(node, ast.arg):
             self.bound.setdefault(node.arg, []).append(node)
         elif isinstance(node, ast.alias):
@@ -121,6 +119,16 @@ class Module:
         while node in self.parents:
             node = self.parents[node]
             yield node
+
+    def locals_of(self, function: ast.AST) -> list[str]:
+        if function not in self._locals:
+            inner = list(ast.walk(function))
+            stores = [e for e in inner if isinstance(getattr(e, "ctx", None), ast.Store)]
+            names = [each.id for each in stores if isinstance(each, ast.Name)]
+            names += [each.arg for each in inner if isinstance(each, ast.arg)]
+            outer = self.declared_global.get(function, ())
+            self._locals[function] = [name for name in names if name not in outer]
+        return self._locals[function]
 
     def scope_of(self, node: ast.AST) -> ast.AST | None:
         return next((each for each in self.ancestors(node) if isinstance(each, _FUNCTIONS)), None)

@@ -43,6 +43,13 @@ class Use(NamedTuple):
         """The function that it is in, or None at the top level."""
         return self.module.scope_of(self.node)
 
+    def functions(self) -> Iterator[Any]:
+        """The functions around it, innermost first."""
+        scope = self.scope
+        while scope is not None:
+            yield scope
+            scope = self.module.scope_of(scope)
+
     @property
     def parent(self) -> Any:
         return self.module.parents.get(self.node)

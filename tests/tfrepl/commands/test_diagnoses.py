@@ -91,7 +91,7 @@ def test_fix_refuses_what_it_cannot_do():
     shell = Transcript("a = tf.constant(np.ones(2))")
     assert "nothing to fix" in shell.failure("fix")
     edit = first(shell, "a * tf.ones(2)")["fixes"][0]["edit"]
-    assert edit["new"] == "a = tf.constant(np.ones(2), dtype=tf.float32)"
+    assert edit["new"] == "a = tf.constant(np.ones(2).astype('float32'))"
     assert "change to your source" in shell.failure("fix")
     assert "no fix 9" in shell.failure("fix 9")
 

@@ -76,5 +76,5 @@ def test_every_code_has_a_screen():
 
 def test_the_manual_lists_the_codes_as_they_are():
     page = (Path(__file__).parents[3] / "docs" / "diagnoses.md").read_text(encoding="utf-8")
-    advice = "Replace the end of the page with what `python -m tfrepl.commands.explaining` prints."
+    advice = "Replace the end of the page with what `python -m tfrepl.commands.diagnoses` prints."
     assert page.endswith(codes_section()), advice

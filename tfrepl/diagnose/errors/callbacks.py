@@ -12,7 +12,7 @@ from engine.core.operation import Operation, Tensor, TensorLike
 from tfrepl.analysis import op_kinds
 from tfrepl.analysis.nodes import reach
 from tfrepl.analysis.phrases import plural
-from tfrepl.diagnose import origins
+from tfrepl.diagnose import engine_calls, origins
 from tfrepl.diagnose.context import Context, call_of, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix
 from tfrepl.diagnose.registry import rule
@@ -44,7 +44,11 @@ _USES = {
 
 
 @rule(TensorAsPythonValue)
-def tensor_as_python_value(fault: TensorAsPythonValue, context: Context) -> Diagnosis:
+def tensor_as_python_value(fault: TensorAsPythonValue, context: Context) -> Diagnosis | None:
+    if context.run is not None or (
+        fault.use == "iteration" and len(engine_calls.under(context.error)) > 4
+    ):
+        return None  # The library asked, and not the user's Python.
     op = fault.tensor.as_graph_element().op
     question, advice = _USES[fault.use]
     subject = context.ref(fault.tensor)

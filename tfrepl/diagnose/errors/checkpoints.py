@@ -7,14 +7,18 @@ import os
 import re
 from collections.abc import Mapping
 
-from engine.core.faults import CheckpointKeyMissing, CheckpointNotFound, CheckpointShapeMismatch
+from engine.core.faults import CheckpointKeyMissing, CheckpointNotFound
 from tfrepl.analysis.spelling import closest
 from tfrepl.diagnose import engine_calls
 from tfrepl.diagnose.context import Context
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix
+from tfrepl.diagnose.provenance import conflicts
+from tfrepl.diagnose.provenance.inquiry import Inquiry
+from tfrepl.diagnose.provenance.trail import trail
 from tfrepl.diagnose.registry import rule
-from tfrepl.diagnose.wording import agree, listing, quoted, shape_of, shape_text
-from tfrepl.source import assignments, syntax
+from tfrepl.diagnose.wording import agree, listing, quoted
+from tfrepl.source import syntax
+from tfrepl.source.uses import Use
 
 _MAX_FOLDERS = 60
 _MAX_DEPTH = 3
@@ -24,21 +28,23 @@ _FILE_SUFFIX = re.compile(r"\.(index|meta|data-\d+-of-\d+)$")
 
 @rule(CheckpointNotFound)
 def checkpoint_not_found(fault: CheckpointNotFound, context: Context) -> Diagnosis:
-    call = syntax.expression_at(context.site)
-    given = call and call.argument(call.callee == "restore", "save_path")
-    return _not_found(
-        fault.path, assignments.trail(given, context.sites[1:])[-1] if given else None, context
-    )
+    inquiry = Inquiry(context)
+    given = inquiry.here and inquiry.here.argument(inquiry.here.callee == "restore", "save_path")
+    return _not_found(fault.path, given and _source(inquiry, given), context)
+
+
+def _source(inquiry: Inquiry, use: Use) -> syntax.SourceExpr:
+    return syntax.SourceExpr(*trail(inquiry, use)[-1][:2])
 
 
 @rule(AttributeError)
 def no_checkpoint_state(error: AttributeError, context: Context) -> Diagnosis | None:
     """`get_checkpoint_state` gives None where `latest_checkpoint` does."""
-    piece = syntax.expression_at(context.site)
-    if piece is None or error.obj is not None or error.name != "model_checkpoint_path":
+    if error.obj is not None or error.name != "model_checkpoint_path":
         return None
-    state = syntax.SourceExpr(piece.file, piece.node.value)
-    return _not_found(None, assignments.trail(state, context.sites[1:])[-1], context)
+    inquiry = Inquiry(context)
+    read = inquiry.here
+    return read and _not_found(None, _source(inquiry, read.at(read.node.value)), context)
 
 
 def _folder_given(search: syntax.SourceExpr | None, context: Context) -> str:
@@ -54,7 +60,7 @@ def _not_found(path: str | None, origin: syntax.SourceExpr | None, context: Cont
     searched = _folder_given(origin, context) if path is None else ""
     nearby = _checkpoints_near(path or searched)
     wants_graph = bool(
-        path and path.endswith(".meta") and not engine_calls.is_in_saver(context.error)
+        path and path.endswith(".meta") and not engine_calls.saver_at_work(context.error)
     )
     if path is None:
         summary = "the path to restore is None"
@@ -132,10 +138,18 @@ def checkpoint_key_missing(fault: CheckpointKeyMissing, context: Context) -> Dia
         why = f"{optimizer or 'The model'} has variables that the saved graph did not have."
         advice = ""
     pairs = [f"`{key}` (saved: `{near}`)" if near else f"`{key}`" for key, near in matches.items()]
+    inquiry = Inquiry(context)
+    unmatched = inquiry.follow(conflicts.of_savers_list(inquiry)).ranked()[:1]
     return Diagnosis(
         "checkpoint-key-missing",
         f"{quoted(keys, 3)} {agree(len(keys), 'is', 'are')} not in the checkpoint `{fault.path}`",
-        locations=[context.made(variable, "not saved"), context.caller(variable), context.here()],
+        locations=[
+            *(each.use.location(each.label) for each in unmatched),
+            context.made(variable, "not saved"),
+            context.caller(variable),
+            context.here(),
+        ],
+        is_certain=False,
         explanation=[
             f"Missing: {listing(pairs)}." if match else f"It holds {quoted(fault.saved, 8)}.",
             why,
@@ -156,24 +170,3 @@ def _saved_as(key: str, saved: Mapping[str, object]) -> str | None:
         name for name in saved if f"/{name}".endswith(f"/{key}") or key.endswith(f"/{name}")
     ]
     return next(iter(renumbered or rescoped or closest(key, saved, 1)), None)
-
-
-@rule(CheckpointShapeMismatch)
-def checkpoint_shape_mismatch(fault: CheckpointShapeMismatch, context: Context) -> Diagnosis:
-    variable = fault.variable
-    now, saved = shape_text(shape_of(variable)), shape_text(fault.saved)
-    return Diagnosis(
-        "checkpoint-shape-mismatch",
-        f"`{fault.key}` has shape {now} in the graph, but {saved} in the checkpoint",
-        locations=[
-            context.made(variable, f"saved as {saved}"),
-            context.caller(variable),
-            context.here(),
-        ],
-        explanation=[f"`{fault.path}` was saved from a model with other sizes."],
-        fixes=[
-            f"Build it with the saved shape, {saved}.",
-            "If the new size is meant, leave it out of the Saver's `var_list`, and initialize it.",
-        ],
-        nodes=[variable],
-    )

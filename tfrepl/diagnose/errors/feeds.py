@@ -12,15 +12,20 @@ from engine.core import errors, shapes
 from engine.core.faults import FeedShapeMismatch, TensorAsFeedValue, UnconvertibleFeed
 from engine.core.operation import Tensor, TensorLike
 from engine.core.values import Array
+from engine.ops.support.stand_ins import Known
 from tfrepl.analysis.names import node_of
 from tfrepl.diagnose import origins
-from tfrepl.diagnose.context import Context, call_of
+from tfrepl.diagnose.context import Context
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix, Remedy
+from tfrepl.diagnose.provenance.in_graph import judged_with
+from tfrepl.diagnose.provenance.inquiry import Inquiry, feeds_given_to
+from tfrepl.diagnose.provenance.leads import STATES, Aspect, Findings, Lead, Suspect, Want
+from tfrepl.diagnose.provenance.trail import trail
+from tfrepl.diagnose.provenance.verdict import diagnosis_of
 from tfrepl.diagnose.registry import rule
 from tfrepl.diagnose.trials import snapshot
 from tfrepl.diagnose.variable_history import VariableHistory
 from tfrepl.diagnose.wording import dtype_name, index_text, listing, value_text
-from tfrepl.source.edits import Edit
 
 _LARGEST_TRIAL = 50_000_000
 
@@ -30,14 +35,47 @@ def feed_shape_mismatch(fault: FeedShapeMismatch, context: Context) -> Diagnosis
     tensor, value = fault.tensor, fault.value
     wanted = shapes.as_text(tensor.sizes)
     why, fixes = _shape_pattern(tensor, value, context)
-    return Diagnosis(
+    inquiry = Inquiry(context)
+    return diagnosis_of(
+        inquiry.follow(_both_sides(inquiry, tensor, value.shape)),
         "feed-shape-mismatch",
         f"{context.ref(tensor)} takes shape {wanted}, but was fed {value.shape}",
-        locations=[context.made(tensor), context.here(f"fed {value.shape}")],
+        symptom=context.here(f"fed {value.shape}"),
         explanation=[why],
         fixes=fixes,
         nodes=[tensor.op],
     )
+
+
+def _both_sides(inquiry: Inquiry, tensor: Tensor, given: tuple[int, ...]) -> Findings:
+    """Leads to the data and to the declaration, for each size in which they differ."""
+    declared = tuple(tensor.sizes or ())
+    pairs: list[tuple[int | None, int | None, int]] = [(None, len(declared), len(given))]
+    if len(given) == len(declared):
+        sizes = zip(range(len(given)), declared, given)
+        pairs = [each for each in sizes if each[1] not in (None, each[2])]
+    for axis, size, real in pairs:
+        want = Want(Aspect.SIZE, axis, len(declared), (), size, real)
+        lead = Lead(tensor, want, 0.7 if axis is None else 1.0, side=1)
+        yield judged_with(inquiry, lead, tensor, Known((None, *given[1:]) if given else ()))
+        data = Lead(tensor, Want(Aspect.SIZE, axis, len(given), (), real, size))
+        yield from inquiry.feeds_of(data, tensor)
+    yield from _swapped(inquiry, tensor, given)
+
+
+def _swapped(inquiry: Inquiry, tensor: Tensor, given: tuple[int, ...]) -> Findings:
+    """Two arrays that each fit only the other's placeholder."""
+    for other, value in inquiry.fed.items():
+        if not isinstance(value, np.ndarray) or other is tensor or inquiry.here is None:
+            continue
+        fits = shapes.compatible(value.shape, tensor.sizes) and shapes.compatible(
+            given, other.sizes
+        )
+        if fits and not shapes.compatible(value.shape, other.sizes):
+            names = f"{inquiry.context.ref(tensor)} and {inquiry.context.ref(other)}"
+            feeds = trail(inquiry, feeds_given_to(inquiry.here) or inquiry.here)[-1]
+            label = f"{names} would each take the other's data"
+            yield Suspect(feeds, STATES, label, advice=f"Swap what {names} are fed.")
 
 
 def _shape_pattern(tensor: Tensor, value: Array, context: Context) -> tuple[str, list[Fix]]:
@@ -47,8 +85,7 @@ def _shape_pattern(tensor: Tensor, value: Array, context: Context) -> tuple[str,
         return Fix(advice, remedy=Remedy({tensor: changed}))
 
     def declare(sizes: tuple[int | None, ...]) -> Fix:
-        advice = f"Declare {context.ref(tensor)} with shape `{list(sizes)}`."
-        return Fix(advice, _with_shape(tensor, sizes))
+        return Fix(f"Declare {context.ref(tensor)} with shape `{list(sizes)}`.")
 
     if not value.size:
         return "The data is empty.", [Fix("Check the slice or the file that it comes from.")]
@@ -84,8 +121,7 @@ def _shape_pattern(tensor: Tensor, value: Array, context: Context) -> tuple[str,
         why += (
             f" That is a whole multiple, {times} times as many, as with {times} channels for one."
         )
-    fitted = tuple(size and given[at] for at, size in enumerate(wanted))
-    return why, [declare(fitted), Fix(f"Prepare the data with size {wanted[axis]} on that axis.")]
+    return why, [Fix(f"Prepare the data with size {wanted[axis]} on that axis.")]
 
 
 def _was_fed_before(tensor: Tensor) -> bool:
@@ -139,12 +175,6 @@ def _regrouping(given: tuple[int, ...], wanted: tuple[int | None, ...]) -> str:
     )
 
 
-def _with_shape(tensor: Tensor, sizes: tuple[int | None, ...]) -> Edit | None:
-    call = call_of(tensor.op)
-    argument = call.argument(1, "shape") if call and call.callee == "placeholder" else None
-    return argument.replaced(str(list(sizes))) if argument else None
-
-
 @rule(UnconvertibleFeed)
 def unconvertible_feed(fault: UnconvertibleFeed, context: Context) -> Diagnosis:
     tensor, dtype = fault.tensor, dtype_name(fault.tensor)
@@ -168,10 +198,13 @@ def unconvertible_feed(fault: UnconvertibleFeed, context: Context) -> Diagnosis:
     else:
         problem, why = f"it is {value_text(fault.value)}", ""
         fix = f"Convert it first, with `np.asarray(data, np.{dtype})`, and see what that rejects."
-    return Diagnosis(
+    inquiry = Inquiry(context)
+    want = Want(Aspect.SIZE, 1, None) if ragged else Want(Aspect.CONTENT)
+    return diagnosis_of(
+        inquiry.follow(inquiry.feeds_of(Lead(tensor, want), tensor)),
         "unconvertible-feed",
         f"what was fed to {context.ref(tensor)} cannot become an array of {dtype}: {problem}",
-        locations=[context.made(tensor, dtype), context.here("fed here")],
+        symptom=context.here("fed here"),
         explanation=[why],
         fixes=[fix],
         nodes=[tensor.op],

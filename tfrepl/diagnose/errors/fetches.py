@@ -16,11 +16,14 @@ from tfrepl.analysis import op_kinds
 from tfrepl.analysis.names import node_of
 from tfrepl.diagnose.context import Context
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix, Remedy
+from tfrepl.diagnose.provenance.inquiry import Inquiry
+from tfrepl.diagnose.provenance.trail import trail
 from tfrepl.diagnose.registry import rule
 from tfrepl.diagnose.wording import value_text
 from tfrepl.source import assignments, frames, syntax
 from tfrepl.source.assignments import target_at
 from tfrepl.source.syntax import SourceExpr
+from tfrepl.source.uses import Use
 
 _NO_SUMMARIES = (
     "`{}` returns None when the graph has no summaries yet. It merges only those made before it.",
@@ -102,10 +105,10 @@ def _holders(value: Any, context: Context) -> list[str]:
     return [name for name, held in context.names.holders.items() if held is value][:20]
 
 
-def _fetch_trail(fault: InvalidFetch, context: Context) -> list[SourceExpr]:
-    call = syntax.expression_at(context.site)
-    fetches = call and call.argument(0, "fetches")
-    return assignments.trail(fetches, context.sites[1:], fault.path) if fetches else []
+def _fetch_trail(fault: InvalidFetch, context: Context) -> list[Use]:
+    inquiry = Inquiry(context)
+    fetches = inquiry.here and inquiry.here.argument(0, "fetches")
+    return trail(inquiry, fetches, fault.path) if fetches else []
 
 
 def _births(graphs: Iterable[Graph]) -> Iterator[tuple[str, Site, Operation]]:
@@ -132,11 +135,10 @@ def _overwritten(names: list[str], value: Any, use: str, context: Context) -> Di
         if not own or not (held is value or _is_plain_list_of(held, value)):
             continue
         made = {(site.file, site.line) for site, _ in own}
-        files = [site.file for site in (*context.sites, *(site for site, _ in own))]
-        for binding in assignments.bindings(name, failing, files):
-            where = binding.value or binding.target
-            if (where.file, where.node.lineno) not in made:
-                return _replaced(name, binding.target, own, value, use, context)
+        for target in Inquiry(context).stores_of(name):
+            lines = {target.node.lineno, getattr(target.statement, "value", target.node).lineno}
+            if made.isdisjoint((target.file, line) for line in lines):
+                return _replaced(name, SourceExpr(*target[:2]), own, value, use, context)
     return None
 
 
@@ -194,13 +196,13 @@ def _with_node(value: Any, op: Operation, context: Context) -> Remedy | None:
 
 @rule(InvalidFetch)
 def invalid_fetch(fault: InvalidFetch, context: Context) -> Diagnosis:
-    trail = _fetch_trail(fault, context)
-    names = [piece.text for piece in trail if isinstance(piece.node, ast.Name | ast.Attribute)]
+    steps = _fetch_trail(fault, context)
+    names = [piece.text for piece in steps if isinstance(piece.node, ast.Name | ast.Attribute)]
     place = "fetches" + "".join(f"[{key!r}]" for key in fault.path)
     subject = f"`{names[-1]}`" if names else "the fetch"
     if fault.path:
         subject = f"`{place}`" + (f", from {subject}," if names else "")
-    callee = trail[-1].callee if trail else ""
+    callee = steps[-1].callee if steps else ""
     why, advice = _RETURNERS.get(callee, ("", "Fetch the node that you meant."))
     if fault.value is not None and callee not in ("run", "eval"):
         why, advice = "", f"Fetch the node that you meant. {_hint(fault.value)}".strip()
@@ -212,7 +214,7 @@ def invalid_fetch(fault: InvalidFetch, context: Context) -> Diagnosis:
         "invalid-fetch",
         f"{subject} is {value_text(fault.value)}, which cannot be fetched",
         locations=[
-            trail[-1].location(f"this gives {value_text(fault.value)}") if trail else None,
+            steps[-1].location(f"this gives {value_text(fault.value)}") if steps else None,
             context.here("fetched here"),
         ],
         explanation=[why.format(callee), "A fetch must be a tensor, a variable, an op or a name."],

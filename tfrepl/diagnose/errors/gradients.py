@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from engine.autodiff.registry import function_for
-from engine.core import dtypes, nest
+from engine.core import dtypes
 from engine.core.faults import LAST_GRADIENTS, NoGradient
-from engine.core.graph import get_default_graph
 from engine.core.operation import Operation, Tensor
 from tfrepl.analysis import op_kinds
 from tfrepl.analysis.names import node_of
 from tfrepl.analysis.nodes import reach
 from tfrepl.analysis.paths import shortest_path
-from tfrepl.diagnose import engine_calls, origins
+from tfrepl.diagnose import origins
 from tfrepl.diagnose.context import Context
 from tfrepl.diagnose.diagnosis import Diagnosis
+from tfrepl.diagnose.provenance import conflicts
+from tfrepl.diagnose.provenance.inquiry import Inquiry
+from tfrepl.diagnose.provenance.leads import SHAPES, STATES, Suspect
+from tfrepl.diagnose.provenance.verdict import diagnosis_of
 from tfrepl.diagnose.registry import rule
 from tfrepl.diagnose.variable_history import variable_node
-from tfrepl.source import assignments, syntax
+from tfrepl.source.uses import Use
 
 
 @rule(NoGradient)
@@ -51,20 +54,23 @@ def no_gradient(fault: NoGradient, context: Context) -> Diagnosis:
     )
 
 
-@rule(ValueError, TypeError, AttributeError)
-def none_gradient_used(error: Exception, context: Context) -> Diagnosis | None:
+def none_gradient_used(inquiry: Inquiry, maker: Use) -> Diagnosis | None:
     """Code that clips or logs the gradients meets the None before any optimizer does."""
-    call, values = syntax.expression_at(context.site), engine_calls.given_to_engine(context.error)
-    latest = get_default_graph().stores.get(LAST_GRADIENTS)
-    if call is None or not values or latest is None or not latest.variables:
+    latest = inquiry.graph.stores.get(LAST_GRADIENTS)
+    if maker.callee not in ("gradients", "compute_gradients", "zip") or not latest:
         return None
-    arguments = filter(None, (call.argument(0), call.argument(1)))
-    makers = {assignments.trail(each, context.sites[1:])[-1].callee for each in arguments}
-    given = [nest.flatten(value) for value in values[:2]]
-    is_none = any(items and all(item is None for item in items) for items in given)
-    if not is_none or makers.isdisjoint(("gradients", "compute_gradients", "zip")):
+    if not latest.variables:
         return None
-    return no_gradient(latest, context)
+    if not any(map(variable_node, latest.variables)):
+        names = inquiry.context.refs(latest.variables)
+        return Diagnosis(
+            "no-gradient",
+            f"{inquiry.context.ref(latest.loss)} does not depend on {names} in a way that has a "
+            "gradient, so that gradient is None",
+            locations=[maker.location("gives None"), inquiry.context.here("gets the None")],
+            fixes=[f"Compute it from {names}, or take the gradient for another tensor."],
+        )
+    return no_gradient(latest, inquiry.context)
 
 
 def _inputs(op: Operation) -> list[Operation]:
@@ -130,6 +136,7 @@ def _unconnected(
         ],
         fixes=["Compute the loss from the model's output tensor, and check `var_list`."],
         nodes=[loss, *variables],
+        is_certain=False,
     )
 
 
@@ -138,10 +145,18 @@ def _nothing_to_train(
 ) -> Diagnosis:
     frozen = [op for op in reach([loss] if loss else [], _inputs) if op.type in op_kinds.VARIABLES]
     summary = "every gradient is None" if variables else "there are no variables to train"
-    return Diagnosis(
+    inquiry = Inquiry(context)
+    chosen = inquiry.here and inquiry.here.argument(99, "var_list")
+    if inquiry.here is not None:
+        inquiry.follow(conflicts.of_variable_list(inquiry, chosen) if chosen else ())
+        inquiry.follow([Suspect(inquiry.here, STATES, "has nothing to train")])
+    made = filter(None, map(inquiry.calls.that_made, frozen[:2]))
+    inquiry.follow(Suspect(each, SHAPES, "not to be trained") for each in made)
+    return diagnosis_of(
+        inquiry,
         "no-gradient",
         summary,
-        locations=[context.here(), *(context.made(op, "not to be trained") for op in frozen[:2])],
+        symptom=context.here(),
         explanation=[
             f"The loss uses {context.refs(frozen)}: not trainable, or not in `var_list`."
             if frozen

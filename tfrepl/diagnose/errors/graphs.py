@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ast
+import threading
 
+from engine.core import provenance
 from engine.core.faults import NoSession, OpNameForTensor, UnknownName, WrongGraph
 from engine.core.graph import Graph, get_default_graph
 from engine.core.operation import Operation
@@ -15,10 +17,11 @@ from tfrepl.analysis.spelling import closest
 from tfrepl.diagnose import engine_calls, origins
 from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix, Remedy
+from tfrepl.diagnose.provenance.inquiry import Inquiry
 from tfrepl.diagnose.registry import rule
 from tfrepl.diagnose.variable_history import VariableHistory, written_variable
 from tfrepl.diagnose.wording import quoted
-from tfrepl.source import assignments, frames, syntax
+from tfrepl.source import frames, syntax
 from tfrepl.source.edits import Edit
 from tfrepl.source.syntax import Location
 
@@ -28,6 +31,8 @@ def wrong_graph(fault: WrongGraph, context: Context) -> Diagnosis:
     stray = node_of(fault.stray) or fault.stray.op
     name = context.ref(stray)
     other = "the session" if fault.beside is None else context.ref(node_of(fault.beside) or stray)
+    if _is_in_thread(node_of(fault.beside) or stray) and not _is_in_thread(stray):
+        return wrong_graph(WrongGraph(fault.beside, stray.graph, fault.stray), context)
     was_reset = _was_reset(fault.graph) and (_is_implicit(stray.graph) or _was_reset(stray.graph))
     return Diagnosis(
         "wrong-graph",
@@ -42,6 +47,9 @@ def wrong_graph(fault: WrongGraph, context: Context) -> Diagnosis:
             f"{name} is in {_graph_text(stray.graph, context)}, and {other} uses "
             f"{_graph_text(fault.graph, context)}. A node stays in the graph that was the default "
             f"when `{origins.maker(stray)}` made it.",
+            "It was made in a thread. `as_default()` holds only in the thread that enters it."
+            if _is_in_thread(stray)
+            else "",
         ],
         fixes=[
             f"Make {name} after the call of `reset_default_graph()`, or leave that call out."
@@ -53,6 +61,10 @@ def wrong_graph(fault: WrongGraph, context: Context) -> Diagnosis:
         ],
         nodes=[stray],
     )
+
+
+def _is_in_thread(op: Operation) -> bool:
+    return any(site.file == threading.__file__ for site in provenance.sites(op.origin))
 
 
 def _was_reset(graph: Graph) -> bool:
@@ -119,15 +131,10 @@ def _operation_meant(key: object, graph: Graph) -> Operation | None:
 
 def _look_up(op: Operation, context: Context) -> Location | None:
     """Where the operation itself was put in a Python name."""
-    failing = syntax.expression_at(context.site)
-    if failing:
-        for name in context.names.bound(op):
-            if failing and context.names.holders[name] is op:
-                for binding in assignments.bindings(
-                    name, failing, [site.file for site in context.sites]
-                ):
-                    if binding.value:
-                        return binding.value.location(f"`{name}` is an Operation")
+    for name in context.names.bound(op):
+        if context.names.holders[name] is op and (stores := Inquiry(context).stores_of(name)):
+            given = getattr(stores[0].statement, "value", stores[0].node)
+            return stores[0].at(given).location(f"`{name}` is an Operation")
     return None
 
 
@@ -143,7 +150,7 @@ def _renamed(old: str, new: str, context: Context) -> Edit | None:
 @rule(UnknownName)
 def saver_of_another_graph(fault: UnknownName, context: Context) -> Diagnosis | None:
     """A Saver fetches its ops by name, so a session on another graph does not find them."""
-    op = _in_another_graph(fault, context) if engine_calls.is_in_saver(context.error) else None
+    op = _in_another_graph(fault, context) if engine_calls.saver_at_work(context.error) else None
     return wrong_graph(WrongGraph(op, fault.graph), context) if op else None
 
 
@@ -242,7 +249,7 @@ def _why_unknown(name: str, graph: Graph, meant: Operation | None) -> str:
     if not graph.operations:
         return "This graph is empty. The model was built in, or imported into, another one."
     if name in graph.by_name:
-        return f"`{name}` has {plural(len(graph.by_name[name].outputs), 'output')}, plural from 0."
+        return f"`{name}` has {plural(len(graph.by_name[name].outputs), 'output')}, counted from 0."
     if meant is None:
         return ""
     if meant.name.startswith(f"{name}/"):

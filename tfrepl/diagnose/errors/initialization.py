@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import ast
+import itertools
+from collections.abc import Iterator, Sequence
 
 from engine.core.faults import UninitializedResource, UninitializedVariable
 from engine.core.keys import GraphKeys
@@ -14,11 +16,13 @@ from tfrepl.analysis.nodes import needed_ops
 from tfrepl.analysis.roles import initializer_of
 from tfrepl.debugger.history import history
 from tfrepl.diagnose import engine_calls, origins
-from tfrepl.diagnose.context import Context, location_of_origin
+from tfrepl.diagnose.context import Context, call_of, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix, Remedy
 from tfrepl.diagnose.registry import rule
 from tfrepl.diagnose.variable_history import SessionWrites, VariableHistory, collected
 from tfrepl.diagnose.wording import agree
+from tfrepl.source import syntax
+from tfrepl.source.syntax import Location
 
 
 def _session(variable: Operation, context: Context) -> Session | None:
@@ -115,7 +119,7 @@ def uninitialized_variable(fault: UninitializedVariable, context: Context) -> Di
     own = past.part(session) if session else None
     others = [part for part in past.sessions if part is not own and first in part.given_values]
     local = set(collected(first.graph, GraphKeys.LOCAL_VARIABLES))
-    locations = [context.made(first, "has no value"), context.caller(first)]
+    locations = [*_omission(first, own, context), context.made(first, "has no value")]
     advice = "Run `tf.global_variables_initializer()` first"
     if own and others and not own.given_values:
         why = "Values belong to a session, not to the graph. These were set in another session."
@@ -142,7 +146,13 @@ def uninitialized_variable(fault: UninitializedVariable, context: Context) -> Di
         "uninitialized-variable",
         f"{context.refs(variables, 4)} {agree(len(variables), 'has', 'have')} no value in this "
         "session",
-        locations=[*locations, context.here()],
+        locations=[
+            *locations,
+            location_of_origin(own.origin, "no initializer has run in this session")
+            if own and not own.given_values
+            else None,
+            context.here(),
+        ],
         explanation=[why],
         fixes=[
             "To keep trained values, use one session throughout, or save them and "
@@ -156,7 +166,27 @@ def uninitialized_variable(fault: UninitializedVariable, context: Context) -> Di
         ],
         nodes=variables,
         path=context.path_to_fetch(first),
+        is_certain=False,
     )
+
+
+def _omission(
+    variable: Operation, own: SessionWrites | None, context: Context
+) -> Iterator[Location | None]:
+    """The lines that should have given the variable a value."""
+    initializer = initializer_of(variable)
+    groups = variable.graph.consumers_of(initializer) if initializer else ()
+    idle = [op for op in groups if op.type == "NoOp" and not (own and op in own.initializers)]
+    for op in idle[-1:]:
+        call = call_of(op)
+        if call and isinstance(syntax.module_of(call.file).parents[call.node], ast.Expr):
+            yield call.location("makes an initializer, which is never run")
+    for op, ran in list(own.initializers.items())[-1:] if own else ():
+        yield location_of_origin(op.origin if op.type == "NoOp" else ran, "this leaves it out")
+    if own and own.restore:
+        restores = (op for op in variable.graph.operations[::-1] if op.type in op_kinds.RESTORES)
+        for op in itertools.islice(restores, 1):
+            yield location_of_origin(op.origin, "this Saver leaves it out")
 
 
 def _why_left_out(variable: Operation, own: SessionWrites | None, context: Context) -> str:
@@ -202,4 +232,5 @@ def uninitialized_resource(fault: UninitializedResource, context: Context) -> Di
         fixes=[Fix(f"Run `sess.run({call})` first.", remedy=_running(initializers))],
         nodes=[op],
         path=context.path_to_fetch(op),
+        is_certain=False,
     )

@@ -16,6 +16,10 @@ from tfrepl.analysis import op_kinds
 from tfrepl.analysis.nodes import node_name, reach
 from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis
+from tfrepl.diagnose.provenance import conflicts
+from tfrepl.diagnose.provenance.inquiry import Inquiry
+from tfrepl.diagnose.provenance.leads import STATES, Aspect, Lead, Suspect, Want
+from tfrepl.diagnose.provenance.verdict import diagnosis_of
 from tfrepl.diagnose.registry import rule
 from tfrepl.diagnose.silent.non_finite import explain_refusal
 from tfrepl.source.syntax import Location
@@ -52,6 +56,17 @@ def asserted_finite(error: errors.OpError, context: Context) -> Diagnosis | None
     return explain_refusal(op, test.inputs[0], context) if test else None
 
 
+def after_non_finite(op: Operation, context: Context) -> Diagnosis | None:
+    """A sampler or an `argmax` that is given NaN returns an id that means nothing."""
+    nearby = itertools.islice(reach([op], Operation.dependencies), 40)
+    for chooser in (each for each in nearby if each.type in op_kinds.CHOOSERS):
+        if found := explain_refusal(chooser, chooser.inputs[0], context):
+            found.locations[-1] = found.locations[-1]._replace(label="makes a bad id of it")
+            found.locations += filter(None, [location_of_origin(op.origin, f"{op.type} fails")])
+            return found
+    return None
+
+
 @rule(Exception)
 def op_failed(error: Exception, context: Context) -> Diagnosis | None:
     """Claims no cause: it shows the op, the user's line and the real operands."""
@@ -59,17 +74,18 @@ def op_failed(error: Exception, context: Context) -> Diagnosis | None:
         return None
     place = place_of(error)
     operands = list(zip(op.inputs, error.operands))[:8]
-    return Diagnosis(
+    inquiry = Inquiry.into(op, context)
+    if call := inquiry.calls.that_made(op):
+        inquiry.follow([Suspect(call, STATES, "its gradient failed" if op.forward else "failed")])
+        inquiry.follow(conflicts.of_numbers(inquiry, call, error.message))
+    inquiry.follow(conflicts.of_operands(inquiry, op.inputs))
+    contents = enumerate(op.inputs[:4])
+    inquiry.follow(Lead(each, Want(Aspect.CONTENT), 0.6, side) for side, each in contents)
+    diagnosis = diagnosis_of(
+        inquiry,
         "op-failed",
         f"`{node_name(op)}` ({op.type}) failed",
-        locations=[
-            _raised_in_callback(error),
-            context.made(op, "failed"),
-            location_of_origin(op.forward.origin, "it is part of this op's gradient")
-            if op.forward
-            else None,
-            context.here(),
-        ],
+        symptom=context.made(op, "failed"),
         explanation=[
             *(
                 f"{context.ref(tensor)} was {_operand_text(tensor, value)}."
@@ -79,9 +95,10 @@ def op_failed(error: Exception, context: Context) -> Diagnosis | None:
             *error.message.splitlines()[1:4],
         ],
         fixes=["`debug` the same fetch, then `continue`, to stop at this op and look around."],
-        nodes=[op],
-        path=context.path_to_fetch(op),
     )
+    diagnosis.locations[:0] = filter(None, [_raised_in_callback(error)])
+    diagnosis.nodes, diagnosis.path = [op], context.path_to_fetch(op)
+    return diagnosis
 
 
 def _raised_in_callback(error: BaseException) -> Location | None:

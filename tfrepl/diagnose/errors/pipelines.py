@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 
+from engine.core import dtypes
 from engine.core.faults import InputExhausted, QueueStarved, fault_of
 from engine.core.keys import GraphKeys
 from engine.core.operation import Operation
@@ -16,6 +17,7 @@ from tfrepl.debugger.history import RunRecord, history
 from tfrepl.diagnose import origins
 from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix, Remedy
+from tfrepl.diagnose.provenance.inquiry import Inquiry
 from tfrepl.diagnose.registry import apply_rules, rule
 from tfrepl.source import frames, syntax
 
@@ -90,10 +92,13 @@ def input_exhausted(fault: InputExhausted, context: Context) -> Diagnosis:
         "Run its initializer again at the start of each epoch.",
         remedy=Remedy(prepare=lambda session: session.run_unobserved(starters)),
     )
+    unread = Inquiry(context).unread
+    lost = [use for made, use in unread if made.dtype is dtypes.variant and use.callee == "repeat"]
     return Diagnosis(
         "input-exhausted",
         f"the {kind} {context.ref(op)} has run out, after {batches}",
         locations=[
+            *(use.location("its result is thrown away") for use in lost),
             location_of_origin(op.origin, f"gave {batches}"),
             *(syntax.location_of(site, f"took {count:,}") for site, count in takers.most_common(4)),
             context.here("asks for one more"),
@@ -113,6 +118,7 @@ def input_exhausted(fault: InputExhausted, context: Context) -> Diagnosis:
             restart if can_restart else None,
             "End the loop there, with `except tf.errors.OutOfRangeError`.",
         ],
+        is_certain=bool(lost),
         nodes=[op],
     )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import itertools
 import re
 from collections.abc import Sequence
@@ -22,10 +23,14 @@ from tfrepl.debugger.history import history
 from tfrepl.diagnose import engine_calls, origins
 from tfrepl.diagnose.context import Context, birth_name
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix, Remedy
+from tfrepl.diagnose.provenance import alternatives
+from tfrepl.diagnose.provenance.inquiry import Inquiry, feeds_given_to
+from tfrepl.diagnose.provenance.trail import trail
 from tfrepl.diagnose.registry import rule
 from tfrepl.diagnose.variable_history import written_variable
 from tfrepl.diagnose.wording import agree, dtype_name, listing, quoted, shape_text
 from tfrepl.source import frames, syntax
+from tfrepl.source.syntax import Location
 
 _SHOWN = 8
 _LARGEST_STAND_IN = 50_000_000
@@ -250,6 +255,8 @@ def unfed_placeholder(fault: MissingFeeds, context: Context) -> Diagnosis:
         for op in missing[:40]
         if not _is_own(op) or op not in missing[:_SHOWN]
     ]
+    inquiry = Inquiry(context)
+    meant = [each.use.location(each.label) for each in alternatives.of_unfed(inquiry, path)]
     nothing_fed = context.site is not None and not context.fed
     is_setting = all(not op.outputs[0].sizes for op in missing)
     return Diagnosis(
@@ -257,8 +264,10 @@ def unfed_placeholder(fault: MissingFeeds, context: Context) -> Diagnosis:
         f"{_needer(path, context)} needs {context.refs(missing)}, which "
         f"{agree(count, 'was', 'were')} not fed",
         locations=[
+            *meant,
+            _feed_dict(inquiry, "this feeds " + (context.refs(context.fed, 4) or "nothing")),
             *(context.made(op, "needed, not fed") for op in missing[:_SHOWN]),
-            context.here("this run feeds " + (context.refs(context.fed, 4) or "nothing")),
+            context.here(),
         ],
         explanation=[
             f"Not fed: {listing(specs, 40)}." if specs else "",
@@ -275,7 +284,17 @@ def unfed_placeholder(fault: MissingFeeds, context: Context) -> Diagnosis:
         ],
         nodes=missing,
         path=path,
+        is_certain=not meant,
     )
+
+
+def _feed_dict(inquiry: Inquiry, label: str) -> Location | None:
+    """Where the failed run's feeds are put together."""
+    given = inquiry.here and feeds_given_to(inquiry.here)
+    written = trail(inquiry, given)[-1] if given else None
+    if written is None or not isinstance(written.node, ast.Dict | ast.DictComp | ast.Call):
+        return inquiry.context.here(label)
+    return written.location(label)
 
 
 def _needer(path: Sequence[Operation], context: Context) -> str:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import ast
+
 from engine.core import provenance, shapes
 from engine.core.faults import VariableExists, VariableNotFound
+from engine.core.operation import Operation
 from tfrepl.analysis import op_kinds
 from tfrepl.analysis.spelling import closest
 from tfrepl.diagnose import engine_calls, origins
@@ -13,6 +16,8 @@ from tfrepl.diagnose.registry import rule
 from tfrepl.diagnose.variable_history import variable_node
 from tfrepl.diagnose.wording import quoted, shape_of, shape_text
 from tfrepl.source import frames, syntax
+from tfrepl.source.syntax import Location
+from tfrepl.source.uses import use_of
 
 
 @rule(VariableExists)
@@ -23,6 +28,9 @@ def variable_exists(fault: VariableExists, context: Context) -> Diagnosis | None
     is_alike = shapes.compatible(shape_of(existing), fault.shape)
     calls = zip(reversed(frames.own_sites(existing.origin)), reversed(context.sites))
     first, second = next(((a, b) for a, b in calls if a != b), (None, None))
+    is_same = frames.own_site(existing.origin) == context.site
+    again = syntax.location_of(second, "the second call") if is_same else None
+    scope = _scope_around(context)
     reuse = "To share it, pass `reuse=tf.AUTO_REUSE` to its `variable_scope` or layer."
     separate = "For a separate variable, use another name, or its own `tf.variable_scope`."
     is_rerun = provenance.epoch_of(existing.origin) != provenance.epoch
@@ -31,11 +39,13 @@ def variable_exists(fault: VariableExists, context: Context) -> Diagnosis | None
         f"the variable `{fault.name}` is asked for a second time, and "
         + ("reuse is off" if is_alike else "with another shape"),
         locations=[
+            again,
+            scope if is_same or _scope_around(context, existing) != scope else None,
             context.here(f"asks for `{fault.name}` {shape_text(fault.shape)} again"),
             context.made(existing, "made here"),
-            syntax.location_of(second, "the second call"),
             syntax.location_of(first, "the first call"),
         ],
+        is_certain=False,
         explanation=[
             "Both requests have the same shape, so sharing may be what you mean."
             if is_alike
@@ -49,6 +59,17 @@ def variable_exists(fault: VariableExists, context: Context) -> Diagnosis | None
         ],
         nodes=[existing],
     )
+
+
+def _scope_around(context: Context, op: Operation | None = None) -> Location | None:
+    """The innermost `with tf.variable_scope(…)` around the failing call, or around `op`."""
+    use = use_of(provenance.sites(op.origin) if op else context.stack)
+    for call in (use, *use.callers()) if use else ():
+        for block in call.module.ancestors(call.node):
+            for item in block.items if isinstance(block, ast.With) else ():
+                if (opened := call.at(item.context_expr)).callee == "variable_scope":
+                    return opened.location("its scope")
+    return None
 
 
 @rule(VariableNotFound)
@@ -86,5 +107,6 @@ def variable_not_found(fault: VariableNotFound, context: Context) -> Diagnosis:
         ],
         explanation=[why, f"Closest names: {quoted(near)}." if near else ""],
         fixes=[advice],
+        is_certain=bool(plain or optimizer),
         nodes=[plain] if plain else [variables[each] for each in near],
     )

@@ -27,6 +27,7 @@ from tfrepl.debugger.tracing import Link, Tracer
 from tfrepl.diagnose import data_sources, origins
 from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis
+from tfrepl.diagnose.provenance.leads import NOT_FINITE, STATES, Aspect, Lead, Want
 from tfrepl.diagnose.replay import replay
 from tfrepl.diagnose.variable_history import Effects, SessionWrites, VariableHistory
 from tfrepl.diagnose.wording import index_text, listing
@@ -264,7 +265,7 @@ class _Finding:
         return Diagnosis(
             "non-finite",
             f"{ending}; it comes in with {source}",
-            locations=[context.made(op, "not finite"), self._here()],
+            locations=[*_made_in_numpy(op, context), context.made(op, "not finite"), self._here()],
             explanation=[_bad_values(value)],
             fixes=[advice],
             nodes=[op],
@@ -276,7 +277,12 @@ class _Finding:
         return Diagnosis(
             "non-finite",
             f"{ending}; it comes in with the data of {context.ref(read)}",
-            locations=[context.made(origin, "not finite"), context.made(read), self._here()],
+            locations=[
+                *_made_in_numpy(origin, context),
+                context.made(origin, "not finite"),
+                context.made(read),
+                self._here(),
+            ],
             explanation=[
                 _bad_values(origin.attrs["value"])
                 if origin is not read
@@ -346,6 +352,15 @@ class _Finding:
             ],
             nodes=[update, self._cause.op],
         )
+
+
+def _made_in_numpy(op: Operation, context: Context) -> list[Location]:
+    """The user's arithmetic that can have spoiled a feed or a constant."""
+    from tfrepl.diagnose.provenance.inquiry import Inquiry  # Few programs ever need it.
+
+    want = Want(Aspect.CONTENT, found=NOT_FINITE)
+    ranked = Inquiry(context).follow([Lead(op.outputs[0], want)]).ranked()
+    return [each.use.location(each.label) for each in ranked[:2] if each.weight > STATES]
 
 
 def _bad_values(value: Array) -> str:

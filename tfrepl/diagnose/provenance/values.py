@@ -1,0 +1,261 @@
+"""What an expression of the user's was, worked out without running any of their code."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import contextlib
+import inspect
+import math
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from types import FrameType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from engine.core import provenance
+from engine.core.operation import TensorLike
+from engine.core.tensor_shape import Dimension, TensorShape
+from tfrepl.diagnose.provenance.calls import Calls
+from tfrepl.source.definitions import ANY, Definition, Definitions, entering, results_of
+from tfrepl.source.edits import end_of, start_of
+from tfrepl.source.uses import Use
+
+
+class _Unknown:
+    def __repr__(self) -> str:
+        return "?"
+
+
+UNKNOWN: Any = _Unknown()
+OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: lambda base, power: base**power if abs(power) < 64 else UNKNOWN,
+}
+_PURE: dict[str, Callable[..., Any]] = {
+    **{each.__name__: each for each in (int, float, abs, round, min, max, list, tuple, len)},
+    "ceil": math.ceil,
+    "floor": math.floor,
+    "prod": math.prod,
+    "shape": np.shape,
+}
+_CONTAINERS = (list, tuple, dict, str, range, np.ndarray)
+_TRUSTED = ("numpy", "engine", "absl", "argparse")  # Their properties only look.
+_MAX_DEPTH = 40
+_MAX_COPIED = 1_000_000
+
+
+class Values:
+    def __init__(
+        self,
+        definitions: Definitions,
+        calls: Calls,
+        frames: Sequence[FrameType],
+        namespace: Mapping[str, Any],
+    ) -> None:
+        self._definitions, self._calls = definitions, calls
+        self._frames, self._namespace = frames, namespace
+        self._found: dict[Use, Any] = {}
+        self._depth = 0
+
+    def of(self, use: Use) -> Any:
+        """The value, or UNKNOWN. A list may have UNKNOWN elements, and a shape is a list."""
+        if use not in self._found and self._depth < _MAX_DEPTH:
+            self._found[use] = UNKNOWN  # Definitions may go round in a circle.
+            self._depth += 1
+            with contextlib.suppress(ArithmeticError, LookupError, TypeError, ValueError):
+                self._found[use] = _plain(self._evaluate(use))
+            self._depth -= 1
+        return self._found.get(use, UNKNOWN)
+
+    def _evaluate(self, use: Use) -> Any:
+        node = use.node
+        match node:
+            case ast.Constant():
+                return node.value
+            case ast.Name():
+                return self._of_name(use)
+            case ast.Attribute():
+                return self._of_attribute(use)
+            case ast.List() | ast.Tuple() if ast.Starred not in map(type, node.elts):
+                items = [self.of(use.at(each)) for each in node.elts]
+                return items if isinstance(node, ast.List) else tuple(items)
+            case ast.Dict():
+                keys = [getattr(key, "value", key) for key in node.keys]
+                return dict(zip(keys, (self.of(use.at(each)) for each in node.values)))
+            case ast.Slice():
+                bounds = (node.lower, node.upper, node.step)
+                return slice(*(each and self.of(use.at(each)) for each in bounds))
+        if (tensor := self._calls.result_of(use)) is not None:
+            return tensor
+        match node:
+            case ast.UnaryOp(op=ast.USub()) if is_number(inner := self.of(use.at(node.operand))):
+                return -inner
+            case ast.BinOp() if type(node.op) in OPERATORS:
+                return _computed(node.op, self.of(use.at(node.left)), self.of(use.at(node.right)))
+            case ast.Subscript():
+                return _item(self.of(use.at(node.value)), self.of(use.at(node.slice)))
+            case ast.Call():
+                return self._of_call(use)
+        return UNKNOWN
+
+    def _of_name(self, use: Use) -> Any:
+        definitions = self._definitions.of_name(use)
+        live = self.scope_of(use).get(use.node.id, UNKNOWN)
+        if live is not UNKNOWN and not self._is_bound_again(use):
+            return live
+        return self.defined(definitions) if definitions else live
+
+    def _is_bound_again(self, use: Use) -> bool:
+        """Whether the name may have been given another value since `use` read it."""
+        frame = self._frame_of(use.scope, use.file)
+        now = frame.f_lineno or 0 if frame else math.inf
+        stores = [use.at(each) for each in use.module.bound.get(use.node.id, ())]
+        statements = [each.statement for each in stores if each.scope is use.scope]
+        return any(
+            end_of(each) > start_of(use.node) and end_of(each)[0] < now
+            for each in statements
+            if isinstance(each, ast.Assign | ast.AugAssign)
+        )
+
+    def defined(self, definitions: Sequence[Definition]) -> Any:
+        """The value, if there is just one definition."""
+        if len(definitions) != 1 or (given := definitions[0].value) is None:
+            return UNKNOWN
+        value = self.of(given)
+        for key in definitions[0].keys:
+            value = _item(value, key)
+        return value
+
+    def _of_attribute(self, use: Use) -> Any:
+        owner, name = self.of(use.at(use.node.value)), use.node.attr
+        if name == "value" and (owner is None or is_number(owner)):
+            return owner  # It was a Dimension.
+        if owner is UNKNOWN:
+            return self.defined(self._definitions.of_attribute(use))
+        return attribute_of(owner, name)
+
+    def _of_call(self, use: Use) -> Any:
+        function, name = use.node.func, use.callee
+        if name in ("get_shape", "as_list") and isinstance(function, ast.Attribute):
+            owner = self.of(use.at(function.value))
+            return attribute_of(owner, "shape") if name == "get_shape" else owner
+        if isinstance(function, ast.Name) and (own := self._definitions.of_callee(use)):
+            return self.defined([each for f in own for each in results_of(entering(f, use))])
+        arguments = [self.of(use.at(each)) for each in use.node.args]
+        if name not in _PURE or not arguments or use.node.keywords:
+            return UNKNOWN
+        is_plain = all(is_number(e) or isinstance(e, _CONTAINERS) for e in arguments)
+        is_cheap = name in ("len", "shape") or not isinstance(arguments[0], np.ndarray | range)
+        return _PURE[name](*arguments) if is_plain and is_cheap else UNKNOWN
+
+    def _frame_of(self, function: Any, file: str) -> FrameType | None:
+        name = "<module>" if function is None else getattr(function, "name", "<lambda>")
+        for frame in self._frames:
+            code = frame.f_code
+            if (code.co_filename, code.co_name) == (file, name) and (
+                function is None or function.lineno <= frame.f_lineno <= function.end_lineno
+            ):
+                return frame
+        return None
+
+    def scope_of(self, use: Use) -> Mapping[str, Any]:
+        """The names that are alive where `use` is. Those of a finished call are missing."""
+        own = (each for each in self._frames if each.f_code.co_filename == use.file)
+        in_file = next((frame.f_globals for frame in own), None)
+        in_file = in_file or self._definitions.project.globals.get(use.file)
+        names = {**vars(builtins), **(in_file or self._namespace)}
+        for function in reversed(list(use.functions())):
+            for name in use.module.locals_of(function):
+                names.pop(name, None)
+            if frame := self._frame_of(function, use.file):
+                names.update(frame.f_locals)
+        return names
+
+    def neighbours(self, use: Use) -> Iterator[tuple[str, Any]]:
+        """Other names that could stand where this name, attribute or entry does."""
+        node = use.node
+        if isinstance(node, ast.Name):
+            scopes = {None, *use.functions()}
+            for name, stores in use.module.bound.items():
+                is_visible = name[0] != "." and any(use.at(e).scope in scopes for e in stores)
+                if is_visible and name != node.id:
+                    yield name, self._of_other_name(use, name)
+        elif isinstance(node, ast.Attribute):
+            owner = use.at(node.value).text
+            for key, reads in use.module.reads.items():
+                same = (e for e in reads if key[0] == "." and use.at(e.value).text == owner)
+                if key != "." + node.attr and (read := next(same, None)):
+                    yield owner + key, self.of(use.at(read))
+        elif isinstance(table := self.of(use.at(node.value)), dict):
+            for key, value in list(table.items())[:64]:
+                if isinstance(key, str) and key != getattr(node.slice, "value", None):
+                    yield f"{use.at(node.value).text}[{key!r}]", _plain(value)
+
+    def _of_other_name(self, use: Use, name: str) -> Any:
+        definitions = self._definitions.of_name(use, name)
+        if not definitions:
+            return UNKNOWN
+        live = self.scope_of(use).get(name, UNKNOWN)
+        return self.defined(definitions) if live is UNKNOWN else _plain(live)
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def attribute_of(owner: Any, name: str) -> Any:
+    if isinstance(owner, ModuleType) and provenance.is_users_file(vars(owner).get("__file__", "<")):
+        return vars(owner).get(name, UNKNOWN)
+    is_module = isinstance(owner, ModuleType)
+    home = owner.__name__ if is_module else type(owner).__module__
+    if home.partition(".")[0] in (*_TRUSTED, "tensorflow"):
+        # These properties build nodes.
+        if isinstance(owner, TensorLike) and name not in ("shape", "dtype", "name"):
+            return UNKNOWN
+        if is_module or isinstance(owner, TensorLike | np.ndarray) or "flags" in home:
+            with contextlib.suppress(Exception):
+                return getattr(owner, name)
+    if isinstance(owner, tuple) and name in getattr(type(owner), "_fields", ()):
+        return getattr(owner, name)
+    value = inspect.getattr_static(owner, name, UNKNOWN)
+    if isinstance(value, property):
+        return inspect.getattr_static(owner, "_" + name, UNKNOWN)
+    return value
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, TensorShape):
+        return UNKNOWN if value.sizes is None else list(value.sizes)
+    if isinstance(value, Dimension):
+        return value.value
+    return value.item() if isinstance(value, np.number) else value
+
+
+def _computed(how: ast.operator, left: Any, right: Any) -> Any:
+    if is_number(left) and is_number(right):
+        return OPERATORS[type(how)](left, right)
+    is_list = type(left) in (list, tuple) and len(left) < 64
+    if is_list and (type(right) is type(left) or (isinstance(right, int) and right < 64)):
+        return OPERATORS[type(how)](left, right)
+    return UNKNOWN
+
+
+def _item(container: Any, key: Any) -> Any:
+    if key is ANY or key is UNKNOWN or not isinstance(container, _CONTAINERS):
+        return UNKNOWN
+    if isinstance(container, dict):
+        return dict.get(container, key, UNKNOWN)  # Looking must not fill a defaultdict.
+    is_copy = isinstance(container, np.ndarray) and isinstance(key, list | np.ndarray)
+    if is_copy and len(key) * np.size(container[:1]) > _MAX_COPIED:
+        return UNKNOWN
+    try:
+        return _plain(container[key])
+    except (LookupError, TypeError, ValueError):
+        return UNKNOWN
