@@ -53,7 +53,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"tfrepl {__version__}")
-    parser.set_defaults(action=_shell, lines=None, json=False, allow_io=False)
+    parser.set_defaults(action=_shell, lines=None, json=False, allow_io=False, interactive=False)
     _add_batch_flags(parser, "first_lines")  # A subcommand's own list would replace it.
     _add_allow_io(parser)
     subparsers = parser.add_subparsers(title="subcommands", metavar="SUBCOMMAND")
@@ -78,7 +78,11 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     run = subcommand(_run)
     run.add_argument("--report", type=Path, metavar="F", help="write the diagnoses here, as JSON")
     run.add_argument("--stop-at-run", type=_positive, metavar="N", help="pause the Nth Session.run")
-    run.add_argument("--batch", action="store_true", help="never open the shell")
+    shell = run.add_mutually_exclusive_group()
+    shell.add_argument("--batch", action="store_true", help="never open the shell")
+    about = "open the shell before the script's first line; `continue` starts it"
+    shell.add_argument("-i", dest="interactive", action="store_true", help=about)
+    _add_batch_flags(run, about="as -i, but type this line; may be repeated")
     run.add_argument("--no-checks", action="store_true", help="do not look for silent faults")
     run.add_argument("script", metavar="SCRIPT", help="a Python file or a notebook")
     run.add_argument("words", nargs=argparse.REMAINDER, metavar="ARGS", help="the script's own")
@@ -112,7 +116,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     arguments = parser.parse_args(argv)
     if first := vars(arguments).pop("first_lines", None):
         arguments.lines = [*first, *(arguments.lines or ())]
-    if arguments.lines and arguments.action in (_run, _check, _diff):
+    if arguments.lines and arguments.action in (_check, _diff):
         parser.error(f"{arguments.action.__name__.strip('_')} takes no -c")
     if arguments.action in (_run, _check):
         _settle_words(check, arguments, argv)
@@ -145,14 +149,18 @@ def _positive(word: str) -> int:
     return int(word)
 
 
-def _add_batch_flags(parser: argparse.ArgumentParser, name: str = "lines") -> None:
+def _add_batch_flags(
+    parser: argparse.ArgumentParser,
+    name: str = "lines",
+    about: str = "run this line and exit; may be repeated",
+) -> None:
     parser.add_argument(
         "-c",
         dest=name,
         action="append",
         default=argparse.SUPPRESS,
         metavar="LINE",
-        help="run this line and exit; may be repeated",
+        help=about,
     )
     _add_json(parser)
 
@@ -178,7 +186,7 @@ def _workspace(arguments: argparse.Namespace) -> Iterator[Workspace]:
     if launcher := getattr(sys.modules["__main__"], "__file__", None):
         provenance.hide(launcher)
     workspace = Workspace(Output(json=arguments.json), allow_io=arguments.allow_io)
-    connect(workspace, arguments.lines)
+    connect(workspace, arguments.lines, then_input=arguments.interactive)
     with workspace, contextlib.redirect_stdout(sys.stderr if arguments.json else sys.stdout):
         yield workspace
 
@@ -213,7 +221,9 @@ def _run(workspace: Workspace, arguments: argparse.Namespace) -> int:
         arguments.words,
         report=arguments.report,
         stop_at_run=arguments.stop_at_run,
-        batch=arguments.batch,
+        batch=arguments.batch or bool(arguments.lines and not arguments.interactive),
+        starts_stopped=arguments.interactive or bool(arguments.lines),
+        as_json=arguments.json,
         checks=not arguments.no_checks,
     )
 

@@ -23,6 +23,7 @@ F = TypeVar("F", bound=GradientFunction)
 
 # None for an op through which no gradient flows.
 _FUNCTIONS: dict[str, GradientFunction | None] = {}
+_users: list[str] = []  # The names among them that a program has registered.
 # Most graphs need only these modules, so trying them first spares most processes the others.
 _COMMON = (
     "math.elementwise",
@@ -113,8 +114,16 @@ class RegisterGradient:
 
     def __call__(self, f: F) -> F:
         _register_one(self._op_type, f, gradient_functions())
+        _users.append(self._op_type)
         return f
 
 
 def NotDifferentiable(op_type: str) -> None:
     _register_one(op_type, None, gradient_functions())
+    _users.append(op_type)
+
+
+def forget_users_gradients() -> None:
+    """Undo `RegisterGradient` and `NotDifferentiable`, for a program that is to run again."""
+    while _users:
+        del _FUNCTIONS[_users.pop()]

@@ -2,6 +2,8 @@
 
 import io
 import re
+import subprocess
+import sys
 import tarfile
 from pathlib import Path
 
@@ -47,7 +49,8 @@ saver.export_meta_graph("model.meta");
 export optimized.pb --outputs logits --freeze
 export frozen_model.pb --outputs logits --freeze
 """
-PAUSED = ("step", "next", "until", "continue", "abort", "back", "where", "set")
+PAUSED = ("step", "next", "until", "continue", "abort", "back", "where", "set", "finish", "list")
+NEED_A_SCRIPT = ("bt", "up", "down", "restart")
 
 
 def blocks(page, language):
@@ -87,6 +90,10 @@ def test_command_examples(command, tmp_path, monkeypatch):
     Image.new("RGB", (20, 20)).save("cat.jpg")
     Path("train.py").write_text("\n" * 10 + "import engine\nengine.no_op()\n")
     for example in command.examples:
+        if command.name in NEED_A_SCRIPT:
+            lines = ["-c", "step", "-c", example]
+            subprocess.run([sys.executable, "-m", "tfrepl", "run", *lines, "train.py"], check=True)
+            continue
         shell = Transcript(MODEL)
         shell("import runpy\nrunpy.run_path('train.py');\nbreak loss\nwatch w")
         if command.name == "debug":

@@ -81,6 +81,14 @@ class Terminal:
             with contextlib.suppress(pexpect.TIMEOUT):
                 self._stream.feed(self.process.read_nonblocking(65536, timeout=0.05))
 
+    def resize(self, columns, lines):
+        self.screen.resize(lines, columns)
+        self.process.setwinsize(lines, columns)
+
+    def wait_for_exit(self):
+        with contextlib.suppress(pexpect.EOF):
+            self.wait_until(lambda: False)
+
     def colour_of(self, text):
         """The colour of the last place where `text` is on the screen."""
         row = max(index for index, line in enumerate(self.screen.display) if text in line)

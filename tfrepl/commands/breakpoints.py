@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
+import os
 import re
 
 from engine.core import registry
-from engine.core.operation import Operation
-from tfrepl.analysis.nodes import all_nodes, node_name, op_of
+from tfrepl.analysis.nodes import all_nodes
 from tfrepl.analysis.phrases import plural
-from tfrepl.analysis.roles import variable_behind
 from tfrepl.analysis.spelling import closest
 from tfrepl.commands.arguments import OpName, Text
 from tfrepl.commands.declare import command
 from tfrepl.commands.parsing import split_words
 from tfrepl.debugger import breakpoints
 from tfrepl.debugger.breakpoints import Breakpoint
-from tfrepl.debugger.stepping import Executed, PausedRun
 from tfrepl.errors import CommandError, UsageError
 from tfrepl.render.messages import Message
 from tfrepl.render.stepping import BreakpointList
-from tfrepl.workspace.expressions import evaluate_on_values, names_in, tensor_called
-from tfrepl.workspace.resolve import lookup, resolve, resolve_one
+from tfrepl.source.statements import has_changed, has_code
+from tfrepl.workspace.files import source_file
+from tfrepl.workspace.named_breakpoints import add_condition, at_names, on_write_to
+from tfrepl.workspace.resolve import lookup
 from tfrepl.workspace.run_control import RunControl
 from tfrepl.workspace.state import Workspace
 
@@ -42,6 +42,9 @@ def break_(
     their values, `inputs` is the op's operands, `value` its result, and `iteration` that of the
     innermost loop. A condition on the op's own result is tested after the op has run.
 
+    In a script, a name or a line need not exist yet. At a line that makes no node, Python itself
+    stops.
+
     --op: Each op of this type.
     --line: The first of the ops that this line made.
     --nan: An op that makes NaN or Inf where no earlier op of the run is to blame.
@@ -54,12 +57,11 @@ def break_(
     if bool(name) + (op is not None) + (line is not None) + nan != 1:
         raise UsageError("`break` needs one of NAME, `--op`, `--line` and `--nan`.", _USAGE)
     if name.isdecimal() and not lookup(workspace, name):
-        raise UsageError("A line needs its file.", f"break --line FILE:{name}")
+        name = f"{_present_file(workspace, name)}:{name}"
     if re.fullmatch(r".+\.(py|ipynb):\d+", name):  # As in pdb.
         made = _at_line(workspace, name)
     elif name:
-        found = [element for word in split_words(name) for element in resolve(workspace, word)]
-        made = breakpoints.at_nodes(_that_can_run([op_of(element) for element in found]))
+        made = at_names(workspace, split_words(name))
     elif op is not None:
         made = breakpoints.at_op_type(_op_type(workspace, op))
     elif line is not None:
@@ -79,15 +81,6 @@ def _split_condition(text: str) -> tuple[str, str]:
     return " ".join(words[:at]), " ".join(words[at + 1 :])
 
 
-def _that_can_run(ops: list[Operation]) -> list[Operation]:
-    running = [op for op in ops if op.control_inputs or op.type not in ("Const", "Placeholder")]
-    if not running:
-        name = node_name(ops[0])
-        message = f"`{name}` is a {ops[0].type}, which never runs."
-        raise CommandError(message, f"`consumers {name}` shows the ops that read it.")
-    return running
-
-
 def _op_type(workspace: Workspace, word: str) -> str:
     types = {op.type for op in all_nodes(workspace.graph)} | registry.all_types().keys()
     for op_type in (word, *sorted(types)):
@@ -102,36 +95,32 @@ def _at_line(workspace: Workspace, place: str) -> Breakpoint:
     if match is None:
         raise UsageError(f"`{place}` is not FILE:LINE, such as `model.py:12`.")
     made = breakpoints.at_line(match[1], int(match[2]))
-    if not any(map(made.matches, workspace.graph.operations)):
+    if any(map(made.matches, workspace.graph.operations)):
+        made.makes_nodes = True
+    elif workspace.part(RunControl).script is None:
         workspace.output.warn(f"No node so far was made at {place}.")
+    elif (file := source_file(workspace, match[1])) is None:
+        workspace.output.warn(f"No file `{match[1]}` has been found so far.")
+    elif not has_code(file, int(match[2])) and not has_changed(file):
+        raise CommandError(f"There is no code at {place}.", f"`list {place}` shows what is there.")
     return made
+
+
+def _present_file(workspace: Workspace, line: str) -> str:
+    control = workspace.part(RunControl)
+    if control.script is None:
+        raise UsageError("A line needs its file.", f"break --line FILE:{line}")
+    call = control.stack.chosen
+    return os.path.basename(call.line.file if call else control.script.name)
 
 
 def _add(workspace: Workspace, made: Breakpoint, condition: str) -> Message:
     if condition:
-        names = names_in(condition)
-        tensors = [
-            tensor for name in names if (tensor := tensor_called(workspace, name)) is not None
-        ]
-        made.after |= "value" in names or any(made.matches(tensor.op) for tensor in tensors)
-        made.description += f" if {condition}"
-        if made.after:
-            made.description = made.description.replace("before", "after", 1)
-
-        def holds(paused: PausedRun, executed: Executed | None) -> bool:
-            if executed is None:
-                return bool(
-                    evaluate_on_values(workspace, paused, condition, inputs=paused.operands())
-                )
-            value = (
-                paused.value(made.variable) if made.variable else next(iter(executed.outputs), None)
-            )
-            given = {"inputs": executed.operands, "iteration": (executed.iteration or [0])[-1]}
-            return bool(evaluate_on_values(workspace, paused, condition, value=value, **given))
-
-        made.condition = holds
+        add_condition(workspace, made, condition)
     workspace.part(RunControl).breakpoints.add(made)
-    return Message(f"Breakpoint {made.number} stops {made.description}.", {"number": made.number})
+    once = ", once a node has that name" if made.is_pending else ""
+    text = f"Breakpoint {made.number} stops {made.description}{once}."
+    return Message(text, {"number": made.number})
 
 
 @command("Step", usage="watch VARIABLE [if EXPR]")
@@ -144,18 +133,12 @@ def watch(workspace: Workspace, variable: Text) -> Message:
     > watch w if abs(value).max() > 100
     """
     name, condition = _split_condition(variable)
-    op = op_of(resolve_one(workspace, name))
-    found = variable_behind(op)
-    if found is None:
-        raise CommandError(
-            f"`{name}` is a {op.type}, not a variable.", f"`break {name}` stops at it."
-        )
-    return _add(workspace, breakpoints.on_write(found), condition)
+    return _add(workspace, on_write_to(workspace, name), condition)
 
 
 @command("Step")
 def breaks(workspace: Workspace) -> BreakpointList:
-    """List the breakpoints and watches.
+    """List the breakpoints, the watches and each `set --always`.
 
     > breaks
     """
@@ -164,7 +147,7 @@ def breaks(workspace: Workspace) -> BreakpointList:
 
 @command("Step")
 def delete(workspace: Workspace, *n: int) -> Message:
-    """Remove breakpoints and watches by number, or all of them.
+    """Remove what `breaks` lists, by number, or all of it.
 
     > delete 2
     > delete

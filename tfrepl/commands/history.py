@@ -12,6 +12,7 @@ from tfrepl.errors import CommandError, UsageError
 from tfrepl.render.history import Plot, RunList, RunRow
 from tfrepl.render.messages import Message
 from tfrepl.source.frames import SourceLine
+from tfrepl.workspace.run_control import RunControl
 from tfrepl.workspace.state import Workspace
 
 
@@ -66,17 +67,28 @@ def rewind(workspace: Workspace, n: int) -> Message:
     """Return variables, queues, iterators and random state to what they were before run N.
 
     `runs` gives the numbers, and says how far back the history reaches. -1 is the last run.
+    A paused run is given up first. If Python waits for it, it then stands at its start again, so
+    `continue` goes on from the earlier state. Python's own variables do not go back.
 
     > rewind 3
     """
-    if workspace.pause is not None:
-        raise CommandError("A run is paused.", "`continue` ends it, and `abort` undoes it.")
+    control = workspace.part(RunControl)
     try:
         record = history.find(n)
-        run = history.rewind(record)
+        session = history.check_reach(record).session
     except HistoryError as error:
         raise CommandError(str(error), "`runs` lists them.") from None
-    run.session.state.forget_undone_calls()
+    paused, is_awaited = control.paused, control.is_awaited
+    if paused is not None and paused.began_before(record):
+        message = f"Run {record.number} was made in the middle of the paused run."
+        raise CommandError(message, "`abort` undoes both.")
+    if paused is not None and paused.run.session is session:
+        paused.abort()
+        control.hold(None)
+    history.rewind(record)
+    session.state.forget_undone_calls()
     workspace.forget_values()
     text = f"The session is as it was before run {record.number}."
+    if is_awaited and control.take_up_aborted_run():
+        text += "\nThe paused run stands at its start again, and `continue` goes on from there."
     return Message(text, {"run": record.number})

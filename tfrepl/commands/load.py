@@ -145,3 +145,5 @@ def reset(workspace: Workspace) -> Message:
 def _check_not_paused(workspace: Workspace) -> None:
     if workspace.pause:
         raise CommandError("A run is paused in this graph.", "`continue` or `abort` it first.")
+    if workspace.has_live_code:
+        raise CommandError("Python code is stopped in this graph.", "`continue` lets it end.")

@@ -210,7 +210,11 @@ def _subjects(workspace: Workspace, text: str) -> list[Named]:
         tensors = [_tensor_of(leaf) for leaf in leaves]
         names = workspace.names()
         with workspace.output.progress("Computing"):
-            return [named(workspace, names, each, *look_at(workspace, each)) for each in tensors]
+            values = [named(workspace, names, each, *look_at(workspace, each)) for each in tensors]
+        is_born_so = len(values) == 1 and values[0].label == values[0].name != text
+        if is_born_so and tensors[0].op in born_with(workspace.graph, text):
+            return [values[0]._replace(label=text)]
+        return values
     if isinstance(found, list | tuple) and any(isinstance(item, np.ndarray) for item in found):
         return [Named(f"{text}[{i}]", f"{text}[{i}]", item) for i, item in enumerate(found)]
     value = np.asarray(found) if isinstance(found, list | tuple) else found

@@ -4,28 +4,42 @@ from __future__ import annotations
 
 import itertools
 import os
+import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from engine.core import provenance
-from engine.core.operation import Operation
+from engine.core.operation import Operation, Tensor
 from engine.core.registry import Effect
 from engine.runtime.plan import Plan
+from engine.runtime.session import Run
 from tfrepl.analysis import op_kinds
 from tfrepl.analysis.nodes import node_name, with_function_nodes
 
 if TYPE_CHECKING:
     from tfrepl.debugger.stepping import Executed, PausedRun
 
-# It is given the paused run, and the op that has just run if it is tested afterwards.
-Condition = Callable[["PausedRun", "Executed | None"], object]
+# It is given the paused run, and the op that has just run if it is tested afterwards. At a line of
+# plain Python, it is given neither.
+Condition = Callable[["PausedRun | None", "Executed | None"], object]
 
 
 def computes(op: Operation) -> bool:
     return op.type not in op_kinds.PLUMBING
+
+
+class Line(NamedTuple):
+    """A line of a file, which may be given by only the end of its path."""
+
+    file: str
+    number: int
+
+    def is_in(self, file: str, lines: range) -> bool:
+        ending = os.sep + os.path.normpath(self.file).lstrip(os.sep)
+        return self.number in lines and (os.sep + file).endswith(ending)
 
 
 @dataclass(eq=False)
@@ -36,18 +50,36 @@ class Breakpoint:
     matches: Callable[[Operation], bool]
     condition: Condition | None = None
     after: bool = False
-    # A line makes several ops in a row. Only the first of them stops the run.
-    first_of_a_row: bool = False
+    line: Line | None = None  # It makes several ops in a row. Only the first of them stops the run.
+    makes_nodes: bool | None = None  # If that line turns out not to, Python itself stops there.
     variable: Operation | None = None  # For a watch.
     is_nan: bool = False
+    # A lasting `set` does not stop. It gives each of its tensors a new value, or None to leave it.
+    repair: Callable[[PausedRun, Tensor], Any] | None = None
+    targets: set[Tensor | Operation] = field(default_factory=set)  # What its names stand for.
+    # Finds those in a run's graph, for each new plan. It is used if they did not exist at first.
+    locate: Callable[[Run], None] | None = None
+    is_open: bool = False
     number: int = 0
     hits: int = 0
 
+    @property
+    def is_pending(self) -> bool:
+        """Whether it names nodes, and has found none so far."""
+        return self.locate is not None and not self.targets
+
+    def holds(self, paused: PausedRun | None, executed: Executed | None) -> bool:
+        """Test the condition, and count a hit."""
+        is_hit = self.condition is None or bool(self.condition(paused, executed))
+        self.hits += is_hit
+        return is_hit
+
 
 def at_nodes(ops: Collection[Operation]) -> Breakpoint:
-    names = [node_name(op) for op in ops]
+    names = [node_name(op) for op in ops] or [""]
     more = f" and {len(names) - 1:,} more" if len(names) > 1 else ""
-    return Breakpoint(f"before {names[0]}{more}", frozenset(ops).__contains__)
+    targets: set[Tensor | Operation] = set(ops)
+    return Breakpoint(f"before {names[0]}{more}", targets.__contains__, targets=targets)
 
 
 def at_op_type(op_type: str) -> Breakpoint:
@@ -56,31 +88,32 @@ def at_op_type(op_type: str) -> Breakpoint:
 
 def at_line(file: str, line: int) -> Breakpoint:
     """`file` may be only the end of a path. Calls that lead to the making of a node count too."""
-    ending = os.sep + os.path.normpath(file).lstrip(os.sep)
+    place = Line(file, line)
     verdicts: dict[Operation, bool] = {}
 
     def matches(op: Operation) -> bool:
         if op not in verdicts:
             verdicts[op] = computes(op) and any(
-                (os.sep + site.file).endswith(ending)
-                and site.line <= line <= (site.span[1] or site.line)
+                place.is_in(site.file, range(site.line, (site.span[1] or site.line) + 1))
                 for site in provenance.caller_sites(op.origin)
             )
         return verdicts[op]
 
-    return Breakpoint(f"at {file}:{line}", matches, first_of_a_row=True)
+    return Breakpoint(f"at {file}:{line}", matches, line=place)
 
 
 def at_nan() -> Breakpoint:
     return Breakpoint("where a NaN or Inf begins", computes, after=True, is_nan=True)
 
 
-def on_write(variable: Operation) -> Breakpoint:
+def on_write(variable: Operation | None) -> Breakpoint:
     def writes(op: Operation) -> bool:
-        return Effect.WRITE in op.definition.effects and not op.definition.calls
+        is_write = Effect.WRITE in op.definition.effects and not op.definition.calls
+        return is_write and made.variable is not None
 
-    description = f"after each write to {node_name(variable)}"
-    return Breakpoint(description, writes, after=True, variable=variable)
+    description = f"after each write to {node_name(variable) if variable else ''}"
+    made = Breakpoint(description, writes, after=True, variable=variable)
+    return made
 
 
 def is_non_finite(value: Any) -> bool:
@@ -114,10 +147,12 @@ class Breakpoints:
 
     _all: dict[int, Breakpoint] = field(default_factory=dict)
     _numbers: Iterator[int] = field(default_factory=lambda: itertools.count(1))
+    _located: weakref.WeakSet[Plan] = field(default_factory=weakref.WeakSet)
 
     def add(self, breakpoint: Breakpoint) -> Breakpoint:
         breakpoint.number = next(self._numbers)
         self._all[breakpoint.number] = breakpoint
+        self._located.clear()
         return breakpoint
 
     def delete(self, numbers: Iterable[int]) -> None:
@@ -130,10 +165,29 @@ class Breakpoints:
     def __len__(self) -> int:
         return len(self._all)
 
+    def repairs(self) -> Breakpoints:
+        """Only the lasting `set`s."""
+        return Breakpoints({each.number: each for each in self if each.repair})
+
+    def locate(self, run: Run) -> None:
+        """Let those that were set before their nodes existed look for them."""
+        if self._all and run.plan not in self._located:
+            self._located.add(run.plan)
+            for each in self:
+                if each.is_open and each.locate is not None:
+                    each.locate(run)
+
+    def forget_nodes(self) -> None:
+        """The graph is to be built anew, so names and lines must be looked for again."""
+        for each in self:
+            each.targets.clear()
+            each.is_open, each.variable, each.makes_nodes = True, None, None
+
     def concern(self, plan: Plan) -> bool:
         """Whether any might stop this plan. If not, it can run compiled."""
         ops: Sequence[Operation] = with_function_nodes(plan.needs) if self._all else ()
         return any(
-            any(map(each.matches, ops)) and (each.variable is None or each.variable in plan.needs)
+            (any(map(each.matches, ops)) and (each.variable is None or each.variable in plan.needs))
+            or bool(each.repair and not each.targets.isdisjoint(plan.fed))
             for each in self
         )

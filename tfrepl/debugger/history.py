@@ -94,6 +94,7 @@ class History:
         """Forget every run, and count from 1 again."""
         self.kept_bytes = KEPT_BYTES  # With 0, only the latest run of a session can be undone.
         self.count = 0
+        self.latest_session: Session | None = None
         self.records: deque[RunRecord] = deque(maxlen=_MAX_RECORDS)
         self.series: dict[Tensor, Series] = {}
         self._timelines: dict[Session, _Timeline] = {}
@@ -139,13 +140,17 @@ class History:
 
     def can_replay(self, record: RunRecord) -> bool:
         """Whether undoing the run and making it again would lead back to the present state."""
-        if record.run is None or record.is_edited or not self.can_rewind(record):
+        return not record.is_edited and self.can_repeat(record)
+
+    def can_repeat(self, record: RunRecord) -> bool:
+        """Whether the run can be undone without undoing anything else."""
+        if record.run is None or not self.can_rewind(record):
             return False
         journal = record.run.session.state.journal
         return journal is not None and journal.position == record.end
 
-    def rewind(self, record: RunRecord) -> Run:
-        """Put its session back as it was before the run, and return the run."""
+    def check_reach(self, record: RunRecord) -> Run:
+        """Return the record's run, or raise if the state before it is out of reach."""
         run = record.run
         if run is None or not self.can_rewind(record):
             earliest = next(filter(self.can_rewind, self.records), None)
@@ -153,6 +158,11 @@ class History:
             raise HistoryError(
                 f"The state before run {record.number} is no longer in the history.{reach}"
             )
+        return run
+
+    def rewind(self, record: RunRecord) -> Run:
+        """Put its session back as it was before the run, and return the run."""
+        run = self.check_reach(record)
         state = run.session.state
         with state.lock, Hold():
             assert state.journal is not None
@@ -162,6 +172,21 @@ class History:
                 later.pop().run = None
             record.end = None
         return run
+
+    def reopen(self, record: RunRecord, run: Run) -> None:
+        """Let a run that was given up begin again, from the session's present state."""
+        journal, records = journal_of(run.session), self._timeline(run.session).records
+        if record in records:
+            records.remove(record)
+        records.append(record)
+        record.run, record.end, record.is_edited = run, None, False
+        journal.record(record.drop, 2 * byte_size(run.feeds))
+        record.start = journal.position
+
+    def close(self, record: RunRecord) -> None:
+        """Note that a run which was made again has come to its end."""
+        if record.run is not None:
+            record.end = journal_of(record.run.session).position
 
     def _record(self, run: Run, proceed: Callable[[], list[Array]]) -> list[Array]:
         session = run.session
@@ -206,6 +231,7 @@ class History:
     def _open(self, run: Run, journal: Journal) -> RunRecord:
         graph = run.session.graph
         self.count += 1
+        self.latest_session = run.session
         record = RunRecord(self.count, run, graph.version - self._versions.get(graph, 0))
         self._versions[graph] = graph.version
         self.records.append(record)

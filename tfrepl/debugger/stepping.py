@@ -5,18 +5,20 @@ from __future__ import annotations
 import bisect
 import contextlib
 import functools
+import itertools
 import signal
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 
 from engine.core import errors
 from engine.core.interrupts import Hold
 from engine.core.operation import Operation, Tensor
+from engine.core.registry import Effect
 from engine.core.state import VariableCell
 from engine.core.values import Array, frozen
 from engine.runtime.arguments import feed_array
@@ -32,9 +34,14 @@ from tfrepl.debugger.breakpoints import (
     computes,
     is_non_finite,
 )
-from tfrepl.debugger.history import HistoryError, journal_of, make_room_for_a_training_step
+from tfrepl.debugger.history import (
+    HistoryError,
+    RunRecord,
+    journal_of,
+    make_room_for_a_training_step,
+)
 
-Reason = Literal["step", "breakpoint", "interrupt", "end", "start", "history"]
+Reason = Literal["step", "breakpoint", "interrupt", "spoiled", "end", "start", "history"]
 _MAX_TRAIL = 500_000  # Steps. The journal's limit in bytes usually comes first.
 
 
@@ -48,18 +55,23 @@ class Executed(NamedTuple):
 
 
 class Stop(NamedTuple):
-    """Why a motion ended. "history" means that the steps before this one have been dropped."""
+    """Why a motion ended. "history" means that the steps before this one have been dropped.
+
+    "spoiled" means that the op makes a NaN or an Inf which would go into `variable`.
+    """
 
     reason: Reason
     breakpoint: Breakpoint | None = None
     stopped_by: Operation | None = None
     executed: Executed | None = None  # For a breakpoint that is tested after its op.
     short_of: Place | None = None  # Where an interrupted run had got to, if this is earlier.
+    variable: Operation | None = None
 
 
 class _Replacement(NamedTuple):
     tensor: Tensor
     value: Array
+    follows_its_op: bool = False  # A lasting `set` makes it anew whenever that op runs.
 
 
 class PausedRun:
@@ -71,6 +83,12 @@ class PausedRun:
     def __init__(self, run: Run, breakpoints: Breakpoints | None = None) -> None:
         self.run = run
         self.breakpoints = Breakpoints() if breakpoints is None else breakpoints
+        self.breakpoints.locate(run)
+        self.start_again()
+
+    def start_again(self) -> None:
+        """Stand at the run's start, in the session as it is now."""
+        run = self.run
         make_room_for_a_training_step(run.session)
         self._journal = journal_of(run.session)
         self._start = self._journal.position
@@ -79,9 +97,20 @@ class PausedRun:
         self._previous: tuple[Operation, list[int]] | None = None  # The last op that computed.
         self._non_finite: dict[int, Any] = {}  # What ops of this run made so, by identity.
         self._interrupted = False
-        self.is_edited = False  # A value has been replaced.
+        self.is_edited = False  # A value has been replaced by hand,
+        self.is_repaired = False  # or by a lasting `set`.
+        self.is_aborted = False
+        self.has_stopped_at_nan = False  # Since the last `set`.
         self.is_disturbed = False  # Another run has changed the session since this one began.
         self._places: dict[Plan, list[int]] = {}  # Where each plan's ops that compute lie.
+        for each in self.breakpoints.repairs():
+            for tensor in each.targets:
+                assert isinstance(tensor, Tensor)
+                is_given = (
+                    tensor.op.type in (*op_kinds.VARIABLES, "Const") and tensor.op in run.plan.needs
+                )
+                if is_given or tensor in self.fed:
+                    self._repair(each, tensor, follows_its_op=False)
 
     # Looking
 
@@ -135,6 +164,27 @@ class PausedRun:
         position = self._stepper.position
         return [_plain(position.activation.values[slot]) for slot in position.step.inputs]
 
+    def around(self, count: int) -> tuple[list[Operation], list[Operation]]:
+        """Up to `count` of the ops that computed last, and of those that the plan has next."""
+        past = (each for each in reversed(self._trail) if isinstance(each, Operation))
+        activation, index, _ = self._stepper.position
+        steps = itertools.islice(activation.plan.steps, index + 1, None)
+        ahead = (step.op for step in steps if step.outputs)
+        done, next_ = (
+            list(itertools.islice(filter(computes, ops), count)) for ops in (past, ahead)
+        )
+        return done[::-1], next_
+
+    def writes_so_far(self) -> list[Operation]:
+        """The ops of this run that have changed the session's state."""
+        ops = (each for each in self._trail if isinstance(each, Operation))
+        return [op for op in ops if Effect.WRITE in op.definition.effects]
+
+    def began_before(self, record: RunRecord) -> bool:
+        """Whether another run of the same session was made while this one was paused."""
+        is_same_session = record.run is not None and record.run.session is self.run.session
+        return is_same_session and record.start > self._start
+
     def fetched(self) -> list[Array]:
         """The values of the plan's fetches. The run must have finished."""
         if not self.finished:
@@ -183,6 +233,11 @@ class PausedRun:
         """Run until one of these nodes is about to run."""
         return self._forward(self._ops(targets).__contains__)
 
+    def out(self) -> Stop:
+        """Run until the function that the run is inside has returned, or else to the end."""
+        depth = len(self.callers)
+        return self._forward(lambda op: computes(op) and len(self.callers) < depth)
+
     def resume(self, *, from_here: bool = False) -> Stop:
         """Run to a breakpoint or the end. With `from_here`, one on the present op counts too."""
         return (from_here and self._stop_before()) or self._forward(lambda op: False)
@@ -219,7 +274,7 @@ class PausedRun:
         return True
 
     def _forward(self, arrived: Callable[[Operation], bool]) -> Stop:
-        later = [each for each in self.breakpoints if each.after]
+        later = [each for each in self.breakpoints if each.after and not each.repair]
         with self._interruptible():
             while (op := self.op) is not None:
                 stop = self._advance_watched([each for each in later if each.matches(op)])
@@ -249,6 +304,17 @@ class PausedRun:
             raise
         self._trail.append(op)
         self._previous = previous
+        for each in self.breakpoints:
+            if each.repair and each.matches(op) and op.type not in op_kinds.VARIABLES:
+                for tensor in each.targets.intersection(op.outputs).difference(self.fed):
+                    self._repair(each, cast(Tensor, tensor), follows_its_op=True)
+
+    def _repair(self, lasting: Breakpoint, tensor: Tensor, *, follows_its_op: bool) -> None:
+        assert lasting.repair is not None
+        if self.value(tensor) is not None and (new := lasting.repair(self, tensor)) is not None:
+            self._replace(_Replacement(tensor, new, follows_its_op))
+            lasting.hits += 1
+            self.is_repaired = True
 
     def execute(self) -> Executed:
         """Run exactly one op, whatever it is, with no regard to breakpoints."""
@@ -268,7 +334,7 @@ class PausedRun:
         watched = [each.variable and self.value(each.variable) for each in candidates]
         executed = self.execute()
         is_origin = begins_non_finite(executed, lambda value: id(value) in self._non_finite)
-        if any(each.is_nan for each in candidates):
+        if any(each.is_nan for each in candidates) and any(map(is_non_finite, executed.outputs)):
             self._non_finite.update((id(v), v) for v in executed.outputs if is_non_finite(v))
             self._bound_non_finite()
         for each, before in zip(candidates, watched):
@@ -276,8 +342,8 @@ class PausedRun:
                 continue
             if each.variable and self.value(each.variable) is before:
                 continue
-            if each.condition is None or each.condition(self, executed):
-                each.hits += 1
+            if each.holds(self, executed):
+                self.has_stopped_at_nan |= each.is_nan
                 return Stop("breakpoint", each, executed.op, executed)
         return None
 
@@ -288,14 +354,13 @@ class PausedRun:
     def _stop_before(self) -> Stop | None:
         op = self.op
         for each in self.breakpoints:
-            if op is None or each.after or not each.matches(op):
+            if op is None or each.after or each.repair or not each.matches(op):
                 continue
-            if each.first_of_a_row and self._previous is not None:
+            if each.line and self._previous is not None:
                 previous, iteration = self._previous
                 if each.matches(previous) and iteration == self.iteration:
                     continue
-            if each.condition is None or each.condition(self, None):
-                each.hits += 1
+            if each.holds(self, None):
                 return Stop("breakpoint", each, op)
         return None
 
@@ -351,6 +416,9 @@ class PausedRun:
     def abort(self) -> bool:
         """Give the run up. Returns whether all that it had changed could be put back."""
         state = self.run.session.state
+        if self.is_aborted:
+            return True
+        self.is_aborted = True
         restorable = self._journal.start <= self._start <= self._journal.position
         with state.lock, Hold():
             if restorable:
@@ -367,7 +435,7 @@ class PausedRun:
             for entry in reversed(undone):
                 if isinstance(entry, Operation):
                     see(self.execute())
-                else:
+                elif not entry.follows_its_op:
                     self._replace(entry)
 
     def forget_steps(self) -> None:
@@ -400,25 +468,33 @@ class PausedRun:
         ops were undone for that.
         """
         with Hold():
-            return self._set(self._element(tensor), value)
+            undone = self._set(self._element(tensor), value)
+            self.is_edited, self.has_stopped_at_nan = True, False
+            return undone
 
-    def _set(self, tensor: Tensor, value: Any) -> int:
+    def fitted(self, tensor: Tensor, value: Any) -> Array:
+        """`value` as an array that can replace the tensor's, or a TypeError or a ValueError."""
         old = self.value(tensor)
         if self._is_variable(tensor):
             array = _fitted(value, old, tensor.op.attrs["dtype"].numpy)
             tensor.op.attrs["shape"].assert_is_compatible_with(array.shape)
-            self._replace(_Replacement(tensor, frozen(array)))
-            return 0
+            return frozen(array)
         if old is None:
             raise LookupError(f"`{node_name(tensor.op)}` has not been computed at this point.")
-        array = frozen(feed_array(tensor, _fitted(value, old, old.dtype)))
+        return frozen(feed_array(tensor, _fitted(value, old, old.dtype)))
+
+    def _set(self, tensor: Tensor, value: Any) -> int:
+        array = self.fitted(tensor, value)
+        if self._is_variable(tensor):
+            self._replace(_Replacement(tensor, array))
+            return 0
         undone = [self._undo() for _ in range(self._distance_to_first_reader(tensor))]
         self._replace(_Replacement(tensor, array))
         changed = {tensor}
         while undone and (op := self.op) is not None:
             entry, is_reader = undone[-1], not changed.isdisjoint(op.inputs)
             if isinstance(entry, _Replacement):
-                if entry.tensor is not tensor:
+                if entry.tensor is not tensor and not entry.follows_its_op:
                     self._replace(entry)
             elif op is not entry or (is_reader and computes(op)):
                 break
@@ -427,9 +503,13 @@ class PausedRun:
                 self._advance()
             undone.pop()
         for entry in reversed(undone):
-            if isinstance(entry, _Replacement) and entry.tensor is not tensor:
+            if (
+                isinstance(entry, _Replacement)
+                and entry.tensor is not tensor
+                and not entry.follows_its_op
+            ):
                 with contextlib.suppress(LookupError):  # Its op is now to run again.
-                    self.set(*entry)
+                    self._set(entry.tensor, entry.value)
         self.begin()
         return sum(isinstance(entry, Operation) and computes(entry) for entry in undone)
 
@@ -445,14 +525,13 @@ class PausedRun:
         return distance
 
     def _replace(self, replacement: _Replacement) -> None:
-        tensor, value = replacement
+        tensor, value, _ = replacement
         if self._is_variable(tensor):
             cell = self.run.session.state.variable(tensor.op)
             self._stepper.apply(functools.partial(cell.assign, value))
         else:
             self._stepper.override(tensor, value)
         self._trail.append(replacement)
-        self.is_edited = True
 
     def _is_variable(self, tensor: Tensor) -> bool:
         return tensor.op.type in op_kinds.VARIABLES and tensor not in self.fed

@@ -143,5 +143,4 @@ def replayed(record: RunRecord) -> Iterator[PausedRun]:
                 for _ in steps_of(paused):
                     pass
                 paused.forget_steps()
-                assert state.journal is not None
-                record.end = state.journal.position
+                history.close(record)

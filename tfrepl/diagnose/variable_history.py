@@ -18,6 +18,7 @@ from tfrepl.analysis import op_kinds
 from tfrepl.analysis.names import node_of
 from tfrepl.analysis.nodes import op_of
 from tfrepl.analysis.roles import initializer_of, variable_behind
+from tfrepl.debugger.weight_guard import is_restore
 from tfrepl.diagnose import engine_calls
 from tfrepl.diagnose.diagnosis import Diagnosis
 
@@ -41,14 +42,6 @@ def written_variable(op: Operation) -> Operation | None:
         target = source_of(op.inputs[0])
         return target if target.type in op_kinds.VARIABLES else None
     return None
-
-
-def is_restore(write: Operation) -> bool:
-    if write.type not in op_kinds.ASSIGNS:
-        return False
-    value = source_of(write.inputs[1])
-    value = source_of(value.inputs[0]) if value.type == "Reshape" else value
-    return value.type in op_kinds.RESTORES
 
 
 def is_training(write: Operation) -> bool:

@@ -28,7 +28,6 @@ class Watcher:
         self._namespace = namespace
         self._checks: Checks | None = None
         self._depth = 0
-        self._inputs = 0
 
     def settle(self, *, is_final: bool = False) -> None:
         """Report what shows only in what has not happened, such as an update that never ran."""
@@ -38,7 +37,6 @@ class Watcher:
     @contextlib.contextmanager
     def watching(self, *, to_the_end: bool = False) -> Iterator[None]:
         """Watch a block. Blocks nest when a run pauses and the user types more."""
-        self._inputs += 1
         self._depth += 1
         observing = contextlib.ExitStack()
         if self._depth == 1:
@@ -62,8 +60,6 @@ class Watcher:
             from tfrepl.diagnose.silent.checks import Checks  # Many shells never run anything.
 
             self._checks = Checks(self._report, self._namespace)
-        inputs = self._inputs
         values = proceed()
-        # A run that was paused may have had values set by hand, which a replay would lose.
-        self._checks.after(run, values, looks=self.checks and inputs == self._inputs)
+        self._checks.after(run, values, looks=self.checks)
         return values

@@ -12,7 +12,8 @@ from tfrepl.render.text import Block, Paragraph, Span, with_code
 _NAMES = (
     "A NAME is a Python name that holds a graph object, else a node or tensor name, else a glob or "
     "a Python expression. Any other line is Python. If a Python name hides a command, put `%` "
-    "before the command. `quit` or Ctrl-D leaves."
+    "before the command. `name?` describes anything, and `!cmd` runs a shell command. `quit` or "
+    "Ctrl-D leaves."
 )
 
 
@@ -27,6 +28,20 @@ class CommandHelp:
     paragraphs: Sequence[str]
     flags: dict[str, str]
     examples: Sequence[str]
+
+
+@dataclass
+class PythonHelp:
+    """What `name?` says of a Python object: its signature or value, and its docstring."""
+
+    heading: str
+    text: str
+
+
+@renderer
+def _python(result: PythonHelp, screen: Screen) -> Iterator[Block]:
+    yield Paragraph(Span(result.heading, "heading"))
+    yield from (f"  {line}".rstrip() for line in result.text.expandtabs().splitlines())
 
 
 @dataclass

@@ -89,13 +89,15 @@ class Plot:
     count: int  # Of the runs that fetched it, which may be more than were kept.
 
 
+def plot_heading(plot: Plot) -> list[str | Span]:
+    first, last = number_text(plot.values[0], 4), number_text(plot.values[-1], 4)
+    return [Span(plot.name, "name"), f"  {plural(plot.count, 'run')}: {first} → {last}"]
+
+
 @renderer
 def _plot(result: Plot, screen: Screen) -> Iterator[Block]:
     runs, values = np.array(result.runs), np.array(result.values)
-    first, last = number_text(result.values[0], 4), number_text(result.values[-1], 4)
-    yield Paragraph(
-        [Span(result.name, "name"), f"  {plural(result.count, 'run')}: {first} → {last}"]
-    )
+    yield Paragraph(plot_heading(result))
     finite = np.isfinite(values)
     if np.count_nonzero(finite) > 1:
         width = min(_PLOT_COLUMNS, (screen.width or 80) - 12)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tfrepl.diagnose.diagnosis import Diagnosis
-from tfrepl.render.registry import Screen, json_form, renderer
+from tfrepl.render.registry import Screen, json_form, render, renderer
 from tfrepl.render.text import Block, Paragraph, Span, with_code
 
 
@@ -27,6 +27,19 @@ def _message(result: Message, screen: Screen) -> Iterator[Block]:
 @json_form
 def _message_json(result: Message) -> dict[str, object]:
     return {"message": result.text, **result.facts}
+
+
+@dataclass
+class Interim:
+    """The result of a command that lets a script go on. In JSON, the next stop takes its place."""
+
+    result: object = None
+
+
+@renderer
+def _interim(result: Interim, screen: Screen) -> Iterator[Block]:
+    if result.result is not None:
+        yield from render(result.result, screen)
 
 
 @dataclass

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, TextIO
 
 from engine.core.heap import collector_paused
+from tfrepl.render.messages import Interim
 from tfrepl.render.progress import spinner
 from tfrepl.render.registry import Screen, render, to_json
 from tfrepl.render.text import STYLES, Block, Paragraph, Span, Table, align, spans, with_code, wrap
@@ -48,7 +49,8 @@ class Output:
     def show(self, result: object, *, paged: bool = False) -> None:
         """Show a command's result. A `paged` one that is taller than the terminal gets a pager."""
         if self.json:
-            self._write_json(result)
+            if not isinstance(result, Interim):
+                self._write_json(result)
         elif result is not None:
             text = self.format(result, self.stream)
             if paged and self.paging and text.count("\n") >= shutil.get_terminal_size().lines:

@@ -18,8 +18,8 @@ from tfrepl.analysis.names import PythonNames, born_as
 from tfrepl.analysis.nodes import element_name
 from tfrepl.debugger.breakpoints import Breakpoint, is_non_finite
 from tfrepl.debugger.stepping import Executed
-from tfrepl.render.arrays import ValueList
-from tfrepl.render.registry import Screen, json_form, render, renderer
+from tfrepl.render.arrays import Named, ValueList
+from tfrepl.render.registry import Screen, json_form, jsonable, render, renderer
 from tfrepl.render.text import Block, Column, Paragraph, Span, Table, shorten, with_code
 from tfrepl.render.values import number_text, value_json, value_line
 from tfrepl.source.frames import made_at
@@ -50,6 +50,7 @@ class StopReport:
     details: Sequence[str] = ()
     notes: list[str] = field(default_factory=list)
     results: ValueList | None = None
+    displays: Sequence[Named] = ()
 
 
 def operands_of(
@@ -173,6 +174,15 @@ def operand_lines(operands: Sequence[Operand], screen: Screen) -> Iterator[Block
         yield Span(f"  and {len(operands) - len(shown):,} more", "faint")
 
 
+def display_lines(displays: Sequence[Named], screen: Screen) -> Iterator[Block]:
+    """The expressions that `display` shows at each stop, a line each."""
+    for each in displays:
+        has_value = each.value is not None or each.note.startswith("was") or not each.note
+        note = [Span("  " * has_value + each.note, "faint")] if each.note else []
+        prefix = [Span("  display ", "faint"), Span(each.label, "name"), Span("  ")]
+        yield Paragraph([*(value_line(each.value) if has_value else ()), *note], prefix)
+
+
 @renderer
 def _position(result: StopReport, screen: Screen) -> Iterator[Block]:
     if result.headline and result.stopped_by not in (None, result.node):
@@ -198,6 +208,7 @@ def _position(result: StopReport, screen: Screen) -> Iterator[Block]:
     elif result.results is not None:
         yield Span("finished", "heading")
         yield from render(result.results, screen)
+    yield from display_lines(result.displays, screen)
     for note in result.notes:
         yield Paragraph(with_code(note, "faint"))
 
@@ -218,6 +229,7 @@ def _position_json(result: StopReport) -> dict[str, object]:
         ],
         "message": " ".join(filter(None, [result.headline, *result.details, *result.notes])),
         "values": [{"name": each.name, **value_json(each.value)} for each in values],
+        **jsonable(ValueList(result.displays, "displays")),
     }
 
 
@@ -236,7 +248,14 @@ def _breakpoints(result: BreakpointList, screen: Screen) -> Iterator[Block]:
         Column("stops", shrink=1),
         Column("hits", right=True),
     ]
-    rows = [(str(b.number), b.description, f"{b.hits:,}") for b in result.breakpoints]
+    rows = [
+        (
+            str(each.number),
+            each.description + " (no such node yet)" * each.is_pending,
+            f"{each.hits:,}",
+        )
+        for each in result.breakpoints
+    ]
     yield Table(columns, rows)
 
 
@@ -244,7 +263,12 @@ def _breakpoints(result: BreakpointList, screen: Screen) -> Iterator[Block]:
 def _breakpoints_json(result: BreakpointList) -> dict[str, object]:
     return {
         "breakpoints": [
-            {"number": each.number, "stops": each.description, "hits": each.hits}
+            {
+                "number": each.number,
+                "stops": each.description,
+                "hits": each.hits,
+                "pending": each.is_pending,
+            }
             for each in result.breakpoints
         ]
     }

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import sys
-import traceback
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from types import FrameType
@@ -15,17 +13,14 @@ import numpy as np
 
 import engine
 from engine.core import provenance
-from engine.runtime.session import run_of
 from tfrepl.datafiles.destinations import check_report_path, replace_bytes
 from tfrepl.debugger.history import history
 from tfrepl.diagnose.diagnosis import Diagnosis
 from tfrepl.errors import CommandError
-from tfrepl.render.messages import Message, Refusal
+from tfrepl.render.messages import Refusal
 from tfrepl.scripts.compat.old_python import python_2_sign
-from tfrepl.scripts.interrupts import pausing_on_interrupt
 from tfrepl.scripts.program import Program, exit_status, traceback_text
-from tfrepl.workspace.diagnoses import DiagnosisLog
-from tfrepl.workspace.run_control import RunControl, keep_feeds
+from tfrepl.workspace.diagnoses import DiagnosisLog, python_failure
 from tfrepl.workspace.state import Workspace
 
 _FAILURE = 1
@@ -42,6 +37,8 @@ def run_script(
     stop_at_run: int | None = None,
     batch: bool = False,
     checks: bool = True,
+    starts_stopped: bool = False,
+    as_json: bool = False,
 ) -> int:
     """Run a script or a notebook, and return its exit status."""
     try:
@@ -52,33 +49,33 @@ def run_script(
     except CommandError as error:
         workspace.output.fail(Refusal(error.code, str(error), error.fixes))
         return _CANNOT_START
-    workspace.namespace = program.namespace
-    at_terminal = not batch and sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
-    interrupts = contextlib.ExitStack()
-    if at_terminal or stop_at_run is not None:
-        controller = workspace.part(RunControl).controller
-        controller.stop_at_run = stop_at_run
-        if at_terminal:
-            interrupts.enter_context(pausing_on_interrupt(controller))
-    else:
-        history.kept_bytes = 0  # Nobody can ask to rewind.
-
     log = workspace.part(DiagnosisLog)
     log.watcher.checks = checks
-    with interrupts:
+
+    def account_for(failure: Exception | None) -> None:
+        if failure is not None:
+            _show_failure(workspace, failure, as_json=as_json)
+        if report is not None:
+            _write_report(workspace, report, log.latest)
+
+    at_terminal = not batch and sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
+    if not (at_terminal or starts_stopped or stop_at_run):
+        history.kept_bytes = 0  # Nobody can ask to rewind.
+        workspace.namespace = program.namespace
         status, failure = run_to_end(workspace, program)
-    if failure is not None:
-        _show_failure(workspace, failure)
-    elif stop_at_run is not None and history.count < stop_at_run:
-        message = (
-            f"The script ended after run {history.count}, so it never paused at {stop_at_run}."
-        )
-        workspace.output.warn(message, "note")
-    if report is not None:
-        _write_report(workspace, report, log.latest)
-    if failure is not None and at_terminal and not isinstance(failure, SyntaxError):
-        _post_mortem(workspace, failure)
-    return status
+        account_for(failure)
+        return status
+
+    from tfrepl.scripts.supervisor import Supervisor  # A plain batch needs no run control.
+
+    supervisor = Supervisor(
+        workspace,
+        lambda: Program(path, arguments),
+        lambda program: run_to_end(workspace, program),
+        account_for,
+        at_terminal=at_terminal,
+    )
+    return supervisor.run(program, starts_stopped=starts_stopped, stop_at_run=stop_at_run)
 
 
 def run_to_end(workspace: Workspace, program: Program) -> tuple[int, Exception | None]:
@@ -97,7 +94,7 @@ def run_to_end(workspace: Workspace, program: Program) -> tuple[int, Exception |
     return 0, None
 
 
-def _show_failure(workspace: Workspace, error: Exception) -> None:
+def _show_failure(workspace: Workspace, error: Exception, *, as_json: bool) -> None:
     if diagnosis := workspace.part(DiagnosisLog).diagnose(error):
         workspace.output.fail(diagnosis)
         return
@@ -107,6 +104,8 @@ def _show_failure(workspace: Workspace, error: Exception) -> None:
         summary = f"This is Python 2 source ({sign}), and tfrepl runs Python 3."
         fix = "Convert a copy with `2to3 -w` (part of Python up to 3.12), then run that."
         workspace.output.fail(Refusal("python-2", summary, [fix]))
+    elif as_json:
+        workspace.output.fail(python_failure(error))
 
 
 def _write_report(workspace: Workspace, report: Path, diagnoses: list[Diagnosis]) -> None:
@@ -127,21 +126,3 @@ def visible_names(workspace: Workspace, frames: Iterable[FrameType]) -> dict[str
         if is_users or frame.f_globals is workspace.namespace:
             names.update(frame.f_locals)
     return names
-
-
-def _post_mortem(workspace: Workspace, error: Exception) -> None:
-    """Leave the user in the shell, with the names that the failing code could see."""
-    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
-    workspace.namespace = visible_names(workspace, frames)
-    position = workspace.part(RunControl).open_post_mortem(error)
-    workspace.follow_python()
-    kept = "names"
-    if run := run_of(error):
-        run.session.reopen()
-        workspace.adopt(run.session)
-        keep_feeds(workspace, run)
-        kept = "names and feeds" if workspace.feeds else kept
-    workspace.output.show(position)
-    advice = f"The script has ended, and its {kept} are here. Try `help`; Ctrl-D leaves."
-    workspace.output.show(Message(advice))
-    workspace.interact(lambda: False)

@@ -9,9 +9,13 @@ from __future__ import annotations
 import ast
 import re
 import warnings
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
+SHELL, HELP = "!", "?"  # The words of `!cmd` and `name?`.
+
+_QUESTION = re.compile(r"\?{1,2}(%?[\w./:]*)|(%?[\w./:]+)\?{1,2}")
 _FIRST_WORD = re.compile(r"(%?)([A-Za-z_]\w*)(.*)", re.DOTALL)
 _ASSIGNMENT = re.compile(r"\s*(,[\w\s,]*)?([-+*/%@&|^]|\*\*|//|<<|>>)?=(?!=)")
 
@@ -29,13 +33,19 @@ def read_line(
     commands: Container[str],
     bound: Container[str],
     wins_now: Callable[[str], bool] = lambda word: False,
+    aliases: Mapping[str, str] = MappingProxyType({}),
 ) -> Reading:
     """Read `line`, given the command words and the bound Python names.
 
     `wins_now` tells the words that beat even a bound name: the stepping words, while paused.
-    `%word` is always read as a command, whether or not there is one.
+    `%word` is always read as a command, whether or not there is one. `aliases` are short words
+    for commands, which give way to any Python that would run.
     """
     line = line.strip()
+    if line.startswith("!"):
+        return Reading(SHELL, line[1:].strip())
+    if question := _QUESTION.fullmatch(line):
+        return Reading(HELP, question[1] or question[2] or "")
     match = _FIRST_WORD.fullmatch(line)
     if not match:
         return Reading()
@@ -43,6 +53,9 @@ def read_line(
     as_command = Reading(word, rest.strip())
     if percent:
         return as_command
+    if word in aliases and (not rest or rest[0] == " ") and not _ASSIGNMENT.match(rest):
+        is_python = word in bound and _parse(line) is not None
+        return Reading() if is_python or "\n" in line else Reading(aliases[word], rest.strip())
     if word not in commands or "\n" in line or rest.startswith(("(", "[", ".")):
         return Reading()
     statements = _parse(line)

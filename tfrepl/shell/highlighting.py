@@ -29,6 +29,15 @@ STYLE = Style.from_dict(
         "pygments.literal.number": "ansicyan",
         "pygments.comment": "italic",
         "auto-suggestion": "ansibrightblack",
+        # The panes of `layout`. Most are the styles of `tfrepl.render.text`.
+        "rule": "ansibrightblack",
+        "title": "bold",
+        "current": "ansiyellow bold",
+        "faint": "ansibrightblack",
+        "name": "bold",
+        "spec": "ansicyan",
+        "warning": "ansiyellow bold",
+        "error": "ansired bold",
     }
 )
 
@@ -47,8 +56,8 @@ class LineLexer(Lexer):
             return lambda number: []
         word = self._interpreter.read(text).word
         if word not in command_modules() or "\n" in text:
-            return _python_lexer().lex_document(document)
-        end = text.index(word) + len(word)
+            return python_lexer().lex_document(document)
+        end = len(text) - len(text.lstrip()) + len(text.split()[0])
         fragments: StyleAndTextTuples = [("class:command", text[:end])]
         for index, part in enumerate(_FLAG.split(text[end:])):
             fragments.append(("class:flag" if index % 2 else "", part))
@@ -56,7 +65,7 @@ class LineLexer(Lexer):
 
 
 @functools.cache
-def _python_lexer() -> Lexer:
+def python_lexer() -> Lexer:
     """Made on the first keystroke, so that the first prompt need not wait for Pygments."""
     from pygments.lexers.python import PythonLexer  # type: ignore[import-untyped]
 

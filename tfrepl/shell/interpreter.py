@@ -13,29 +13,14 @@ from tfrepl.commands.declare import Command, command_modules, find_command
 from tfrepl.commands.parsing import call
 from tfrepl.errors import CommandError, RunAborted
 from tfrepl.render.output import Output
-from tfrepl.shell.dispatch import Reading, read_line
+from tfrepl.shell.dispatch import HELP, SHELL, Reading, read_line
+from tfrepl.shell.habits import HINTS, PDB_WORDS, help_on, run_in_shell
 from tfrepl.workspace.diagnoses import DiagnosisLog, explain_failure
 from tfrepl.workspace.looking import temporary_nodes
 from tfrepl.workspace.resolve import lookup
 from tfrepl.workspace.state import Workspace
 
 _EXIT_WORDS = ("exit", "quit")
-# What people type from habit of pdb, gdb or tfdbg, and the word for it here.
-_HABITS = {
-    "b": "break",
-    "bt": "where",
-    "c": "continue",
-    "h": "help",
-    "ls": "nodes",
-    "lt": "nodes",
-    "n": "next",
-    "ni": "node",
-    "p": "show",
-    "pt": "show",
-    "q": "quit",
-    "r": "run",
-    "s": "step",
-}
 
 
 def stream_output(workspace: Workspace) -> Output:
@@ -54,10 +39,13 @@ class Interpreter:
 
     def read(self, line: str) -> Reading:
         """Tell whether `line` would now be Python or a command."""
-        return read_line(line, command_modules(), self.workspace.namespace, self._wins_now)
+        workspace = self.workspace
+        aliases = PDB_WORDS if workspace.pause or workspace.is_halted else {}
+        return read_line(line, command_modules(), workspace.namespace, self._wins_now, aliases)
 
     def _wins_now(self, word: str) -> bool:
-        return self.workspace.pause is not None and find_command(word).group == "Step"
+        is_stopped = self.workspace.pause is not None or self.workspace.is_halted
+        return is_stopped and find_command(word).group == "Step"
 
     def execute(self, line: str) -> bool:
         """Run `line`, and return whether it succeeded."""
@@ -103,6 +91,11 @@ class Interpreter:
                 self._hinted.add(reading.clash)
                 hint = f"`{reading.clash}` is your Python name; the command is `%{reading.clash}`."
                 self.workspace.output.warn(hint, "hint")
+        elif reading.word == SHELL:
+            run_in_shell(reading.rest)
+            self.workspace.output.show(None)
+        elif reading.word == HELP:
+            self.workspace.output.show(help_on(self.workspace, reading.rest), paged=True)
         elif reading.word in command_modules():
             self._run_command(find_command(reading.word), reading.rest, line)
         else:
@@ -160,8 +153,8 @@ class Interpreter:
 def _similar_commands(word: str) -> list[str]:
     from rapidfuzz.distance import OSA
 
-    if word in _HABITS:
-        return [_HABITS[word]]
+    if word in HINTS:
+        return [HINTS[word]]
     guesses = closest(word, command_modules(), limit=8)
     near = [guess for guess in guesses if OSA.distance(word.lower(), guess) <= len(guess) // 3]
     return near or [name for name in command_modules() if len(word) > 2 and name.startswith(word)]

@@ -17,12 +17,29 @@ from tfrepl.workspace.state import Workspace
 _WIDTH = 100
 
 
+class _RichOutput(Output):
+    """Sends results to a Jupyter kernel as HTML or pictures, with their text for other viewers."""
+
+    def show(self, result: object, *, paged: bool = False) -> None:
+        from IPython.display import publish_display_data
+
+        from tfrepl.render.html import bundle
+
+        if result is not None:
+            sys.stdout.flush()
+            text = self.format(result, self.stream)
+            publish_display_data({"text/plain": text, **bundle(result, _WIDTH)})
+
+    def remark(self, result: object) -> None:
+        self.show(result)
+
+
 class _Extension:
     def __init__(self, shell: Any) -> None:
         self._shell = shell
         # A copy, so that the notebook's names gain no `tf`, `np` or `sess` of ours.
         self._workspace = Workspace(Output(width=_WIDTH), namespace=dict(shell.user_ns))
-        self._workspace.namespace = shell.user_ns
+        self._workspace.namespace = self._workspace.own_names = shell.user_ns
         self._log = self._workspace.part(DiagnosisLog)
         self._watching: Any = None
         self._events = {"pre_run_cell": self._before_cell, "post_run_cell": self._after_cell}
@@ -50,7 +67,8 @@ class _Extension:
 
     def _before_cell(self, info: object) -> None:
         provenance.epoch = self._shell.execution_count
-        self._workspace.output = Output(sys.stdout, sys.stderr, width=_WIDTH)
+        kind = _RichOutput if hasattr(self._shell, "kernel") else Output
+        self._workspace.output = kind(sys.stdout, sys.stderr, width=_WIDTH)
         self._watching = self._log.watching()
         self._watching.__enter__()
 
@@ -77,7 +95,7 @@ class _Extension:
         interpreter = Interpreter(self._workspace)
         lines = [text.strip() for text in (line, *(cell or "").splitlines())]
         for text in list(filter(None, lines)) or ["help"]:
-            if not interpreter.execute("%" + text.removeprefix("%")):
+            if not interpreter.execute(text if text[0] in "%!?" else "%" + text):
                 return
 
 

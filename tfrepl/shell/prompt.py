@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 import platformdirs
 from prompt_toolkit import PromptSession
+from prompt_toolkit.application import get_app
 from prompt_toolkit.auto_suggest import AutoSuggestFromHistory
 from prompt_toolkit.buffer import CompletionState
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, ThreadedCompleter
 from prompt_toolkit.document import Document
-from prompt_toolkit.filters import Condition, has_focus
+from prompt_toolkit.filters import Condition, is_searching
 from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
@@ -21,10 +25,14 @@ from prompt_toolkit.output import create_output
 from tfrepl.render.text import escape, shorten
 from tfrepl.shell.batch import is_complete, join_python, opens_block
 from tfrepl.shell.completion import complete
+from tfrepl.shell.dispatch import SHELL
 from tfrepl.shell.highlighting import STYLE, LineLexer
 from tfrepl.shell.interpreter import Interpreter, stream_output
 from tfrepl.shell.toolbar import toolbar_text
 from tfrepl.workspace.state import Workspace
+
+if TYPE_CHECKING:
+    from tfrepl.shell.layout import Layout
 
 _INDENT = "    "
 _MENU_LINES = 6
@@ -41,6 +49,11 @@ class Prompt:
         self._output = stream_output(workspace)
         self._output.paging = self._output.stream.isatty()
         self._completer = _Completer(workspace)
+        # Inputs yet to run. After a `continue` among them, the rest are for the next stop.
+        self._pasted: deque[str] = deque()
+        self._layout: Layout | None = None
+        can_draw = self._output.stream.isatty() and os.environ.get("TERM") != "dumb"
+        workspace.is_full_screen = False if can_draw else None
         self._session = PromptSession[str](
             history=_history(),
             auto_suggest=AutoSuggestFromHistory(),
@@ -62,32 +75,61 @@ class Prompt:
 
     def interact(self, until: Callable[[], bool] = lambda: False) -> None:
         """Prompt until Ctrl-D, or until `until()` holds."""
-        while not until():
-            self._output.end_progress()
-            try:
-                toolbar = toolbar_text(self.workspace)
-                self._execute(self._session.prompt(self._message(), bottom_toolbar=toolbar))
-            except KeyboardInterrupt:
-                continue
-            except EOFError:
-                return
+        try:
+            while not until():
+                self._output.end_progress()
+                try:
+                    if self._pasted:
+                        self._run(self._pasted.popleft())
+                    else:
+                        self._take(self._read())
+                except KeyboardInterrupt:
+                    continue
+                except EOFError:
+                    return
+        finally:
+            if self._layout is not None:
+                self._layout.step_aside()
+
+    def _read(self) -> str:
+        if not self.workspace.is_full_screen:
+            if self._layout is not None:
+                self._layout.close()
+            toolbar = toolbar_text(self.workspace)
+            return self._session.prompt(self._message(), bottom_toolbar=toolbar)
+        if self._layout is None:
+            from tfrepl.shell.layout import Layout
+
+            self._layout = Layout(self.workspace, self._session, self._output)
+        text = self._layout.read(self._message())
+        if text.strip() and self.interpreter.read(text).word in (None, SHELL):
+            self._layout.step_aside()  # It may ask for input, or draw for itself.
+        return text
 
     def _message(self) -> StyleAndTextTuples:
         pause = self.workspace.pause
         position = f"({escape(pause.label)}) " if pause else ""
         return [("class:position", position), ("class:prompt", "tfrepl> ")]
 
-    def _execute(self, text: str) -> None:
+    def _take(self, text: str) -> None:
         from tfrepl.workspace.run_control import RunControl  # Not before the first prompt.
 
         self.workspace.part(RunControl).controller.pauses_on_interrupt = True
         if not text.strip():
-            text = self.interpreter.repeatable if self.workspace.pause else ""
+            is_stopped = self.workspace.pause or self.workspace.is_halted
+            text = self.interpreter.repeatable if is_stopped else ""
         inputs = [text] if text else []
         if "\n" in text.strip() and not _is_python(text):
             # Pasted lines that hold commands run as they would from a pipe.
             inputs = list(join_python(text.splitlines(), self._is_python_line))
-        all(self.interpreter.execute(each) for each in inputs)
+        self._pasted.extend(inputs)
+
+    def _run(self, text: str) -> None:
+        pasted, self._pasted = self._pasted, deque()
+        has_succeeded = self.interpreter.execute(text)
+        self._pasted.extend(pasted if has_succeeded else ())
+        if self.workspace.is_full_screen and self.interpreter.read(text).word == SHELL:
+            input("Enter goes back to the layout.")
 
     def _is_python_line(self, line: str) -> bool:
         return self.interpreter.read(line).word is None
@@ -107,11 +149,11 @@ class Prompt:
 
     def _key_bindings(self) -> KeyBindings:
         keys = KeyBindings()
-        typing = has_focus("DEFAULT_BUFFER")
+        typing = ~is_searching
 
         @Condition
         def in_margin() -> bool:
-            document = self._session.default_buffer.document
+            document = get_app().current_buffer.document
             return not document.on_first_line and not document.current_line_before_cursor.strip()
 
         @keys.add("enter", filter=typing)

@@ -17,11 +17,24 @@ _BANNER = (
 )
 
 
-def connect(workspace: Workspace, lines: Sequence[str] | None = None) -> Batch | None:
-    """Make `workspace.interact` read `lines`, or else standard input.
+def connect(
+    workspace: Workspace, lines: Sequence[str] | None = None, *, then_input: bool = False
+) -> Batch | None:
+    """Make `workspace.interact` read `lines`, or else standard input, or one and `then_input`.
 
     Returns the batch, or None at a terminal.
     """
+    if lines and then_input:
+        first = Batch(workspace, lines).interact
+        connect(workspace)
+        second = workspace.interact
+
+        def interact(until: Callable[[], bool]) -> None:
+            first(until)
+            second(until)
+
+        workspace.interact = interact
+        return None
     if lines is None and sys.stdin and sys.stdin.isatty():
         workspace.interact = lambda until: _prompt(workspace, until)
         return None

@@ -23,6 +23,10 @@ def toolbar_text(workspace: Workspace) -> str:
     parts = [size]
     if workspace.pause:
         parts.append(f"paused at {workspace.pause.label}")
+    elif workspace.is_halted:
+        parts.append(
+            "Python is stopped" if workspace.has_live_code else "the script is not running"
+        )
     if waiting := _waiting(workspace):
         parts.append(f"waiting: {some(waiting, 3)}")
     if workspace.feeds:
@@ -31,7 +35,7 @@ def toolbar_text(workspace: Workspace) -> str:
 
 
 def _waiting(workspace: Workspace) -> list[str]:
-    if workspace.pause:
+    if workspace.pause or workspace.has_live_code:
         return []
     inputs = (
         workspace.loaded.inputs

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from engine.core import provenance
 from engine.core.operation import Operation
 from engine.core.provenance import Origin, Site
+from tfrepl.source import syntax
 
 
 class SourceLine(NamedTuple):
@@ -23,7 +24,7 @@ class SourceLine(NamedTuple):
         """`model.py:12`, or `<input 3>` for the first line of something typed."""
         if self.file.startswith("<") and self.line == 1:
             return self.file
-        return f"{os.path.basename(self.file)}:{self.line}"
+        return f"{os.path.basename(syntax.cell_label(self.file))}:{self.line}"
 
     @property
     def text(self) -> str:

@@ -35,6 +35,12 @@ class DiagnosisLog:
         with self.watcher.watching(to_the_end=to_the_end):
             yield
 
+    def start_over(self) -> None:
+        """Forget what has been diagnosed, so that a script which runs again is warned again."""
+        checks = self.watcher.checks
+        self.latest, self.watcher = [], Watcher(self._warn, lambda: self._workspace.namespace)
+        self.watcher.checks = checks
+
     def add(self, diagnosis: Diagnosis) -> None:
         kept = [] if self._is_stale else self.latest
         is_error = diagnosis.severity == "error"

@@ -126,7 +126,9 @@ def _by_ending(workspace: Workspace, text: str) -> list[Element]:
     pattern = ".*".join(map(re.escape, name.removeprefix("^").split("…")))
     fits = re.compile(f"(.*/)?{pattern}").fullmatch
     ops = [op for op in all_nodes(workspace.graph) if fits(node_name(op))]
-    return [each for op in ops for each in (op.outputs or [op])[int(index) : int(index) + 1]]
+    if index == "0":
+        return list(map(_default_element, ops))
+    return [op.outputs[int(index)] for op in ops if int(index) < len(op.outputs)]
 
 
 def operand_names(expression: ast.AST) -> set[str]:

@@ -3,31 +3,43 @@
 from __future__ import annotations
 
 import contextlib
-import sys
-from collections.abc import Iterator
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import FrameType
 from typing import Any
 
-from engine.core import provenance
 from engine.core.values import Array
 from engine.runtime.arguments import feed_array
 from engine.runtime.session import Run
-from tfrepl.analysis.nodes import node_name
 from tfrepl.debugger.controller import Controller
-from tfrepl.debugger.history import history
+from tfrepl.debugger.history import RunRecord, history
+from tfrepl.debugger.line_tracer import LineStop
+from tfrepl.debugger.python_stack import Stack
 from tfrepl.debugger.stepping import PausedRun, Stop
 from tfrepl.errors import CommandError
 from tfrepl.render.arrays import ValueList
-from tfrepl.render.stepping import StopReport, describe_non_finite, operands_of
-from tfrepl.render.text import plain
-from tfrepl.render.values import value_facts
-from tfrepl.source.frames import SourceLine
+from tfrepl.render.messages import Interim
+from tfrepl.render.stack import FrameReport
+from tfrepl.render.stepping import StopReport
+from tfrepl.source.statements import read_loaded_sources
+from tfrepl.workspace import reports
+from tfrepl.workspace.displays import Displays
 from tfrepl.workspace.labels import named
+from tfrepl.workspace.script import Phase, Restart, Script
 from tfrepl.workspace.state import Feed, Workspace
 
-_LIMITS = {
-    "start": "This is the start of the run. `rewind` goes back to earlier runs.",
-    "history": "The steps before this one were dropped, to keep the history within its limit.",
-}
+_RESTARTING = 75  # Not 0, which would pass for the script's proper end.
+
+
+@dataclass(eq=False)
+class Halt:
+    """A time at the prompt during which Python code stands still, is yet to start, or is over."""
+
+    stack: Stack
+    is_scripts: bool = False  # And not that of a line which was typed.
+    waiting: PausedRun | None = None  # The run whose result the code needs.
+    record: RunRecord | None = None  # That run's place in the history.
+    is_over: bool = False
 
 
 class RunControl:
@@ -37,6 +49,9 @@ class RunControl:
         self.workspace = workspace
         self.controller = Controller(self)
         self.breakpoints = self.controller.breakpoints
+        self.script: Script | None = None
+        self.has_chosen_frame = False  # Since the run last moved.
+        self._halts: list[Halt] = []
         self._has_introduced = False
         self._ended: tuple[PausedRun, int] | None = None  # With the count of runs at the time.
         workspace.owned.enter_context(self.controller.observing())
@@ -53,14 +68,37 @@ class RunControl:
             self.workspace.output.warn("The paused run is too long to undo, so it runs to its end.")
             paused.finish()
 
+    # Where things stand
+
     @property
     def paused(self) -> PausedRun | None:
         return self.controller.paused
 
     @property
+    def halt(self) -> Halt | None:
+        return self._halts[-1] if self._halts else None
+
+    @property
+    def stack(self) -> Stack:
+        return self._halts[-1].stack if self._halts else Stack([])
+
+    @property
     def is_awaited(self) -> bool:
         """Whether Python code is waiting for the paused run's result."""
-        return self.controller.is_awaited
+        return (
+            self.paused is not None and self.halt is not None and self.halt.waiting is self.paused
+        )
+
+    @property
+    def is_between_runs(self) -> bool:
+        """Whether a motion is now one of the script's Python, and not of a run."""
+        halt, script = self.halt, self.script
+        is_live = script is not None and script.phase is not Phase.ENDED
+        return bool(is_live and halt and halt.is_scripts and not (halt.waiting or self.paused))
+
+    @property
+    def has_just_ended(self) -> bool:
+        return self._ended is not None and self._ended[1] == history.count
 
     def hold(self, paused: PausedRun | None) -> None:
         self.controller.paused = self.workspace.pause = paused
@@ -71,45 +109,72 @@ class RunControl:
         if self.paused is None and or_ended and self.has_just_ended:
             assert self._ended is not None
             self.hold(self._ended[0])
-        if self.paused is None:
-            raise CommandError("No run is paused.", "`debug FETCH` starts one.")
-        return self.paused
+        if self.paused is not None:
+            return self.paused
+        advice = "`debug FETCH` starts one."
+        if self.halt and self.halt.waiting:
+            advice = "`step` or `continue` makes the aborted run again."
+        elif self.is_between_runs:
+            advice = "`step` goes into the script's next one, and `debug --run -1` into its last."
+        elif self.script is not None:
+            advice = (
+                "The script has ended. `restart` runs it again, and `debug FETCH` starts a run."
+            )
+        raise CommandError("No run is paused.", advice)
 
-    @property
-    def has_just_ended(self) -> bool:
-        return self._ended is not None and self._ended[1] == history.count
+    def take_up_aborted_run(self) -> bool:
+        """Pause the run that Python still waits for at its start, in the session as it is now."""
+        halt = self.halt
+        if self.paused is not None or halt is None or halt.waiting is None:
+            return False
+        if self.workspace.session is not halt.waiting.run.session:
+            self.workspace.adopt(halt.waiting.run.session)
+        if halt.record is not None:
+            history.reopen(halt.record, halt.waiting.run)
+        halt.waiting.start_again()
+        halt.waiting.begin()
+        self.workspace.last_run = halt.waiting.run
+        self.hold(halt.waiting)
+        return True
+
+    def abort(self) -> bool:
+        """Undo the paused run. A typed line that waits for it ends. A script goes on waiting."""
+        restored = self.current().abort()
+        if self.is_awaited and self.halt is not None and not self.halt.is_scripts:
+            self.halt.is_over = True
+        self.hold(None)
+        self.workspace.forget_values()
+        return restored
+
+    # Describing
+
+    def describe(self, stop: Stop = Stop("step")) -> StopReport:  # noqa: B008
+        """Where the paused run stands. This changes nothing."""
+        report = reports.of_run(self.current(), stop, self.workspace.names())
+        report.displays = self.workspace.part(Displays).values()
+        return report
+
+    def describe_frame(self, stop: LineStop | None = None) -> FrameReport:
+        """Where the chosen frame stands."""
+        report = reports.of_frame(self.stack, stop)
+        report.displays = self.workspace.part(Displays).values()
+        return report
 
     def report(self, stop: Stop) -> StopReport:
         """Describe where a motion ended. At the end of the run, that lets go of it."""
-        paused = self.current()
-        names = self.workspace.names()
-        position = StopReport(paused.op, paused.label, paused.iteration, paused.callers)
-        if paused.op is not None:
-            position.operands = operands_of(paused.op, paused.operands(), names, paused.callers)
-        elif stop.reason == "breakpoint":
-            position.notes.append("That was the last op. `continue` ends the run.")
-        else:
+        paused, position = self.current(), self.describe(stop)
+        self.has_chosen_frame = False
+        if paused.op is None and stop.reason != "breakpoint":
             position.results = self._end(paused)
-        if stop.reason in _LIMITS:
-            position.notes.append(_LIMITS[stop.reason])
-        if stop.reason == "interrupt":
-            position.headline = "interrupted"
-        if (hit := stop.breakpoint) is not None:
-            position.stopped_by = stop.stopped_by
-            position.headline = f"breakpoint {hit.number}, {hit.description}"
-            if hit.is_nan and stop.executed:
-                position.headline, position.details = describe_non_finite(stop.executed, names)
-            elif hit.variable and stop.stopped_by:
-                variable = names.label(hit.variable)
-                position.headline = f"{node_name(stop.stopped_by)} wrote `{variable}`"
-                position.details = [plain(value_facts(paused.value(hit.variable)))]
         return position
 
     def _end(self, paused: PausedRun) -> ValueList:
         workspace, run = self.workspace, paused.run
-        values = paused.fetched()
+        values, is_awaited = paused.fetched(), self.is_awaited
         self.hold(None)
-        if not self.is_awaited:
+        if is_awaited and self.halt is not None:
+            self.halt.is_over = True
+        else:
             self._ended = (paused, history.count)
             workspace.namespace["_"] = run.results(values)
         workspace.last_run, workspace.latest = run, dict(zip(run.plan.fetches, values))
@@ -118,72 +183,133 @@ class RunControl:
         names = workspace.names()
         return ValueList([named(workspace, names, e, by_tensor.get(e)) for e in run.wanted])
 
-    def open_post_mortem(self, error: BaseException) -> StopReport | None:
+    # Moving
+
+    def move(self, motion: Callable[[PausedRun], Stop], *, keeps_control: bool = True) -> object:
+        """Move the paused run. If it ends and `keeps_control`, a script stops at its next line."""
+        with self.workspace.output.progress("Running"):
+            stop = motion(self.current())
+        position, halt = self.report(stop), self.halt
+        if halt is None or not (halt.is_over and halt.is_scripts):
+            return position
+        if keeps_control:
+            self.controller.lines.stop_in(halt.stack.frames())
+        position.displays = ()
+        return Interim(position)
+
+    def release(self) -> Interim:
+        """Let a script that stands between runs go on."""
+        assert self.halt is not None
+        self.halt.is_over = True
+        return Interim()
+
+    def choose_frame(self, index: int) -> None:
+        """Make typed Python run in one of the stack's frames."""
+        stack = self.stack
+        stack.index, self.has_chosen_frame = index, True
+        # Of a script that has ended, every name is at hand.
+        has_ended = len(self._halts) == 1 and self.script and self.script.phase is Phase.ENDED
+        self.workspace.stand_in(stack.frames(index), with_callers=bool(has_ended))
+
+    def restart(self, request: Restart) -> None:
+        """End everything that waits, for the script to run again."""
+        assert self.script is not None
+        self.script.restart = request
+        for halt in self._halts:
+            halt.is_over = True
+
+    def open_post_mortem(self, error: BaseException) -> None:
         """Pause before the op that raised `error`, if the history allows."""
-        if (paused := self.controller.return_to(error)) is None:
-            return None
-        self.workspace.adopt(paused.run.session)
-        self.hold(paused)
-        return self.report(Stop("step"))
+        if (paused := self.controller.return_to(error)) is not None:
+            self.workspace.adopt(paused.run.session)
+            self.hold(paused)
 
     # The controller's client
 
     def progress(self, label: str) -> contextlib.AbstractContextManager[None]:
         return self.workspace.output.progress(label)
 
-    def _notes_on(self, run: Run) -> list[str]:
-        """Which run Python is waiting for and, the first time, what to do about it."""
-        record = history.record_of(run)
-        site = record and provenance.user_site(record.origin)
-        notes = []
-        if record and site and not site.file.startswith("<"):
-            notes.append(
-                f"This is run {record.number:,}, at {SourceLine(site.file, site.line).place}."
-            )
-        if notes and not self._has_introduced:
-            self._has_introduced = True
-            notes.append("`step` and `back` move, `continue` goes on, and `help` lists the rest.")
-        return notes
-
     def on_stop(self, paused: PausedRun, stop: Stop) -> None:
         """Give the user the prompt until the run ends."""
         workspace = self.workspace
-        if (place := stop.short_of) is not None:
-            workspace.output.warn(
-                f"The run had reached `{place.op.name}`, iteration {place.iteration}. "
-                "Stepping is slower, so it is paused earlier than that."
-            )
-        with self.scope(paused.run):
-            self.hold(paused)
-            try:
-                position = self.report(stop)
-                position.notes += self._notes_on(paused.run)
-                workspace.output.show(position)
-                workspace.interact(lambda: self.paused is not paused)
-                if self.paused is paused:  # The input has ended, so nobody is left to stop for.
-                    if self.controller.pauses_on_interrupt:
-                        workspace.output.warn("The code carries on, with no breakpoints.", "note")
-                    self.breakpoints.delete(each.number for each in self.breakpoints)
-                    paused.finish()
-            finally:
-                self.hold(None)
+        if workspace.session is not paused.run.session:
+            workspace.adopt(paused.run.session)
+        halt = Halt(Stack.of(), self._is_scripts_turn, paused, history.record_of(paused.run))
 
-    @contextlib.contextmanager
-    def scope(self, run: Run) -> Iterator[None]:
-        """Let commands see the run's session, and the local names of the code that called it."""
-        workspace = self.workspace
-        if workspace.session is not run.session:
-            workspace.adopt(run.session)
-        frame: Any = sys._getframe()
-        while frame is not None and not provenance.is_users_file(frame.f_code.co_filename):
-            frame = frame.f_back
-        outer = workspace.namespace
-        if frame is not None and frame.f_locals is not outer:
-            workspace.namespace = {**outer, **frame.f_globals, **frame.f_locals}
+        def describe() -> StopReport:
+            position = self.describe(stop)
+            position.notes += reports.notes_on_arrival(halt.record, stop, self._introduces())
+            return position
+
+        self.hold(paused)
         try:
-            yield
+            self.converse(halt, describe)
+            if halt.is_over:
+                return
+            if self.paused is not None and self.paused is not paused:
+                self.paused.abort()
+            if not paused.is_aborted:
+                self._let_go()
+                paused.finish()
+            elif halt.is_scripts and self.script is not None:
+                self.script.is_given_up = True
         finally:
-            workspace.namespace = outer
+            self.hold(None)
+
+    def on_line(self, frame: FrameType, stop: LineStop) -> None:
+        """Give the user the prompt until they let the script go on."""
+        session = history.latest_session
+        if session is not None and session is not self.workspace.session:
+            self.workspace.adopt(session)
+        halt = Halt(Stack.of(frame), self._is_scripts_turn)
+        if history.latest_session is None:
+            self.workspace.follow_python()
+        try:
+            self.converse(halt, lambda: self.describe_frame(stop))
+        finally:
+            if self.paused is not None:  # One that `debug` began.
+                self.abort()
+        if not halt.is_over:
+            self._let_go()
+
+    @property
+    def _is_scripts_turn(self) -> bool:
+        return self.script is not None and not self._halts
+
+    def _introduces(self) -> bool:
+        was_new, self._has_introduced = not self._has_introduced, True
+        return was_new
+
+    def converse(self, halt: Halt, describe: Callable[[], Any]) -> None:
+        """Show what `describe` gives, then take lines until the halt is over or the input ends."""
+        workspace, script = self.workspace, self.script if halt.is_scripts else None
+        is_live = script is None or script.phase is Phase.RUNNING
+        read_loaded_sources()
+        self._halts.append(halt)
+        try:
+            with workspace.halted(is_live=is_live):
+                self.choose_frame(0)
+                self.has_chosen_frame = False
+                if (description := describe()) is not None:
+                    workspace.output.show(description)
+                workspace.interact(lambda: halt.is_over)
+        except SystemExit as leaving:
+            if script is None or not is_live:
+                raise
+            script.leaving = leaving
+            self.controller.end_program(leaving)
+        finally:
+            self._halts.pop()
+        if script is not None:
+            script.is_attended = halt.is_over
+            if script.restart is not None and is_live:
+                self.controller.end_program(SystemExit(_RESTARTING))
+
+    def _let_go(self) -> None:
+        """The input has ended, so nobody is left to stop for. A lasting `set` stays."""
+        if self.controller.pauses_on_interrupt or self.script is not None:
+            self.workspace.output.warn("The code carries on, with no breakpoints.", "note")
+        self.breakpoints.delete(each.number for each in self.breakpoints if not each.repair)
 
 
 def keep_feeds(workspace: Workspace, run: Run) -> None:

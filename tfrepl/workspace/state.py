@@ -7,8 +7,10 @@ import builtins
 import contextlib
 import itertools
 import linecache
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -33,6 +35,7 @@ from tfrepl.workspace.resolve import Element, ambiguous, lookup, operand_names
 if TYPE_CHECKING:
     from engine.library.loading import Model
     from tfrepl.debugger.stepping import PausedRun
+    from tfrepl.workspace.frame_names import FrameNames
 
 T = TypeVar("T")
 
@@ -76,17 +79,25 @@ class Workspace:
         self.namespace: dict[str, Any] = (
             {"__name__": "__main__"} if namespace is None else namespace
         )
+        self.own_names = self.namespace  # The shell's, which lie behind those of any frame.
         self.namespace.setdefault("tf", engine)
         self.namespace.setdefault("np", np)
         # Reads and runs the user's lines until its argument holds or they end. A shell sets it.
         self.interact: Callable[[Callable[[], bool]], None] = lambda until: None
         self.pause: PausedRun | None = None
+        self.is_halted = False  # A script, or a line that was typed, stands still for the prompt.
+        self.has_live_code = False  # And it is in mid-course, so it needs its graph and session.
+        self.is_full_screen: bool | None = None  # None where there is no screen to fill.
+        self._frame_names: FrameNames | None = None
+        self._frames: Sequence[FrameType] = ()  # The chosen one, then its callers.
+        self._swapping = threading.RLock()
         self.is_borrowed = session is not None  # The session outlives the workspace.
         self.loaded = LoadedModel()
         self.feeds: dict[Tensor, Feed] = {}
         self.last_run: Run | None = None  # Until the standing feeds change.
         self.latest: dict[Tensor, Any] = {}  # What that run fetched, and what was looked at since.
         self.last_stepped: PausedRun | None = None  # That run, if it still has all its values.
+        self._repeated: dict[str, tuple[CodeType, set[str]]] = {}
         self._parts: dict[Callable[[Workspace], Any], Any] = {}
         self.session = session or Session()
         self.namespace.setdefault("sess", self.session)
@@ -126,6 +137,65 @@ class Workspace:
         """What the Python names hold at this moment."""
         return PythonNames(self.namespace)
 
+    # Whose names are meant
+
+    @contextlib.contextmanager
+    def halted(self, *, is_live: bool) -> Iterator[None]:
+        """Surround a time at the prompt in which `stand_in` may choose a frame."""
+        outer = self.namespace, self._frame_names, self._frames, self.is_halted, self.has_live_code
+        self._frame_names, self.is_halted, self.has_live_code = None, True, is_live
+        try:
+            yield
+        finally:
+            self._sync_frame()
+            self.namespace, self._frame_names, self._frames, self.is_halted, self.has_live_code = (
+                outer
+            )
+            self._take_sessions_as_known()
+
+    def stand_in(self, frames: Sequence[FrameType], *, with_callers: bool = False) -> None:
+        """Make typed Python run in the first of `frames`, which the others have called."""
+        from tfrepl.workspace.frame_names import FrameNames
+
+        self._sync_frame()
+        self._frames = frames
+        if frames and frames[0].f_globals is not self.own_names and not self.is_borrowed:
+            self.own_names["sess"] = self.session  # For a script that calls it something else.
+        if frames and frames[0].f_locals is self.own_names:
+            self.namespace, self._frame_names = self.own_names, None
+        elif frames:
+            behind = frames[1:] if with_callers else ()
+            self._frame_names = FrameNames(frames[0], self.own_names, behind)
+            self.namespace = self._frame_names.names
+        self._take_sessions_as_known()
+
+    @contextlib.contextmanager
+    def seeing_callers(self, session: Session | None = None) -> Iterator[None]:
+        """Let a block read the names of every call that is in progress, in `session`'s graph."""
+        from tfrepl.debugger.python_stack import Stack
+        from tfrepl.workspace.frame_names import names_of
+
+        with self._swapping:
+            if session is not None and session is not self.session:
+                self.adopt(session)
+            outer, running = self.namespace, Stack.of().frames()
+            if running:
+                self.namespace = {**self.own_names, **outer, **names_of(running)}
+            else:
+                chosen = names_of(self._frames[:1])
+                self.namespace = {**self.own_names, **outer, **names_of(self._frames), **chosen}
+            try:
+                yield
+            finally:
+                self.namespace = outer
+
+    def _sync_frame(self) -> None:
+        if self._frame_names is not None:
+            self._frame_names.sync()
+
+    def _take_sessions_as_known(self) -> None:
+        self._known_sessions, self._default_graph = self._bound_sessions(), get_default_graph()
+
     # Which session is meant
 
     def adopt(self, session: Session) -> None:
@@ -140,11 +210,11 @@ class Workspace:
         self.adopt(session)
         set_default_graph(session.graph)
         self.namespace["sess"] = session
-        self._known_sessions = self._bound_sessions()
-        self._default_graph = get_default_graph()
+        self._take_sessions_as_known()
 
     def follow_python(self) -> None:
         """Move to a session that Python code has just made, or to a new default graph."""
+        self._sync_frame()
         sessions, graph = self._bound_sessions(), get_default_graph()
         new = [
             each for each in sessions if each not in self._known_sessions and not each.state.closed
@@ -179,16 +249,22 @@ class Workspace:
 
     def evaluate(self, expression: str, **more_names: Any) -> Any:
         """Evaluate Python, in which a node's simple name stands for it unless it is bound."""
-        file = self.register_source(expression)
-        tree = ast.parse(expression, file, mode="eval")
-        names = operand_names(tree)
-        nodes = {name: lookup(self, name) for name in names - self.namespace.keys()}
+        # A breakpoint's condition comes here in every run.
+        if expression not in self._repeated or not more_names:
+            file = self.register_source(expression)
+            tree = ast.parse(expression, file, mode="eval")
+            code = compile(tree, file, "eval", dont_inherit=True)
+            self._repeated[expression] = code, operand_names(tree)
+        code, names = self._repeated[expression]
+        nodes = {
+            name: lookup(self, name) for name in names - self.namespace.keys() - more_names.keys()
+        }
         for name, found in nodes.items():
-            if len(found) > 1 and name not in more_names and name not in vars(builtins):
+            if len(found) > 1 and name not in vars(builtins):
                 raise ambiguous(name, found)
         extra = {name: found[0] for name, found in nodes.items() if len(found) == 1} | more_names
         namespace = self.namespace | extra if extra else self.namespace
-        return eval(compile(tree, file, "eval", dont_inherit=True), namespace)
+        return eval(code, namespace)
 
     # Running
 

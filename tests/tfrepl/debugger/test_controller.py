@@ -17,10 +17,8 @@ class Client:
     def __init__(self, on_stop):
         self.on_stop = on_stop
 
-    def scope(self, what):
+    def progress(self, label):
         return contextlib.nullcontext()
-
-    progress = scope
 
 
 def controlled(on_stop):

@@ -14,6 +14,7 @@ from tfrepl.analysis.nodes import needed_ops, op_of, reach
 from tfrepl.analysis.phrases import plural
 from tfrepl.analysis.roles import initializer_of
 from tfrepl.debugger.stepping import Executed
+from tfrepl.debugger.weight_guard import is_restore
 from tfrepl.diagnose import engine_calls, origins
 from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis
@@ -24,7 +25,6 @@ from tfrepl.diagnose.variable_history import (
     SessionWrites,
     VariableHistory,
     collected,
-    is_restore,
     is_training,
     written_variable,
 )

@@ -1,0 +1,60 @@
+"""`restart`, and `layout`."""
+
+from __future__ import annotations
+
+from tfrepl.analysis import op_kinds
+from tfrepl.analysis.phrases import some
+from tfrepl.commands.declare import command
+from tfrepl.debugger.breakpoints import has_nan
+from tfrepl.debugger.kept_weights import weights_of
+from tfrepl.errors import CommandError
+from tfrepl.render.messages import Interim, Message
+from tfrepl.source.statements import syntax_errors
+from tfrepl.workspace.run_control import RunControl
+from tfrepl.workspace.script import Restart
+from tfrepl.workspace.state import Workspace
+
+
+@command("Step")
+def restart(workspace: Workspace, *, keep_weights: bool = False) -> Interim:
+    """Run the script again, from its files as they now are, with the breakpoints.
+
+    If an edited file has a syntax error, nothing changes. Python's own variables, such as the count
+    of epochs, start afresh.
+
+    --keep-weights: Give variables and optimizer slots of the same name and shape their present
+      values, right after the script's initializer or restore has run.
+    > restart
+    > restart --keep-weights
+    """
+    control = workspace.part(RunControl)
+    if control.script is None or control.halt is None:
+        raise CommandError("There is no script to run again.", "`tfrepl run -i SCRIPT` starts one.")
+    for error in syntax_errors():
+        where = f"{error.filename}:{error.lineno}"
+        raise CommandError(f"{where} is not valid Python: {error.msg}.", "Nothing has changed.")
+    request = Restart()
+    if keep_weights:
+        paused = control.paused
+        if paused and any(op.type not in op_kinds.PIPELINE for op in paused.writes_so_far()):
+            has_undone = control.abort()
+            how = "was undone first" if has_undone else "is too long to undo, and stays half done"
+            workspace.output.warn(f"The paused run had changed variables. It {how}.", "note")
+        request.weights = weights_of(workspace.session)
+        if bad := [f"`{name}`" for name, value in request.weights.items() if has_nan(value)]:
+            workspace.output.warn(f"NaN is among the kept values, in {some(bad)}.")
+    if control.paused is not None:
+        control.abort()
+    control.restart(request)
+    return Interim(Message(f"Restarting {control.script.name}."))
+
+
+@command("Step")
+def layout(workspace: Workspace) -> None:
+    """Switch to a full-screen view of the source, the ops, the values and the prompt, or back.
+
+    It needs a terminal of 80 columns and 24 lines, or more. Its last line lists the keys.
+    """
+    if workspace.is_full_screen is None:
+        raise CommandError("`layout` needs the prompt, at a terminal.")
+    workspace.is_full_screen = not workspace.is_full_screen
