@@ -140,24 +140,42 @@ def birth_names(graph: Graph) -> list[str]:
 
 
 def _calls_by_target(graph: Graph) -> dict[str, list[list[Operation]]]:
-    """For each assigned name, the nodes that each execution of its expression made."""
-    known: dict[Hashable, tuple[str | None, list[provenance.Site]]] = {}
+    """For each assigned name, the nodes that each execution of its expression made.
+
+    That expression may call a function of the user's, in which the same nodes have other names.
+    """
+    known: dict[Hashable, list[tuple[provenance.Site, str | None]]] = {}
     calls: dict[str, list[list[Operation]]] = {}
-    call: list[Operation] = []
-    first_key = previous = None
+    running: list[tuple[provenance.Site, Hashable, list[Operation]]] = []  # Outermost first.
     for op in all_nodes(graph):
         key = provenance.call_key(op.origin)
         if key not in known:
-            known[key] = born_as(op), provenance.user_sites(op.origin)
-        name, sites = known[key]
-        # A loop comes round to the same first node. One call may too, but not having used it.
-        is_again = key == first_key and not (op.type == "Const" and call[-1].type == "Const")
-        if sites != previous or is_again:
-            call, first_key, previous = [], key, sites
+            known[key] = _targets_along(op)
+        for depth, (site, name) in enumerate(known[key]):
+            if depth < len(running):
+                same_site, first_key, call = running[depth]
+                # A loop comes round to the same first node, but so may a call with two constants.
+                is_again = key == first_key and not op.type == call[-1].type == "Const"
+                # If the innermost call began so too, it is that one which has come round.
+                is_again &= depth == len(running) - 1 or running[-1][1] != key
+                if same_site == site and not is_again:
+                    call.append(op)
+                    continue
+            running[depth:] = [(site, key, [op])]
             if name:
-                calls.setdefault(name_key(name), []).append(call)
-        call.append(op)
+                calls.setdefault(name_key(name), []).append(running[depth][2])
+        del running[len(known[key]) :]
     return calls
+
+
+def _targets_along(op: Operation) -> list[tuple[provenance.Site, str | None]]:
+    """The user's calls that made a node, outermost first, each with the name that it assigns."""
+    sites = provenance.user_sites(op.origin)
+    targets = [None if (target := target_at(site)) == RETURNED else target for site in sites]
+    for depth, site in enumerate(sites[:-1]):
+        if site.function == "__init__":  # Such a call gives an object, and not a node.
+            targets[depth + 1] = None
+    return list(zip(sites, targets))[::-1]
 
 
 def _results(call: list[Operation]) -> list[Operation]:

@@ -12,8 +12,8 @@ from engine.core import errors, nest
 from engine.core.keys import GraphKeys
 from engine.core.operation import Operation, Tensor, TensorLike
 from tfrepl.analysis import op_kinds
-from tfrepl.analysis.names import born_with
-from tfrepl.analysis.nodes import needed_ops, op_of
+from tfrepl.analysis.names import born_with, node_of
+from tfrepl.analysis.nodes import needed_ops, node_name, op_of
 from tfrepl.analysis.phrases import plural, some
 from tfrepl.analysis.pixels import as_picture
 from tfrepl.analysis.roles import initializer_of, variable_behind
@@ -211,14 +211,28 @@ def _subjects(workspace: Workspace, text: str) -> list[Named]:
         names = workspace.names()
         with workspace.output.progress("Computing"):
             values = [named(workspace, names, each, *look_at(workspace, each)) for each in tensors]
-        is_born_so = len(values) == 1 and values[0].label == values[0].name != text
-        if is_born_so and tensors[0].op in born_with(workspace.graph, text):
-            return [values[0]._replace(label=text)]
-        return values
+        return (
+            _with_births(workspace, text, tensors[0].op, values[0]) if len(values) == 1 else values
+        )
     if isinstance(found, list | tuple) and any(isinstance(item, np.ndarray) for item in found):
         return [Named(f"{text}[{i}]", f"{text}[{i}]", item) for i, item in enumerate(found)]
     value = np.asarray(found) if isinstance(found, list | tuple) else found
     return [Named(text, text, value, note)]
+
+
+def _with_births(workspace: Workspace, text: str, op: Operation, value: Named) -> list[Named]:
+    """Label a node with the name that it was born with, or tell of others that were."""
+    is_local_name = text.isidentifier() and text not in workspace.namespace
+    born = born_with(workspace.graph, text) if is_local_name or "." in text else []
+    if op in born:
+        return [value._replace(label=text) if value.label == value.name else value]
+    is_hidden = text in workspace.namespace and node_of(workspace.namespace[text]) is None
+    if is_hidden and workspace.is_halted and op.name == text:
+        workspace.output.warn(f"This is the node. `p {text}` gives the Python variable.", "note")
+    if born and is_local_name and (variable_behind(op) or op) not in born:
+        others = some([f"`{node_name(each)}`" for each in born])
+        workspace.output.warn(f"Your code also gave the name `{text}` to {others}.", "note")
+    return [value]
 
 
 def _tensor_of(leaf: TensorLike | Operation) -> Tensor:

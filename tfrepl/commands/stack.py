@@ -11,9 +11,8 @@ from tfrepl.commands.arguments import Text
 from tfrepl.commands.declare import command
 from tfrepl.debugger.python_stack import Stack
 from tfrepl.errors import CommandError, UsageError
-from tfrepl.render.arrays import ValueList
 from tfrepl.render.messages import Message
-from tfrepl.render.stack import Backtrace, FrameReport, Listing
+from tfrepl.render.stack import Backtrace, DisplayList, FrameReport, Listing
 from tfrepl.source.frames import SourceLine, made_at
 from tfrepl.source.statements import has_changed
 from tfrepl.workspace.displays import Displays
@@ -153,7 +152,7 @@ def listing(control: RunControl, file: str, wanted: range, current: SourceLine |
 
 
 @command("Step", usage="display [EXPR]", looks=True)
-def display(workspace: Workspace, expression: Text = "") -> ValueList:
+def display(workspace: Workspace, expression: Text = "") -> DisplayList:
     """Show an expression at every stop, with the value that it had before. Alone, show them all.
 
     Tensors stand for their values. A name that the chosen frame lacks is sought in its callers.
@@ -163,11 +162,10 @@ def display(workspace: Workspace, expression: Text = "") -> ValueList:
     """
     displays = workspace.part(Displays)
     if not expression:
-        remark = "" if displays.expressions else "Nothing is displayed. `display EXPR` adds one."
-        return ValueList(displays.values(), "displays", remark)
+        return DisplayList(displays.values())
     names_in(expression)  # Refuses what is not Python.
     displays.expressions.setdefault(expression, ("", ""))
-    return ValueList([displays.value_of(expression)], "displays")
+    return DisplayList([displays.value_of(expression)])
 
 
 @command("Step", usage="undisplay [EXPR]")

@@ -60,13 +60,14 @@ class Breakpoint:
     # Finds those in a run's graph, for each new plan. It is used if they did not exist at first.
     locate: Callable[[Run], None] | None = None
     is_open: bool = False
+    goes_by_name: bool = False
     number: int = 0
     hits: int = 0
 
     @property
     def is_pending(self) -> bool:
         """Whether it names nodes, and has found none so far."""
-        return self.locate is not None and not self.targets
+        return self.goes_by_name and not self.targets
 
     def holds(self, paused: PausedRun | None, executed: Executed | None) -> bool:
         """Test the condition, and count a hit."""

@@ -71,7 +71,7 @@ class KeptWeights:
                 return proceed()
         values = proceed()
         lasting = set(_lasting_variables(run.session))
-        for variable in set_up:
+        for variable in sorted(set_up, key=lambda op: op.index):
             if variable in lasting:
                 self._put_back(run.session, variable)
         return values

@@ -66,6 +66,23 @@ def _place_json(frame: FrameReport) -> dict[str, object]:
 
 
 @dataclass
+class DisplayList:
+    displays: Sequence[Named]
+
+
+@renderer
+def _displays(result: DisplayList, screen: Screen) -> Iterator[Block]:
+    if not result.displays:
+        yield Paragraph(with_code("Nothing is displayed. `display EXPR` adds an expression."))
+    yield from display_lines(result.displays, screen)
+
+
+@json_form
+def _displays_json(result: DisplayList) -> ValueList:
+    return ValueList(result.displays, "displays")
+
+
+@dataclass
 class Backtrace:
     """The frames, outermost first as in a traceback."""
 

@@ -94,7 +94,10 @@ def _python_name(tensor: Tensor, names: PythonNames) -> str | None:
     # One call may make many nodes, and the name belongs to the one that leaves the call.
     site, readers = user_site(op.origin), op.graph.consumers_of(op)[:_MAX_OPERANDS]
     is_result = not op.forward and all(user_site(reader.origin) != site for reader in readers)
-    return names.name(op) or (born_as(op) if is_result else None)
+    born = born_as(op) if is_result else None
+    # Typed, it would give another node: the one that holds it now, or has it as its own name.
+    is_taken = names.successor(op) or op.graph.by_name.get(born or "", op) is not op
+    return names.name(op) or (None if is_taken else born)
 
 
 def _label(tensor: Tensor, reader: Operation, names: PythonNames) -> str:

@@ -104,7 +104,7 @@ class Supervisor:
         script.phase, workspace.namespace = Phase.RUNNING, program.namespace
         linecache.getlines(program.namespace["__file__"])
         with contextlib.ExitStack() as during:
-            during.enter_context(observe(_read_sources, Priority.CAPTURE))
+            during.enter_context(observe(self._follow, Priority.CAPTURE))
             if self._at_terminal:
                 during.enter_context(pausing_on_interrupt(controller))
                 if workspace.part(DiagnosisLog).watcher.checks:
@@ -128,6 +128,14 @@ class Supervisor:
                 if each.is_pending:
                     workspace.output.warn(f"Breakpoint {each.number} never found its node.")
         return ending
+
+    def _follow(self, run: Run, proceed: Callable[[], list[Array]]) -> list[Array]:
+        """Keep the shell on the script's session, so that the last run's values are at hand."""
+        if not history.count:  # The modules are imported by now, and the user may edit them.
+            read_loaded_sources()
+        if run.session is not self._workspace.session and not self._workspace.is_halted:
+            self._workspace.adopt(run.session)
+        return proceed()
 
     def _stay_at_the_end(
         self, script: Script, program: Program | None, status: int, failure: Exception | None
@@ -199,10 +207,3 @@ class Supervisor:
                 f"Not kept, since the script set up none so named: {quoted(outcome.unused)}."
             )
         self._workspace.output.warn("\n".join(lines), "note")
-
-
-def _read_sources(run: Run, proceed: Callable[[], list[Array]]) -> list[Array]:
-    """By its first run a script has imported its modules, and the user may go on editing them."""
-    if not history.count:
-        read_loaded_sources()
-    return proceed()

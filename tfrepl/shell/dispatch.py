@@ -13,7 +13,7 @@ from collections.abc import Callable, Container, Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
-SHELL, HELP = "!", "?"  # The words of `!cmd` and `name?`.
+SHELL, HELP, PRINT = "!", "?", "p"  # The words of `!cmd`, `name?` and pdb's `p EXPR`.
 
 _QUESTION = re.compile(r"\?{1,2}(%?[\w./:]*)|(%?[\w./:]+)\?{1,2}")
 _FIRST_WORD = re.compile(r"(%?)([A-Za-z_]\w*)(.*)", re.DOTALL)
@@ -55,7 +55,9 @@ def read_line(
         return as_command
     if word in aliases and (not rest or rest[0] == " ") and not _ASSIGNMENT.match(rest):
         is_python = word in bound and _parse(line) is not None
-        return Reading() if is_python or "\n" in line else Reading(aliases[word], rest.strip())
+        if is_python or "\n" in line:
+            return Reading(clash=None if rest or aliases[word] == PRINT else word)
+        return Reading(aliases[word], rest.strip())
     if word not in commands or "\n" in line or rest.startswith(("(", "[", ".")):
         return Reading()
     statements = _parse(line)

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import ast
 import builtins
+import contextlib
 import inspect
 import sys
 
+from tfrepl.analysis.names import node_of
 from tfrepl.commands.declare import command_modules, find_command
 from tfrepl.commands.parsing import call
 from tfrepl.errors import CommandError
 from tfrepl.render.help import PythonHelp
-from tfrepl.workspace.resolve import lookup
+from tfrepl.shell.dispatch import PRINT
+from tfrepl.workspace.resolve import lookup, operand_names
 from tfrepl.workspace.state import Workspace
 
 # These work while something is stopped, unless the line is Python that would run.
@@ -22,8 +26,8 @@ PDB_WORDS = {
     "h": "help",
     "l": "list",
     "n": "next",
-    "p": "show",
-    "pp": "show",
+    "p": PRINT,
+    "pp": PRINT,
     "s": "step",
     "u": "up",
     "w": "bt",
@@ -34,6 +38,8 @@ HINTS = {
     "ls": "nodes",
     "lt": "nodes",
     "ni": "node",
+    "p": "show",
+    "pp": "show",
     "pt": "show",
     "q": "quit",
     "r": "run",
@@ -60,6 +66,21 @@ def run_in_shell(line: str) -> None:
     if status:
         advice = ["Python needs no `!` here."] if status == _NOT_FOUND else []
         raise CommandError(f"`{line}` ended with status {status}.", *advice, code="shell")
+
+
+def printed(workspace: Workspace, expression: str) -> object:
+    """As pdb's `p`, so a Python name comes before a node's. A tensor gives its value."""
+    if not expression:
+        raise CommandError("`p` needs an expression.")
+    with contextlib.suppress(SyntaxError):  # It may be a node's name.
+        is_python = operand_names(ast.parse(expression, mode="eval")) <= {
+            *workspace.namespace,
+            *vars(builtins),
+        }
+        if is_python and not node_of(value := workspace.evaluate(expression)):
+            print(repr(value))
+            return None
+    return call(find_command("show"), workspace, expression)
 
 
 def help_on(workspace: Workspace, name: str) -> object:

@@ -13,8 +13,8 @@ from tfrepl.commands.declare import Command, command_modules, find_command
 from tfrepl.commands.parsing import call
 from tfrepl.errors import CommandError, RunAborted
 from tfrepl.render.output import Output
-from tfrepl.shell.dispatch import HELP, SHELL, Reading, read_line
-from tfrepl.shell.habits import HINTS, PDB_WORDS, help_on, run_in_shell
+from tfrepl.shell.dispatch import HELP, PRINT, SHELL, Reading, read_line
+from tfrepl.shell.habits import HINTS, PDB_WORDS, help_on, printed, run_in_shell
 from tfrepl.workspace.diagnoses import DiagnosisLog, explain_failure
 from tfrepl.workspace.looking import temporary_nodes
 from tfrepl.workspace.resolve import lookup
@@ -51,7 +51,8 @@ class Interpreter:
         """Run `line`, and return whether it succeeded."""
         self.repeatable = ""
         reading = self.read(line)
-        looks = reading.word in command_modules() and find_command(reading.word or "").looks
+        word = reading.word or ""
+        looks = word == PRINT or (word in command_modules() and find_command(word).looks)
         # A failure is explained while the nodes are still there.
         with temporary_nodes(self.workspace) if looks else contextlib.nullcontext():
             return self.attempt(lambda: self._execute(line, reading))
@@ -89,11 +90,14 @@ class Interpreter:
             self._run_python(line)
             if reading.clash and reading.clash not in self._hinted:
                 self._hinted.add(reading.clash)
-                hint = f"`{reading.clash}` is your Python name; the command is `%{reading.clash}`."
+                command = HINTS.get(reading.clash, f"%{reading.clash}")
+                hint = f"`{reading.clash}` is your Python name; the command is `{command}`."
                 self.workspace.output.warn(hint, "hint")
         elif reading.word == SHELL:
             run_in_shell(reading.rest)
             self.workspace.output.show(None)
+        elif reading.word == PRINT and not line.lstrip().startswith("%"):
+            self.workspace.output.show(printed(self.workspace, reading.rest))
         elif reading.word == HELP:
             self.workspace.output.show(help_on(self.workspace, reading.rest), paged=True)
         elif reading.word in command_modules():

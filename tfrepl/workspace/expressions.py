@@ -13,6 +13,7 @@ from tfrepl.analysis.nodes import node_name
 from tfrepl.analysis.roles import variable_behind
 from tfrepl.debugger.stepping import PausedRun
 from tfrepl.errors import CommandError
+from tfrepl.workspace.looking import last_value
 from tfrepl.workspace.resolve import ambiguous, as_tensor, lookup, operand_names, resolve_one
 from tfrepl.workspace.state import Workspace
 
@@ -44,7 +45,7 @@ def evaluate_on_values(
         element = resolve_one(workspace, name) if isinstance(name, str) else name.as_graph_element()
         tensor = as_tensor(element)
         variable = variable_behind(tensor.op)
-        found = paused.value(tensor) if paused else workspace.known_value(tensor)
+        found = paused.value(tensor) if paused else last_value(workspace, tensor)
         if found is None and variable is not None:
             found = workspace.known_value(variable.outputs[0])
         if found is None and tensor.op.type == "Const":

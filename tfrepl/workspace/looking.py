@@ -113,7 +113,9 @@ def replayable_run(workspace: Workspace, tensor: Tensor) -> RunRecord | None:
     last = history.records[-1] if history.records else None
     if last is None or last.run is None or last.run is not workspace.last_run:
         return None
-    return last if tensor.op in last.run.plan.needs and history.can_replay(last) else None
+    plan = last.run.plan
+    has_begun = not plan.missing  # A run that lacked a feed did not.
+    return last if has_begun and tensor.op in plan.needs and history.can_replay(last) else None
 
 
 class Seen(NamedTuple):
@@ -130,8 +132,7 @@ def look_at(workspace: Workspace, tensor: Tensor) -> Seen:
     if tensor.op.type in op_kinds.VARIABLES and tensor.graph is workspace.graph:
         return Seen(workspace.session.state.variable(tensor.op).read())
     workspace.check_reachable(tensor)
-    if workspace.pause is None and (past := _from_the_last_run(workspace, tensor)) is not None:
-        workspace.latest[tensor] = past
+    if workspace.pause is None and (past := last_value(workspace, tensor)) is not None:
         return Seen(past)
     known = workspace.last_feeds() | _computed_so_far(workspace, tensor)
 
@@ -141,14 +142,19 @@ def look_at(workspace: Workspace, tensor: Tensor) -> Seen:
     return Seen(dry_run(compute, workspace.session), _note(workspace, tensor, known))
 
 
-def _from_the_last_run(workspace: Workspace, tensor: Tensor) -> Any:
+def last_value(workspace: Workspace, tensor: Tensor) -> Any:
+    """The tensor's value in the last run, which is replayed if need be, or else None."""
+    if (known := workspace.known_value(tensor)) is not None:
+        return known
     if (record := replayable_run(workspace, tensor)) is None:
         return None
     from tfrepl.debugger.tracing import replayed, steps_of
 
     with replayed(record) as paused:
         steps = (each for each in steps_of(paused) if each.op is tensor.op)
-        return next((each.outputs[tensor.value_index] for each in steps), None)
+        value = next((each.outputs[tensor.value_index] for each in steps), None)
+    workspace.latest[tensor] = value
+    return value
 
 
 def _computed_so_far(workspace: Workspace, tensor: Tensor) -> dict[Tensor, Any]:

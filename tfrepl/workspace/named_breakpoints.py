@@ -48,7 +48,7 @@ def _follow(workspace: Workspace, made: Breakpoint, words: Sequence[str], take: 
                     workspace.output.warn(f"Breakpoint {made.number} cannot be used. {error}")
                     made.is_open = False
 
-    made.locate = locate
+    made.locate, made.goes_by_name = locate, True
 
 
 def _found_now(workspace: Workspace, word: str) -> list[Element]:
@@ -144,8 +144,8 @@ def add_condition(workspace: Workspace, made: Breakpoint, condition: str) -> Non
 
     made.description += f" if {condition}"
     made.condition = holds
-    if find_nodes is not None:
-        made.locate = locate
+    made.locate = locate
+    made.is_open |= find_nodes is None  # The nodes that the condition names may be yet to come.
     with workspace.seeing_callers():
         decide_when()
 

@@ -38,7 +38,7 @@ def of_run(paused: PausedRun, stop: Stop, names: PythonNames) -> StopReport:
     if stop.reason == "interrupt":
         position.headline = "interrupted"
     if stop.reason == "spoiled" and stop.executed and stop.variable:
-        weight = names.name(stop.variable) or node_name(stop.variable)
+        weight = min(names.label(stop.variable), node_name(stop.variable), key=len)
         position.headline = f"NaN or Inf goes from here into `{weight}`"
         if any(map(is_non_finite, stop.executed.outputs)):
             made, details = describe_non_finite(stop.executed, names)

@@ -258,9 +258,6 @@ class RunControl:
 
     def on_line(self, frame: FrameType, stop: LineStop) -> None:
         """Give the user the prompt until they let the script go on."""
-        session = history.latest_session
-        if session is not None and session is not self.workspace.session:
-            self.workspace.adopt(session)
         halt = Halt(Stack.of(frame), self._is_scripts_turn)
         if history.latest_session is None:
             self.workspace.follow_python()

@@ -126,3 +126,10 @@ def test_suggested_feeds_turn_dropout_off(dropped):
     shell = Transcript(f"x = 1 + 0 * tf.placeholder(tf.float32, [64]); y = {dropped}")
     shell("\n".join(shell.json("summary")["try"]))
     np.testing.assert_equal(shell["_"], np.ones(64))
+
+
+def test_show_after_a_run_that_failed():
+    shell = Transcript("a = tf.square(2.0); x = tf.placeholder(tf.int32, []); y = tf.fill([x], a)")
+    for line in ("run y", "sess.run(y, {x: -1})"):
+        shell.failure(line)
+        assert shell.json("show a")["value"] == 4

@@ -77,3 +77,30 @@ def test_a_python_value_comes_before_a_name_of_the_past():
     shell = Transcript(MODEL + "loss = 0.25")
     assert shell.json("show loss")["value"] == 0.25
     assert shell.json("node loss")["op"] == "Sum"
+
+
+def test_a_result_has_the_name_that_each_caller_gave_it():
+    shell = Transcript("""
+def layer(x):
+    result = tf.square(x + 1)
+    return result
+def model(x):
+    hidden = layer(x)
+    logits = layer(hidden)
+    return -logits
+model(tf.constant(1.0));
+""")
+    assert [shell.json(f"show {name}")["value"] for name in ("hidden", "logits")] == [4, 25]
+    assert len(shell.json("show result")["values"]) == 2
+
+
+def test_a_name_that_another_node_has_taken_is_not_printed_for_this_one():
+    shell = Transcript("""
+def model():
+    loss = tf.square(2.0)
+    return tf.negative(loss, name="loss")
+y = model()
+debug y
+""")
+    assert shell("step").splitlines()[1].split()[:2] == ["x", "Square"]
+    assert "also gave the name `loss` to `Square`" in shell("show loss")

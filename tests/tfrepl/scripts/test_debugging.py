@@ -71,6 +71,10 @@ def test_breakpoints_on_what_does_not_exist_yet():
     assert "never found its node" in debug("break nope", "continue")
 
 
+def test_a_condition_on_the_result_of_a_line_that_is_yet_to_run():
+    assert objects("break model.py:7 if p.min() == 0", "continue", "show x")[-1]["value"] == [2, 0]
+
+
 def test_python_stops_at_a_line_that_makes_no_node_and_steps_by_statements():
     moves = ["continue", "next", "next", "step", "step", "step 99", "finish"]
     stops = objects("break train.py:20 if epoch == 1", *moves, "quit")[1:]
@@ -104,6 +108,12 @@ def test_displays_show_the_value_before_and_never_fail():
     epoch, failing = objects(*lines)[-1]["displays"]
     assert (epoch["value"], epoch["note"]) == (1, "was 0")
     assert "ZeroDivisionError" in failing["note"]
+
+
+def test_between_runs_tensors_have_the_last_runs_values():
+    shown = objects("break train.py:12", "display p", "continue", "show loss", "quit")
+    assert shown[2]["displays"][0]["value"] == [2, 3]
+    assert "note" not in shown[3]
 
 
 def test_a_faulty_condition_or_lasting_set_stops_the_script_and_does_not_end_it():
@@ -170,6 +180,26 @@ def test_restart_reads_every_file_anew_and_says_what_it_did_not_keep():
     assert re.search(r"New.*`d`", again) and re.search(r"none so named.*`c`", again)
     assert "restored 1.0" in again
     assert again.count("logged") == 1
+
+
+def test_restart_of_a_monitored_session_with_a_queue_and_resource_variables():
+    write(
+        main="""
+        import tensorflow as tf
+        def main(_):
+            x = tf.train.input_producer([1.0, 2.0, 3.0], num_epochs=2, shuffle=False).dequeue()
+            w = tf.get_variable("w", initializer=0.0, use_resource=True)
+            step = tf.train.get_or_create_global_step()
+            train = tf.train.GradientDescentOptimizer(1.0).minimize(-w * x, step)
+            with tf.train.MonitoredTrainingSession(checkpoint_dir="saved") as sess:
+                while not sess.should_stop():
+                    sess.run(train)
+        tf.app.run()
+    """
+    )
+    lines = ["watch w if value == 7", "continue", "delete", "restart --keep-weights"]
+    *_, w, step = objects(*lines, "show w", "show step", script="main.py")
+    assert (w["value"], step["value"]) == (6 + 12, 3 + 6)
 
 
 def test_weights_outlast_restarts_that_fail():

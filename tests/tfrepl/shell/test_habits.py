@@ -31,7 +31,8 @@ def test_help_on_anything(shell, line, part):
 def test_letters_work_at_a_stop_and_give_way_to_python(shell):
     shell("debug y")
     assert shell.json("s")["node"] == "Abs"
-    assert shell("n") == "7\n"
+    assert shell("n") == "7\nhint: `n` is your Python name; the command is `next`.\n"
     assert shell.json("p Square")["value"] == 4
+    assert shell("Abs = 'mine'\np Abs") == "'mine'\n"
     shell("c = 1\ndel c\nc")
     assert shell["_"] == 2
