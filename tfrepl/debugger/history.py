@@ -155,6 +155,8 @@ class History:
         if run is None or not self.can_rewind(record):
             earliest = next(filter(self.can_rewind, self.records), None)
             reach = f" It reaches back to run {earliest.number}." if earliest else ""
+            if earliest and earliest.number < record.number:
+                reach = " That run has been undone, or was in an earlier session."
             raise HistoryError(
                 f"The state before run {record.number} is no longer in the history.{reach}"
             )

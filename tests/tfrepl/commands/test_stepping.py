@@ -76,6 +76,7 @@ def test_abort_and_rewind_restore_variables(shell):
     shell("watch w\ndebug train\ncontinue\nabort\ndelete\nrun train\nrun train\nrewind 2")
     assert shell.json("show w")["value"] == [[1, -1], [2, 0.5]]
     assert "no longer in the history" in shell.failure("rewind 3")
+    assert "has been undone" in " ".join(shell.failure("rewind 3").split())
 
 
 def test_conditions_before_and_after_the_op():
