@@ -144,13 +144,11 @@ class Graph:
         """Return a function that removes the nodes added from now on, and frees their names."""
         size, rewirings = len(self.operations), self.rewirings
         counts, functions = dict(self._name_counts), set(self.functions)
-        collections, stores = (
-            {
-                key: each.copy() if isinstance(each, dict | list | set) else each
-                for key, each in held
-            }
-            for held in (self._collections.items(), self.stores.items())
-        )
+        collections = {name: items.copy() for name, items in self._collections.items()}
+        stores = {
+            key: store.copy() if isinstance(store, dict | list | set) else store
+            for key, store in self.stores.items()
+        }
 
         def restore() -> None:
             if self.rewirings != rewirings:

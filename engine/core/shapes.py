@@ -14,6 +14,8 @@ Size = int | None
 Sizes = tuple[Size, ...]
 Shape = Sizes | None
 
+MAX_RANK = 254  # As in TensorFlow.
+
 
 class ShapeError(ValueError):
     """Shapes do not fit. `clash` holds the (input position, axis) pairs that disagree, if known."""

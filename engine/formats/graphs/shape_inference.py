@@ -9,7 +9,6 @@ from engine.core.functions import Function
 from engine.core.operation import Operation, Tensor
 from engine.core.shapes import Shape
 from engine.core.tensor_shape import TensorShape
-from engine.ops.support import shape_rules
 
 Hints = Mapping[Operation, Sequence[TensorShape]]  # From `_output_shapes`.
 
@@ -27,7 +26,7 @@ def infer(op: Operation, hints: Hints) -> None:
         for tensor in op.outputs:
             tensor.sizes = None
     for tensor in op.outputs:  # Each Gather of a chain can double the rank.
-        if tensor.sizes is not None and len(tensor.sizes) > shape_rules.MAX_RANK:
+        if tensor.sizes is not None and len(tensor.sizes) > shapes.MAX_RANK:
             tensor.sizes = None
     if op in hints:
         for tensor, hint in zip(op.outputs, hints[op]):

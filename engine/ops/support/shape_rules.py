@@ -16,10 +16,8 @@ from engine.core import errors, shapes
 from engine.core.faults import IndexOutOfRange
 from engine.core.operation import Operation, RankUnknownError, Tensor
 from engine.core.registry import ShapeRule
-from engine.core.shapes import Shape, ShapeError, Sizes
+from engine.core.shapes import MAX_RANK, Shape, ShapeError, Sizes
 from engine.core.values import Array
-
-MAX_RANK = 254  # As in TensorFlow.
 
 
 def unchanged(op: Operation) -> Shape:
