@@ -49,7 +49,6 @@ class Context:
         self.sites = frames.up_to_top_level([Site(frame.f_code, at) for frame, at in users])
         self.run = run
         self.error = error
-        self.failure = Failure.of(error)
         self.frames = [frame for frame, _ in users]
         self.namespace = namespace or {}
         self._paths: dict[Operation, list[Operation]] = {}
@@ -65,6 +64,11 @@ class Context:
         stack = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
         inside = itertools.takewhile(lambda f: not f.f_code.co_filename.startswith(_SHELL), stack)
         return cls(((frame, frame.f_lasti) for frame in inside), namespace, run)
+
+    @property
+    def failure(self) -> Failure:
+        """Not cached: a rule may put the error that closed a queue in the place of `error`."""
+        return Failure.of(self.error)
 
     # Names
 
