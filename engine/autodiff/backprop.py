@@ -52,9 +52,8 @@ class Backprop:
         self._stops = frozenset(stops)
         self._between = tensors_between(ys, xs, self._is_leaf)
         self._has_flow = any(tensor.op.type in _ROUTING for tensor in self._between)
-        self._members: dict[
-            FlowPosition, list[Operation]
-        ] = {}  # Each loop's Enters, Merges and Exits.
+        # Each loop's Enters, Merges and Exits.
+        self._members: dict[FlowPosition, list[Operation]] = {}
         for op in dict.fromkeys(tensor.op for tensor in self._between):
             if op.type in ENTER or op.type in EXIT or is_loop_merge(op):
                 inner = op.inputs[0].op if op.type in EXIT else op

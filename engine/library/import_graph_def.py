@@ -74,7 +74,9 @@ def _check_refs(ops: Iterable[Operation]) -> None:
         if not op.definition.has_refs or opaque.is_opaque(op):
             continue
         for arg, positions in spans(op.definition.inputs, op.attrs):
-            for position in positions if arg.is_ref else ():
+            if not arg.is_ref:
+                continue
+            for position in positions:
                 given = op.inputs[position]
                 if not (given.dtype.is_ref or opaque.is_opaque(given.op)):
                     raise ValueError(

@@ -40,13 +40,13 @@ def _is_keep_probability(op: Operation, source: Tensor) -> bool | None:
     if not _is_noise(op.inputs[is_first].op):
         return None
     if op.type in op_kinds.COMPARISONS:
-        return (op.type in ("Greater", "GreaterEqual")) == is_first
+        return (op.type in op_kinds.GREATER_TESTS) == is_first
     is_floored = any(each.type == "Floor" for each in op.outputs[0].consumers())
-    return True if op.type in ("Add", "AddV2") and is_floored else None
+    return True if op.type in op_kinds.ADDITIONS and is_floored else None
 
 
 def _is_noise(op: Operation) -> bool:
     """`tf.random_uniform` scales and shifts the op's numbers, even when that changes nothing."""
     for _ in range(2):
-        op = op.inputs[0].op if op.type in ("Add", "AddV2", "Mul") and op.inputs else op
+        op = op.inputs[0].op if op.type in op_kinds.RESCALINGS and op.inputs else op
     return op.type == "RandomUniform"

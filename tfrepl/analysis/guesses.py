@@ -44,7 +44,7 @@ def _shape_noted_for(op: Operation) -> Shape:
         at = axis.item() % len(sizes)
         own = 1 if sizes[at] == len(op.inputs) - 1 else None
         return (*sizes[:at], own, *sizes[at + 1 :])
-    return sizes if op.type in ("Identity", "Cast") else None
+    return sizes if op.type in op_kinds.COPIES else None
 
 
 def _shape_taken_by(op: Operation) -> Shape:
@@ -53,7 +53,7 @@ def _shape_taken_by(op: Operation) -> Shape:
         space = (None,) * (len(weights) - 2)
         channels_first = op.attrs.get("data_format", "").startswith("NC")
         return (None, weights[-2], *space) if channels_first else (None, *space, weights[-2])
-    if weights and op.type in ("MatMul", "QuantizedMatMul") and not op.attrs.get("transpose_a"):
+    if weights and op.type in op_kinds.PLAIN_PRODUCTS and not op.attrs.get("transpose_a"):
         return (None, weights[-1 if op.attrs.get("transpose_b") else 0])
     if op.type == "Reshape" and len(op.outputs[0].sizes or ()) > 1:
         return op.outputs[0].sizes

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import collections
 import itertools
-import linecache
 import types
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
@@ -18,6 +17,7 @@ from engine.core.operation import Operation, Tensor, TensorLike
 from tfrepl.analysis.nodes import all_nodes, cached
 from tfrepl.analysis.roles import variable_behind
 from tfrepl.source.assignments import RETURNED, target_at
+from tfrepl.source.edits import line_of
 from tfrepl.source.syntax import name_key
 
 _MAX_DEPTH = 4
@@ -219,4 +219,4 @@ def statement_of(op: Operation) -> tuple[str, object] | None:
     site = provenance.user_site(op.origin)
     if site is None:
         return None
-    return linecache.getline(site.file, site.line).strip() or site.file, site.span[2:]
+    return line_of(site.file, site.line).strip() or site.file, site.span[2:]

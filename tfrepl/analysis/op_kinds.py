@@ -35,6 +35,7 @@ class OpKind:
 
 VARIABLES = op_types.VARIABLES
 PLACEHOLDERS = op_types.PLACEHOLDERS | {"PlaceholderWithDefault"}
+ARGUMENTS = OpKind("Placeholder _Arg")  # The inputs of a function's body.
 RANDOM = OpKind("*Random* *TruncatedNormal")
 DISTRIBUTIONS = {
     "RandomUniform": "uniform",
@@ -114,6 +115,7 @@ PLUMBING = OpKind(
 )
 # A summary does not count these as computing anything.
 WIRING = OpKind(FORWARDS, READS, CALLS, "Const NoOp MissingNode _*")
+COPIES = OpKind("Identity Cast")
 KEEPS_FLAG = OpKind("Identity Cast PlaceholderWithDefault")
 REARRANGES = OpKind("Identity Cast Reshape Squeeze ExpandDims Transpose StridedSlice Slice")
 KEEPS_STRINGS = OpKind(
@@ -142,6 +144,12 @@ ELEMENTWISE_PAIRS = OpKind(
     COMPARISONS,
     "Add AddV2 Sub Mul Div RealDiv SquaredDifference Pow Maximum Minimum Equal NotEqual",
 )
+GREATER_TESTS = OpKind("Greater GreaterEqual")
+ADDITIONS = OpKind("Add AddV2")
+RESCALINGS = OpKind(ADDITIONS, "Mul")  # What moves random numbers into their range.
+DECAYS = OpKind("Sub Mul")  # What a moving average does to a value on the way to its update.
+LIMITS = OpKind("Minimum Maximum")
+EXTREMES = OpKind("Min Max")
 DIVISIONS = OpKind("Div RealDiv")
 DIFFERENCES = OpKind("Sub SquaredDifference Equal NotEqual")
 REDUCTIONS = OpKind("Sum Mean Max Min Prod L2Loss")
@@ -157,6 +165,7 @@ PENALTIES = {"L2Loss": "l2", "Square": "l2", "Abs": "l1"}
 # Layers and losses
 
 MATRIX_PRODUCTS = OpKind("*MatMul*")
+PLAIN_PRODUCTS = OpKind("MatMul QuantizedMatMul")  # Of two matrices, with no batch axes.
 CONVOLUTIONS = OpKind("*Conv[23]D* DepthwiseConv2d*")
 FORWARD_CONVOLUTIONS = OpKind("Conv2D Conv3D QuantizedConv2D DepthwiseConv2dNative")
 DEPTHWISE_CONVOLUTIONS = OpKind("*Depthwise*")

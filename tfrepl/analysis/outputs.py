@@ -64,12 +64,12 @@ def _is_by_product(
 ) -> bool:
     if op.type in EXIT:
         return _loop_of(op) in used_loops
-    if op.type in ("Min", "Max"):  # An RNN works out its shortest sequence, and may not use it.
+    if op.type in op_kinds.EXTREMES:  # An RNN finds its shortest sequence, and may not use it.
         return op.outputs[0].dtype.is_integer and op.outputs[0].sizes == ()
     # A metric's increment, or the range of an activation that is to be quantized.
-    updates = updates.intersection(op.graph.consumers_of(op))
-    is_range = op.type in ("Minimum", "Maximum")
-    return any(is_range or update.type in op_kinds.INCREMENTS for update in updates)
+    readers = updates.intersection(op.graph.consumers_of(op))
+    is_range = op.type in op_kinds.LIMITS
+    return any(is_range or update.type in op_kinds.INCREMENTS for update in readers)
 
 
 def _is_switch(op: Operation) -> bool:
@@ -92,7 +92,7 @@ def _variable_updates(graph: Graph) -> set[Operation]:
     """Writes to variables, with the arithmetic that only serves them, as in a moving average."""
     found = {op for op in graph.operations if op.type in op_kinds.VARIABLE_UPDATES}
     for op in reversed(graph.operations if found else ()):
-        readers = graph.consumers_of(op) if op.type in ("Sub", "Mul") else ()
+        readers = graph.consumers_of(op) if op.type in op_kinds.DECAYS else ()
         if readers and found.issuperset(readers):
             found.add(op)
     return found

@@ -113,7 +113,7 @@ def _cannot_run(op: Operation) -> bool:
 
 def _is_outside_handle(tensor: Tensor) -> bool:
     """A function that was saved as a graph takes as arguments variables that it lacks."""
-    return tensor.dtype is dtypes.resource and tensor.op.type in ("Placeholder", "_Arg")
+    return tensor.dtype is dtypes.resource and tensor.op.type in op_kinds.ARGUMENTS
 
 
 def _holds_weights(op: Operation) -> bool:

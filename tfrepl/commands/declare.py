@@ -54,7 +54,7 @@ class Parameter:
         if self.kind is None:
             return ""
         word = self.kind.metavar if self.flag else ""
-        return (word or self.name.rstrip("_").upper()) + "..." * self.many
+        return (word or self.name.rstrip("_").upper()) + ("..." if self.many else "")
 
 
 @dataclass(frozen=True)

@@ -148,11 +148,8 @@ def _marks(workspace: Workspace, names: PythonNames) -> dict[Operation, list[Mar
 
 
 def _model_name(workspace: Workspace) -> str:
-    return (
-        os.path.basename(os.path.abspath(workspace.loaded.model.path))
-        if workspace.loaded.model
-        else "graph"
-    )
+    model = workspace.loaded.model
+    return os.path.basename(os.path.abspath(model.path)) if model else "graph"
 
 
 def _content(view: View, heading: str, file_format: str) -> bytes:

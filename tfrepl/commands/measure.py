@@ -177,7 +177,7 @@ def profile(workspace: Workspace, *fetch: Fetch) -> Profile:
 
 def _line(op: Operation) -> str:
     line = made_at(op.forward or op)
-    return f"{line.place}{' (gradient)' * bool(op.forward)}" if line else ""
+    return f"{line.place}{' (gradient)' if op.forward else ''}" if line else ""
 
 
 def _grouping_scopes(names: list[str]) -> dict[str, str]:

@@ -52,7 +52,7 @@ def is_training(write: Operation) -> bool:
 
 
 def _is_initializer(op: Operation) -> bool:
-    return any(site.function == "variables_initializer" for site in provenance.sites(op.origin))
+    return engine_calls.by_variables_initializer(op.origin)
 
 
 def _checkpoint_paths(run: Run) -> list[bytes]:

@@ -133,7 +133,12 @@ def _chart(plot: Plot) -> str:
     points = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(xs[finite], ys))
     parts = [
         f'<rect width="{width}" height="{height}" fill="white"/>',
-        label(left, 16, plain(plot_heading(plot)) + " (log scale)" * is_logarithmic, "start"),
+        label(
+            left,
+            16,
+            plain(plot_heading(plot)) + (" (log scale)" if is_logarithmic else ""),
+            "start",
+        ),
         f'<path d="M{left} {top}V{floor}H{width - right}" fill="none" stroke="#999"/>',
         f'<polyline points="{points}" fill="none" stroke="#1590a8" stroke-width="1.5"/>',
         label(left - 6, top + 8, number_text(high), "end"),

@@ -254,7 +254,7 @@ def _breakpoints(result: BreakpointList, screen: Screen) -> Iterator[Block]:
     rows = [
         (
             str(each.number),
-            each.description + " (no such node yet)" * each.is_pending,
+            each.description + (" (no such node yet)" if each.is_pending else ""),
             f"{each.hits:,}",
         )
         for each in result.breakpoints

@@ -148,8 +148,9 @@ def _nodes(workspace: Workspace, word: str, *, inputs_first: bool = False) -> li
     own = {name: op for name, value in workspace.namespace.items() if (op := node_of(value))}
     own |= {name: tensor.op for name, tensor in workspace.loaded.aliases.items()}
     nodes = own | cached(workspace.graph, _nodes_by_name) | own
-    for name in fuzzy(word, birth_names(workspace.graph)) if word else ():
-        nodes.setdefault(name, born_with(workspace.graph, name)[-1])
+    if word:
+        for name in fuzzy(word, birth_names(workspace.graph)):
+            nodes.setdefault(name, born_with(workspace.graph, name)[-1])
     nodes.pop("_", None)
     names = fuzzy(word, nodes)
     if inputs_first:

@@ -37,18 +37,12 @@ def toolbar_text(workspace: Workspace) -> str:
 def _waiting(workspace: Workspace) -> list[str]:
     if workspace.pause or workspace.has_live_code:
         return []
-    inputs = (
-        workspace.loaded.inputs
-        if workspace.loaded.outputs
-        else cached(workspace.graph, _read_placeholders)
-    )
+    loaded = workspace.loaded
+    inputs = loaded.inputs if loaded.outputs else cached(workspace.graph, _read_placeholders)
     unfed = [tensor for tensor in inputs if tensor not in workspace.feeds]
     if not unfed:
         return []
-    keys, names = (
-        {tensor: key for key, tensor in workspace.loaded.aliases.items()},
-        workspace.names(),
-    )
+    keys, names = {tensor: key for key, tensor in loaded.aliases.items()}, workspace.names()
     return [shorten(keys.get(each) or names.label(each.op), _NAME_WIDTH) for each in unfed]
 
 

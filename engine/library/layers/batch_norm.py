@@ -124,10 +124,8 @@ class BatchNormalization(Layer):
 
         def by_history() -> Normalized:
             moving = self._moving()
-            outputs = normalization.fused_batch_norm(inputs, gamma, beta, *moving, *options, False)[
-                0
-            ]
-            return outputs, *moving
+            fused = normalization.fused_batch_norm(inputs, gamma, beta, *moving, *options, False)
+            return fused[0], *moving
 
         return smart_cond(training, by_batch, by_history)  # type: ignore[no-any-return]
 

@@ -168,10 +168,8 @@ class _Opening:
         if wanted and wanted not in offered:
             advice = f"Choose from: {', '.join(offered)}." if offered else "Leave out --signature."
             raise ModelError(self.path, f"it has no signature {wanted!r}", advice)
-        usual = (
-            saved_model_constants.DEFAULT_SERVING_SIGNATURE_DEF_KEY,
-            "default",
-        )  # The second is Hub's.
+        # The second is Hub's.
+        usual = (saved_model_constants.DEFAULT_SERVING_SIGNATURE_DEF_KEY, "default")
         chosen = wanted or next((name for name in (*usual, *offered) if name in offered), None)
         if len(offered) > 1:
             others = listing([name for name in offered if name != chosen], 8)

@@ -94,7 +94,7 @@ class Coordinator:
             )
 
     def _wait_for_stop_or_exit(self, threads: list[Any]) -> None:
-        # `engine.ops.waiting` knows this method by name: a thread inside it will run no op.
+        # `ops/inputs/blocking.py` knows this method by name: a thread inside it will run no op.
         while any(thread.is_alive() for thread in threads) and not self._stop.wait(0.01):
             pass
 

@@ -1,4 +1,4 @@
-"""The queue classes, which build the nodes of `engine.ops.queues`."""
+"""The queue classes, which build the nodes of `engine.ops.inputs.queues`."""
 
 from __future__ import annotations
 

@@ -45,9 +45,8 @@ def fold_repeats(parts: list[Part], readers: Readers) -> list[Part]:
             continue
         if period > 1:
             for copy in repeat.members:
-                copy.members = fold_repeats(
-                    copy.members, readers
-                )  # Half as long at most, so not deep.
+                # Half as long at most, so not deep.
+                copy.members = fold_repeats(copy.members, readers)
         replaced |= dict.fromkeys(run, repeat)
     # A repeat takes the place of its last member, which comes after all of its inputs.
     return list(dict.fromkeys(replaced.get(part, part) for part in reversed(parts)))[::-1]

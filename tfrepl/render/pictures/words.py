@@ -72,7 +72,7 @@ def facts(box: Box) -> list[str]:
         found += [f"at {node.name}" for node in inner[:1]]
         found.append(plural(len(part.nodes), "op"))
     if box.parameters:
-        found.append(f"{_rounded(box.parameters)} weight{'s' * (box.parameters > 1)}")
+        found.append(f"{_rounded(box.parameters)} weight{'s' if box.parameters > 1 else ''}")
     if box.undrawn_readers:
         found.append(f"also read by {plural(box.undrawn_readers, 'box', 'boxes')}")
     return found
