@@ -112,3 +112,10 @@ def test_command_examples(command, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text("utf-8")):
         assert (page.parent / target).exists(), target
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_paths_in_the_source_tree_exist(page):
+    text = page.read_text("utf-8")
+    for path in re.findall(r"[` ]((?:engine|tests|benchmarks|tfrepl)/[\w/.]*[\w/])", text):
+        assert (ROOT / path).exists(), path
