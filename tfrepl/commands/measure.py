@@ -24,7 +24,7 @@ from tfrepl.errors import CommandError
 from tfrepl.render.measure import GradientReport, Profile, Trace
 from tfrepl.render.stepping import describe_non_finite, operands_of
 from tfrepl.source.frames import made_at
-from tfrepl.workspace.looking import dry_run, replayable_run
+from tfrepl.workspace.looking import dry_run, lasting_sets, replayable_run
 from tfrepl.workspace.state import Workspace
 
 
@@ -44,7 +44,7 @@ def why(workspace: Workspace, name: Value) -> Trace:
 
     def trace_anew() -> Trace:
         feeds = workspace.feed_dict([name], workspace.last_feeds())
-        paused = PausedRun(Run(workspace.session, name, feeds).checked())
+        paused = PausedRun(Run(workspace.session, name, feeds).checked(), lasting_sets(workspace))
         while not paused.finished:
             see(paused.execute())
         return _trace(name, paused.value(name), tracers, workspace.names())

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
+from engine.core.values import Array
 from tfrepl.analysis import op_kinds
 from tfrepl.analysis.phrases import some
 from tfrepl.commands.declare import command
 from tfrepl.debugger.breakpoints import has_nan
-from tfrepl.debugger.kept_weights import weights_of
+from tfrepl.debugger.kept_weights import WeightHolders, spoiled_weights, weights_of
 from tfrepl.errors import CommandError
 from tfrepl.render.messages import Interim, Message
 from tfrepl.source.statements import syntax_errors
@@ -40,13 +43,36 @@ def restart(workspace: Workspace, *, keep_weights: bool = False) -> Interim:
             has_undone = control.abort()
             how = "was undone first" if has_undone else "is too long to undo, and stays half done"
             workspace.output.warn(f"The paused run had changed variables. It {how}.", "note")
-        request.weights = weights_of(workspace.session)
-        if bad := [f"`{name}`" for name, value in request.weights.items() if has_nan(value)]:
-            workspace.output.warn(f"NaN is among the kept values, in {some(bad)}.")
+        request.weights = _weights_to_keep(workspace, control.script.holders)
     if control.paused is not None:
         control.abort()
     control.restart(request)
     return Interim(Message(f"Restarting {control.script.name}."))
+
+
+def _weights_to_keep(workspace: Workspace, holders: WeightHolders) -> dict[str, Array]:
+    def quoted(names: Iterable[str]) -> str:
+        return some([f"`{name}`" for name in names])
+
+    weights: dict[str, Array] = {}
+    spoiled: list[str] = []
+    for session in (workspace.session, *holders.sessions()):
+        own = weights_of(session)
+        weights |= own
+        spoiled = [name for name in spoiled if name not in own] + spoiled_weights(session)
+    if spoiled:  # A restart drops the history, which is the only way back to good values.
+        raise CommandError(
+            f"NaN or Inf is in {quoted(spoiled)}, so the script was not restarted.",
+            "`rewind N` goes back to before the first bad run, and `runs` says how far it reaches.",
+            "Running a variable's initializer gives up only that one; `restart` gives up all.",
+        )
+    if bad := [name for name, value in weights.items() if has_nan(value)]:
+        workspace.output.warn(f"NaN is among the kept values, in {quoted(bad)}.")
+    if shared := holders.clashes():
+        workspace.output.warn(
+            f"Several sessions train {quoted(shared)}. The values of the last to train are kept."
+        )
+    return weights
 
 
 @command("Step")

@@ -106,8 +106,10 @@ def list_(workspace: Workspace, what: Text = "") -> Listing:
     current = current_line(control)
     position = (current, control.halt, control.paused and control.paused.op)
     centre, first, last = current, None, None
+    if centre is None and control.script is not None:
+        centre = SourceLine(source_file(workspace, control.script.name) or control.script.name, 1)
     if match := _RANGE.fullmatch(what):
-        file = source_file(workspace, match[1]) if match[1] else current and current.file
+        file = source_file(workspace, match[1]) if match[1] else centre and centre.file
         if file is None:
             raise CommandError(f"There is no file `{match[1]}`." if match[1] else "Name the file.")
         centre = SourceLine(file, int(match[2]))
@@ -120,8 +122,6 @@ def list_(workspace: Workspace, what: Text = "") -> Listing:
         current = centre
     elif not what and listed.around == position and listed.next is not None:
         centre, first = listed.next, listed.next.line
-    if centre is None and control.script is not None:
-        centre = SourceLine(source_file(workspace, control.script.name) or control.script.name, 1)
     if centre is None:
         raise CommandError("Nothing is stopped.", "`list NAME` shows the line that made a node.")
     first = max(1, centre.line - _LISTED // 2 if first is None else first)

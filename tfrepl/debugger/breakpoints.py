@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 import os
 import weakref
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -117,6 +117,18 @@ def on_write(variable: Operation | None) -> Breakpoint:
     return made
 
 
+def repeating(replacements: Mapping[Tensor, Sequence[Any]]) -> Breakpoints:
+    """Lasting `set`s that put in these values, as an earlier run had them."""
+    left = {tensor: iter(values) for tensor, values in replacements.items()}
+    made = Breakpoints()
+    if left:
+        ops = {tensor.op for tensor in left}
+        again = Breakpoint("", ops.__contains__, targets={*left})
+        again.repair = lambda paused, tensor: next(left[tensor], None)
+        made.add(again)
+    return made
+
+
 def is_non_finite(value: Any) -> bool:
     return _is_float(value) and not np.isfinite(value).all()
 
@@ -169,6 +181,15 @@ class Breakpoints:
     def repairs(self) -> Breakpoints:
         """Only the lasting `set`s."""
         return Breakpoints({each.number: each for each in self if each.repair})
+
+    def repairs_for_a_look(self, done: Collection[Tensor]) -> Breakpoints:
+        """Copies of the lasting `set`s, which leave variables and the `done` tensors alone."""
+        copies = Breakpoints()
+        for each in self.repairs():
+            tensors = (target for target in each.targets if isinstance(target, Tensor))
+            left = (t for t in tensors if t not in done and t.op.type not in op_kinds.VARIABLES)
+            copies.add(replace(each, targets={*left}, is_open=False))
+        return copies
 
     def locate(self, run: Run) -> None:
         """Let those that were set before their nodes existed look for them."""

@@ -222,9 +222,11 @@ class Controller:
         return paused.fetched()
 
     def _note_edits(self, paused: PausedRun) -> None:
-        is_altered = paused.is_edited or paused.is_repaired or paused.is_disturbed
-        if is_altered and (record := history.record_of(paused.run)):
-            record.is_edited = True
+        is_altered = paused.is_edited or paused.is_disturbed
+        if (is_altered or paused.is_repaired) and (record := history.record_of(paused.run)):
+            is_repeatable = paused.finished and record is history.records[-1] and not is_altered
+            record.repairs = paused.replacements() if is_repeatable else {}
+            record.is_edited = not record.repairs
 
     def _tell(self, client: Callable[[], None]) -> None:
         self.lines.forget_goal()

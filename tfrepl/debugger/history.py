@@ -50,6 +50,8 @@ class RunRecord:
         self.start = 0
         self.end: int | None = None  # The journal's position afterwards, if nothing else ran.
         self.is_edited = False  # Values were replaced in it, which a replay would not repeat.
+        # What lasting `set`s put in, in order, for a replay. Only the latest run keeps them.
+        self.repairs: dict[Tensor, list[Array]] = {}
 
     def drop(self) -> None:
         """Let go of the run, since the history no longer leads back to it."""
@@ -181,7 +183,7 @@ class History:
         if record in records:
             records.remove(record)
         records.append(record)
-        record.run, record.end, record.is_edited = run, None, False
+        record.run, record.end, record.is_edited, record.repairs = run, None, False, {}
         journal.record(record.drop, 2 * byte_size(run.feeds))
         record.start = journal.position
 
@@ -232,6 +234,8 @@ class History:
 
     def _open(self, run: Run, journal: Journal) -> RunRecord:
         graph = run.session.graph
+        if self.records and (last := self.records[-1]).repairs:
+            last.repairs, last.is_edited = {}, True
         self.count += 1
         self.latest_session = run.session
         record = RunRecord(self.count, run, graph.version - self._versions.get(graph, 0))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import weakref
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -9,11 +11,53 @@ from engine.core.keys import GraphKeys
 from engine.core.operation import Operation
 from engine.core.shapes import as_brackets
 from engine.core.values import Array
+from engine.runtime.plan import Plan
 from engine.runtime.session import Run, Session
 from tfrepl.analysis import op_kinds
 from tfrepl.analysis.nodes import needed_ops
 from tfrepl.analysis.roles import initializer_of
-from tfrepl.debugger.weight_guard import is_restore, variables_in, writes_of
+from tfrepl.debugger.breakpoints import is_non_finite
+from tfrepl.debugger.weight_guard import is_restore, variables_in, weights_written_by, writes_of
+
+
+class WeightHolders:
+    """The sessions that have a script's weights. The one that it last ran may have none."""
+
+    def __init__(self) -> None:
+        # Whether each has trained them, or only set them up. The latest to write comes last.
+        self._has_trained: weakref.WeakKeyDictionary[Session, bool] = weakref.WeakKeyDictionary()
+        self._trains: weakref.WeakKeyDictionary[Plan, bool | None] = weakref.WeakKeyDictionary()
+        self._foremost: Session | None = None  # Kept alive, even if the script lets go of it.
+
+    def see(self, run: Run) -> None:
+        if run.plan not in self._trains:
+            self._trains[run.plan] = bool(weights_written_by(run)) if writes_of(run.plan) else None
+        if (trains := self._trains[run.plan]) is not None:
+            self._has_trained[run.session] = self._has_trained.pop(run.session, False) or trains
+            if trains or self._foremost is None or not self._has_trained[self._foremost]:
+                self._foremost = run.session
+
+    def sessions(self) -> list[Session]:
+        """In rising order of rank: where names clash, the last one's values are the weights."""
+        return sorted(
+            self._has_trained, key=lambda each: (each is self._foremost, self._has_trained[each])
+        )
+
+    def clashes(self) -> list[str]:
+        """The names that several sessions in training have a variable of."""
+        training = (
+            session
+            for session, has_trained in self._has_trained.items()
+            if has_trained and not session.state.closed
+        )
+        counts = Counter(name for session in training for name in weights_of(session))
+        return [name for name, count in counts.items() if count > 1]
+
+
+def spoiled_weights(session: Session) -> list[str]:
+    """The names of a session's trainable variables that hold NaN or Inf."""
+    trainable = variables_in(session.graph.get_collection(GraphKeys.TRAINABLE_VARIABLES))
+    return sorted(op.name for op in trainable if is_non_finite(session.state.variable(op).value))
 
 
 def weights_of(session: Session) -> dict[str, Array]:

@@ -180,6 +180,17 @@ class PausedRun:
         ops = (each for each in self._trail if isinstance(each, Operation))
         return [op for op in ops if Effect.WRITE in op.definition.effects]
 
+    def replacements(self) -> dict[Tensor, list[Array]]:
+        """The values that have been put in, in order. Empty if the first steps were dropped."""
+        values: dict[Tensor, list[Array]] = {}
+        trail = self._trail if len(self._trail) < _MAX_TRAIL else ()
+        for _, row in itertools.groupby(trail, type):
+            # Of two lasting `set`s on one tensor, ops see only what the second gave.
+            last = {each.tensor: each.value for each in row if isinstance(each, _Replacement)}
+            for tensor, value in last.items():
+                values.setdefault(tensor, []).append(value)
+        return values
+
     def began_before(self, record: RunRecord) -> bool:
         """Whether another run of the same session was made while this one was paused."""
         is_same_session = record.run is not None and record.run.session is self.run.session

@@ -13,7 +13,7 @@ from engine.core.interrupts import Hold
 from engine.core.operation import Operation, Tensor
 from engine.core.registry import Effect
 from engine.ops.support.shape_rules import source_of
-from tfrepl.debugger.breakpoints import computes, has_nan, is_non_finite
+from tfrepl.debugger.breakpoints import computes, has_nan, is_non_finite, repeating
 from tfrepl.debugger.history import RunRecord, history
 from tfrepl.debugger.stepping import Executed, PausedRun
 
@@ -135,7 +135,7 @@ def replayed(record: RunRecord) -> Iterator[PausedRun]:
     state = record.run.session.state
     with state.lock:
         run = history.rewind(record)
-        paused = PausedRun(run)
+        paused = PausedRun(run, repeating(record.repairs))
         try:
             yield paused
         finally:

@@ -67,7 +67,7 @@ class WeightGuard:
     def spoiled_by(self, run: Run) -> Operation | None:
         """A weight that was finite before this run, which has just ended, and is not now."""
         if run.plan not in self._watched:
-            self._watched[run.plan] = _weights_written_by(run)
+            self._watched[run.plan] = weights_written_by(run)
         spoiled = None
         for cell, is_sparse in self._watched[run.plan]:
             value = cell.value
@@ -82,7 +82,8 @@ class WeightGuard:
         return spoiled
 
 
-def _weights_written_by(run: Run) -> list[_Watched]:
+def weights_written_by(run: Run) -> list[_Watched]:
+    """The weights that a run updates. Giving one its first value is no update."""
     trainable = variables_in(run.session.graph.get_collection(GraphKeys.TRAINABLE_VARIABLES))
     writers: dict[Operation, list[Operation]] = {}
     for op, variable in writes_of(run.plan):

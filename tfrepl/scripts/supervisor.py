@@ -12,7 +12,7 @@ from engine.runtime.observers import observe
 from engine.runtime.session import Run, Session, run_of
 from tfrepl.analysis.phrases import plural, some
 from tfrepl.debugger.history import history
-from tfrepl.debugger.kept_weights import KeptWeights, Outcome
+from tfrepl.debugger.kept_weights import KeptWeights, Outcome, WeightHolders
 from tfrepl.debugger.priority import Priority
 from tfrepl.debugger.python_stack import Stack
 from tfrepl.errors import CommandError
@@ -29,6 +29,7 @@ from tfrepl.workspace.state import Workspace
 Ending = tuple[int, Exception | None]  # The exit status, and what the script raised.
 
 _CANNOT_START = 2
+_INTERRUPTED = 130
 
 
 class Supervisor:
@@ -76,10 +77,15 @@ class Supervisor:
                 raise script.leaving
             if script.restart is not None:
                 continue
-            self._account_for(failure)
+            try:
+                self._account_for(failure)
+            except KeyboardInterrupt:  # That gives up a slow diagnosis, and not the training.
+                if not self._at_terminal:
+                    raise
             if script.is_given_up:
                 return 0 if self._stays else status
             can_look = failure is not None and not isinstance(failure, SyntaxError)
+            can_look |= status == _INTERRUPTED and history.count > 0
             if (self._stays and script.is_attended) or (can_look and self._at_terminal):
                 self._stay_at_the_end(script, upcoming, status, failure)
             if script.restart is None:
@@ -135,6 +141,8 @@ class Supervisor:
             read_loaded_sources()
         if run.session is not self._workspace.session and not self._workspace.is_halted:
             self._workspace.adopt(run.session)
+        assert self._control.script is not None
+        self._control.script.holders.see(run)
         return proceed()
 
     def _stay_at_the_end(
@@ -173,7 +181,7 @@ class Supervisor:
 
     def _start_over(self, script: Script, request: Restart, before: ProcessState) -> Program | None:
         workspace, controller = self._workspace, self._control.controller
-        script.restart, script.is_given_up = None, False
+        script.restart, script.is_given_up, script.holders = None, False, WeightHolders()
         left_over = self._kept.left_over if self._kept else {}
         self._kept = None
         if request.weights is not None:

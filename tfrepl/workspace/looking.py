@@ -6,18 +6,21 @@ import contextlib
 import io
 import os
 import pickle
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from engine.core import dtypes
 from engine.core.operation import Operation, Tensor
 from engine.core.registry import Effect
-from engine.runtime.session import Session
+from engine.runtime.session import Run, Session
 from tfrepl.analysis import op_kinds
 from tfrepl.analysis.nodes import all_nodes, needed_ops, node_name
 from tfrepl.debugger.history import RunRecord, history
 from tfrepl.errors import CommandError
 from tfrepl.workspace.state import Workspace
+
+if TYPE_CHECKING:
+    from tfrepl.debugger.breakpoints import Breakpoints
 
 T = TypeVar("T")
 
@@ -71,6 +74,7 @@ def dry_run(work: Callable[[], T], *sessions: Session) -> T:
 def _sandboxes(sessions: Sequence[Session]) -> contextlib.ExitStack:
     stack = contextlib.ExitStack()
     for session in sessions:
+        stack.enter_context(session.reopened())
         stack.enter_context(session.state.sandbox())
     return stack
 
@@ -134,12 +138,23 @@ def look_at(workspace: Workspace, tensor: Tensor) -> Seen:
     workspace.check_reachable(tensor)
     if workspace.pause is None and (past := last_value(workspace, tensor)) is not None:
         return Seen(past)
-    known = workspace.last_feeds() | _computed_so_far(workspace, tensor)
+    ready = _computed_so_far(workspace, tensor)
+    known = workspace.last_feeds() | ready
 
     def compute() -> Any:
-        return workspace.session.run_unobserved(tensor, workspace.feed_dict([tensor], known))
+        feeds = workspace.feed_dict([tensor], known)
+        if not (repairs := lasting_sets(workspace, ready)):
+            return workspace.session.run_unobserved(tensor, feeds)
+        from tfrepl.debugger.stepping import PausedRun
+
+        return PausedRun(Run(workspace.session, tensor, feeds).checked(), repairs).finish()
 
     return Seen(dry_run(compute, workspace.session), _note(workspace, tensor, known))
+
+
+def lasting_sets(workspace: Workspace, done: Collection[Tensor] = ()) -> Breakpoints | None:
+    """What a dry run must apply to agree with a real one. `done` have had theirs already."""
+    return workspace.breakpoints.repairs_for_a_look(done) if workspace.breakpoints else None
 
 
 def last_value(workspace: Workspace, tensor: Tensor) -> Any:

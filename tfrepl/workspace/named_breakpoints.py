@@ -15,6 +15,7 @@ from tfrepl.debugger.breakpoints import Breakpoint
 from tfrepl.debugger.python_stack import Stack
 from tfrepl.debugger.stepping import Executed, PausedRun
 from tfrepl.errors import CommandError, UnknownNameError
+from tfrepl.source.frames import made_at
 from tfrepl.workspace.expressions import evaluate_on_values, names_in, tensors_called
 from tfrepl.workspace.resolve import Element, ambiguous, as_tensor, find_quietly, resolve
 from tfrepl.workspace.run_control import RunControl
@@ -169,6 +170,9 @@ def lasting_set(workspace: Workspace, name: str, expression: str) -> Breakpoint:
         return not made.targets.isdisjoint(op.outputs)
 
     def take(word: str, found: list[Element]) -> None:
+        # Each call of a function makes one, but `h = f(h)` would have it applied twice over.
+        if len({made_at(op_of(each)) for each in found}) > 1:
+            raise ambiguous(word, found)
         for tensor in map(as_tensor, found):
             op = variable_behind(tensor.op) or tensor.op
             if op.graph.function or op.definition.calls:
@@ -179,6 +183,8 @@ def lasting_set(workspace: Workspace, name: str, expression: str) -> Breakpoint:
         try:
             return paused.fitted(tensor, new_value(workspace, paused, name, tensor, expression))
         except Exception as error:  # Raised, it would end the script that made the run.
+            if made not in paused.breakpoints:  # A preview, which has a copy.
+                raise CommandError(f"`set {name}` fails in this preview: {_said(error)}") from None
             workspace.output.warn(f"`set {name}` failed, and has been deleted: {_said(error)}")
             control.breakpoints.delete(each.number for each in control.breakpoints if each is made)
             paused.interrupt()

@@ -48,7 +48,7 @@ class RunControl:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.controller = Controller(self)
-        self.breakpoints = self.controller.breakpoints
+        self.breakpoints = workspace.breakpoints = self.controller.breakpoints
         self.script: Script | None = None
         self.has_chosen_frame = False  # Since the run last moved.
         self._halts: list[Halt] = []

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import enum
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from engine.core.values import Array
+from tfrepl.debugger.kept_weights import WeightHolders
 
 
 class Phase(enum.Enum):
@@ -25,6 +26,7 @@ class Restart:
 class Script:
     name: str
     phase: Phase = Phase.READY
+    holders: WeightHolders = field(default_factory=WeightHolders)
     restart: Restart | None = None
     leaving: SystemExit | None = None  # The user has quit, or a line of a batch has failed.
     is_attended: bool = True  # Until the input ends.

@@ -34,6 +34,7 @@ from tfrepl.workspace.resolve import Element, ambiguous, lookup, operand_names
 
 if TYPE_CHECKING:
     from engine.library.loading import Model
+    from tfrepl.debugger.breakpoints import Breakpoints
     from tfrepl.debugger.stepping import PausedRun
     from tfrepl.workspace.frame_names import FrameNames
 
@@ -85,6 +86,7 @@ class Workspace:
         # Reads and runs the user's lines until its argument holds or they end. A shell sets it.
         self.interact: Callable[[Callable[[], bool]], None] = lambda until: None
         self.pause: PausedRun | None = None
+        self.breakpoints: Breakpoints | None = None  # Those of run control, once there is one.
         self.is_halted = False  # A script, or a line that was typed, stands still for the prompt.
         self.has_live_code = False  # And it is in mid-course, so it needs its graph and session.
         self.is_full_screen: bool | None = None  # None where there is no screen to fill.
@@ -224,7 +226,7 @@ class Workspace:
                 self.adopt(new[-1])
         elif graph is not self._default_graph and graph is not self.graph:
             self._replace_session(graph)
-        if self.session.state.closed:
+        if self.session.state.closed and not self.has_live_code:  # A script's has its weights.
             self._replace_session(self.graph)
         self._known_sessions, self._default_graph = self._bound_sessions(), graph
 
@@ -354,7 +356,9 @@ class Workspace:
         ):
             return value
         if (fed := self.last_feeds().get(tensor)) is not None:
-            return fed
+            record = history.records[-1] if history.records else None
+            is_last = record is not None and record.run is self.last_run
+            return record.repairs.get(tensor, [fed])[-1] if record and is_last else fed
         if tensor in self.feeds and type(self.feeds[tensor].value) is not Tensor:
             return self.feeds[tensor].value
         if tensor.op.type in op_kinds.VARIABLES and tensor.graph is self.graph:

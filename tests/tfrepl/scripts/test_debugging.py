@@ -8,7 +8,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from terminal import CTRL_D, Terminal
+from terminal import CTRL_C, CTRL_D, Terminal
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
@@ -129,6 +129,31 @@ def test_a_lasting_set_repairs_every_run_of_the_script():
     assert re.search(r"always set p = np.clip\(p, 0.5, 9\)\s+6", shown)
 
 
+@pytest.mark.parametrize("stop", ["break p if epoch == 3", "break train.py:20 if epoch == 3"])
+def test_what_is_shown_agrees_with_the_lasting_sets(stop):
+    sets = ["set x = x + 1 --always", "set p = p * 0 + x --always", "set p = p * 2 --always"]
+    looks = ["show x", "show p", "show Log", "show p + 1", "breaks"]
+    *_, x, p, log, unrun, listed = objects(*sets, stop, "continue", *looks, "quit")
+    assert (x["value"], p["value"], unrun["value"]) == ([3, 1], [6, 2], [7, 3])
+    assert log["value"] == pytest.approx([1.7917595, 0.6931472])
+    assert max(each["hits"] for each in listed["breakpoints"]) == 4  # Looking is no hit.
+
+
+def test_why_sees_the_run_that_a_lasting_set_repaired():
+    lines = ["set p = np.maximum(p, 0.5) --always", "break train.py:20 if epoch == 3", "continue"]
+    assert "holds no NaN or Inf" in debug(*lines, "why loss", "quit")
+
+
+def test_a_lasting_set_refuses_a_name_that_several_lines_assign():
+    Path("model.py").write_text(FILES["model.py"].replace("w * x", "w * x\n    p = p + 1"))
+    shown = debug("break loss", "continue", "set p = p * 2 --always", status=1)
+    assert "model.py:6" in shown and "2 nodes where one is needed" in shown
+
+
+def test_a_bare_line_number_is_the_scripts_before_it_starts():
+    assert "def main():" in debug("list 15,16")
+
+
 def test_abort_keeps_the_script_waiting_and_continue_goes_on_from_a_rewound_state():
     lines = ["break loss if epoch == 2", "continue", "abort", "bt", "rewind 2", "delete"]
     losses = re.findall(r"epoch \d loss (\S+)", debug(*lines, "continue"))
@@ -208,6 +233,71 @@ def test_weights_outlast_restarts_that_fail():
     lines = ["break --nan", "continue", "show w", break_it, "restart --keep-weights", mend_it]
     shown = objects(*lines, "break p", "restart --keep-weights", "show w", "quit")
     assert shown[-1]["value"] == shown[2]["value"] > 1
+
+
+SEVERAL_SESSIONS = """
+    import tensorflow as tf
+    def evaluate():
+        with tf.Graph().as_default(), tf.Session() as sess:
+            sess.run(tf.Variable(-1.0, name="w").initializer)
+            sess.run(tf.sqrt(4.0))
+    def train():
+        w = tf.Variable(0.0, name="w")
+        step = tf.train.GradientDescentOptimizer(1.0).minimize(-w)
+        with tf.Session() as sess:
+            sess.run(w.initializer)
+            print("starts at", sess.run(w))
+            for _ in range(5):
+                sess.run(step)
+        print("closed")
+    train()
+    for _ in range(3):
+        evaluate()
+"""
+
+
+@pytest.mark.parametrize("stop", ["break main.py:14", "break --op Sqrt", "breaks"])
+def test_the_kept_weights_are_those_of_the_session_that_trained(stop):
+    write(main=SEVERAL_SESSIONS)
+    lines = [stop, "continue", "bt" if stop != "breaks" else stop, "delete"]
+    assert "starts at 5.0" in debug(*lines, "restart --keep-weights", script="main.py")
+
+
+def test_a_session_that_the_script_has_closed_can_still_be_looked_at():
+    write(main=SEVERAL_SESSIONS)
+    lines = ["break main.py:14", "continue", "bt", "show w", "show w + 1", "quit"]
+    assert [each["value"] for each in objects(*lines, script="main.py")[-2:]] == [5, 6]
+
+
+def test_restart_says_when_two_sessions_train_the_same_names():
+    write(
+        main="""
+        import tensorflow as tf
+        step = tf.train.GradientDescentOptimizer(1.0).minimize(tf.Variable(0.0, name="w"))
+        for sess in (sessions := [tf.Session(), tf.Session()]):
+            sess.run(tf.global_variables_initializer())
+            sess.run(step)
+    """
+    )
+    shown = debug("continue", "restart --keep-weights", script="main.py")
+    assert "Several sessions train `w`" in shown
+
+
+def test_restart_does_not_trade_the_history_for_spoiled_weights():
+    shown = debug("continue", "restart --keep-weights", status=1)
+    assert "NaN or Inf is in `w`" in shown and "Restarting" not in shown
+    assert "epoch 0 loss -2." in debug("continue", "rewind 5", "restart --keep-weights")
+
+
+def test_a_script_that_ctrl_c_has_ended_leaves_its_weights(tmp_path):
+    write(main=textwrap.dedent(SEVERAL_SESSIONS) + "print('asleep'); import time; time.sleep(600)")
+    with Terminal(tmp_path, "run", "main.py") as terminal:
+        for sign in ("asleep", "Pausing at the next run"):
+            terminal.wait_for(sign)
+            terminal.send(CTRL_C)
+        terminal.wait_for_prompt()
+        terminal.send("restart --keep-weights\r")
+        terminal.wait_for("starts at 5.0")
 
 
 def test_restart_refuses_a_file_that_does_not_parse():

@@ -98,6 +98,9 @@ def test_a_second_ctrl_c_interrupts_the_script(tmp_path):
         terminal.send(CTRL_C)
         terminal.wait_for("Pausing at the next run")
         terminal.send(CTRL_C)
+        terminal.wait_for("The script has ended")
+        terminal.wait_for_prompt()
+        terminal.send(CTRL_D)
         terminal.wait_for("bye")
         assert terminal.process.wait() == 130
 
