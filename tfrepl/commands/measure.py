@@ -50,7 +50,9 @@ def why(workspace: Workspace, name: Value) -> Trace:
         return _trace(name, paused.value(name), tracers, workspace.names())
 
     with workspace.output.progress("Tracing"):
-        if (paused := workspace.pause) is not None:
+        last = workspace.last_stepped  # Only it has the values that `set` put in.
+        edited = last if last and last.is_edited and name.op in last.run.plan.needs else None
+        if (paused := workspace.pause or edited) is not None:
             try:
                 paused.replay(see)
             except HistoryError as error:

@@ -133,9 +133,9 @@ class KeptWeights:
         is_fed = write.inputs[1] in run.plan.fed
         if is_restore(write) or (write is initializer_of(variable) and not is_fed):
             return True
-        # Pretrained weights are often assigned by hand. A second time, that is training.
+        # Pretrained weights and copies are often assigned by hand. A second time, that is training.
         sources = () if is_fed else needed_ops([write.inputs[1].op], run.plan.fed)
-        if not is_trainable or any(op.type in op_kinds.VARIABLES for op in sources):
+        if not is_trainable or variable in sources:
             return False
         is_first = variable not in self._loaded
         self._loaded.add(variable)

@@ -8,6 +8,7 @@ from typing import Any
 from engine.core.operation import Operation, Tensor
 from engine.runtime.session import Run
 from tfrepl.analysis import op_kinds
+from tfrepl.analysis.names import born_with
 from tfrepl.analysis.nodes import element_name, node_name, op_of
 from tfrepl.analysis.roles import variable_behind
 from tfrepl.debugger import breakpoints
@@ -32,7 +33,9 @@ def _follow(workspace: Workspace, made: Breakpoint, words: Sequence[str], take: 
     for word in words:
         if found := _found_now(workspace, word):
             take(word, found)
-            graph_names[word] = [f"'{element_name(each)}'" for each in found]
+            # A name from birth is gone only if an edit took it, and then `mul` may be another node.
+            if not born_with(workspace.graph, word):
+                graph_names[word] = [f"'{element_name(each)}'" for each in found]
         else:
             made.is_open = True
 

@@ -144,6 +144,20 @@ def test_why_sees_the_run_that_a_lasting_set_repaired():
     assert "holds no NaN or Inf" in debug(*lines, "why loss", "quit")
 
 
+@pytest.mark.parametrize("epoch, p, finding", [(3, 2, "holds no NaN"), (1, 0, "where Log made")])
+def test_why_sees_the_run_as_it_was_edited(epoch, p, finding):
+    lines = [f"break Log if epoch == {epoch}", "continue", f"set p = {p}", "delete", "step 99"]
+    assert finding in debug(*lines, "why loss", "quit")
+
+
+def test_a_lasting_set_does_not_pass_to_another_node_when_an_edit_drops_its_name():
+    edited = FILES["model.py"].replace("p = w * x", "q = 2 * x + w").replace("log(p)", "log(q)")
+    lines = ["break loss", "continue", "set p = 9 --always", "delete 1"]
+    shown = debug(*lines, f"open('model.py', 'w').write({edited!r});", "restart")
+    assert "epoch 0 loss -3.555" in shown  # -log(5 * 7)
+    assert "never found its node" in shown
+
+
 def test_a_lasting_set_refuses_a_name_that_several_lines_assign():
     Path("model.py").write_text(FILES["model.py"].replace("w * x", "w * x\n    p = p + 1"))
     shown = debug("break loss", "continue", "set p = p * 2 --always", status=1)
@@ -267,6 +281,23 @@ def test_a_session_that_the_script_has_closed_can_still_be_looked_at():
     write(main=SEVERAL_SESSIONS)
     lines = ["break main.py:14", "continue", "bt", "show w", "show w + 1", "quit"]
     assert [each["value"] for each in objects(*lines, script="main.py")[-2:]] == [5, 6]
+
+
+def test_copying_to_a_target_network_is_not_yet_training():
+    write(
+        main="""
+        import tensorflow as tf
+        w, target = tf.Variable(0.0, name="w"), tf.Variable(0.0, name="target")
+        step = tf.train.GradientDescentOptimizer(1.0).minimize(-w, var_list=[w])
+        sess = tf.Session()
+        sess.run(w.initializer)
+        sess.run(tf.assign(target, w))
+        sess.run(tf.global_variables_initializer())
+        print("starts at", sess.run(w))
+        sess.run(step)
+    """
+    )
+    assert "starts at 1.0" in debug("continue", "restart --keep-weights", script="main.py")
 
 
 def test_restart_says_when_two_sessions_train_the_same_names():
