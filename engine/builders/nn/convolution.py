@@ -10,9 +10,9 @@ import numpy as np
 from engine.builders.arrays import shapes as arrays
 from engine.builders.base import Operand, apply, convert_to_tensor, name_scope, renamed
 from engine.builders.nn.activations import dimensions
-from engine.core import shapes
 from engine.core.faults import ShapeMismatch
-from engine.core.operation import Operation, Tensor
+from engine.core.operation import Tensor
+from engine.ops.nn.convolution import UNGROUPED
 
 _CHANNELS_LAST = {1: "NWC", 2: "NHWC", 3: "NDHWC"}
 
@@ -112,27 +112,34 @@ def conv2d(
     filter = renamed("filters", filters, "filter", filter)
     attrs = _attrs(2, strides, padding, data_format, dilations)
     output = apply("Conv2D", input, filter, name=name, use_cudnn_on_gpu=use_cudnn_on_gpu, **attrs)
-    _refuse_groups(output.op)
-    return output
+    return _ungrouped(output)
 
 
-def _refuse_groups(op: Operation) -> None:
-    """The op reads a filter with too few channels as a grouped one, for TensorFlow 2's files.
+def _ungrouped(output: Tensor) -> Tensor:
+    """Refuse a filter with too few channels, which the op would read as a grouped one.
 
-    TensorFlow 1.15 refuses that on a CPU, and it is nearly always a mistake in the filter's shape.
+    Groups are for TensorFlow 2's files. On a CPU 1.15 refuses them or gives nonsense, and in a
+    program they are nearly always a mistake in the filter's shape.
     """
-    images, filters = (tensor.sizes for tensor in op.inputs)
+    op, filter = output.op, output.op.inputs[1]
+    is_transposed = "Backprop" in op.type
+    images = output if is_transposed else op.inputs[0]
     axis = op.attrs["data_format"].index("C")
-    if images and filters and not shapes.compatible((images[axis],), (filters[2],)):
+    depth = images.sizes[axis] if images.sizes else None
+    wanted = filter.sizes[-2] if filter.sizes else None
+    if depth is None or wanted is None:
+        op.attrs[UNGROUPED] = True
+    elif depth != wanted:
         message = (
-            f"Dimensions must be equal, but the input of {op.name!r} has {images[axis]} channels "
-            f"and its filter takes {filters[2]}. Grouped convolutions are not supported."
+            f"Dimensions must be equal, but the {'output' if is_transposed else 'input'} of "
+            f"{op.name!r} has {depth} channels and its filter has {wanted}. Grouped convolutions "
+            "are not supported."
         )
-        clash = ((0, axis), (1, 2))
-        fault = ShapeMismatch(
-            op.type, op.name, tuple(op.inputs), (images, filters), clash, message, op
-        )
+        clash = ((0, axis), (1, len(op.attrs["data_format"]) - 2))
+        sizes = images.sizes, filter.sizes
+        fault = ShapeMismatch(op.type, op.name, (images, filter), sizes, clash, message, op)
         raise fault.attach(ValueError(message))
+    return output
 
 
 def conv3d(
@@ -147,7 +154,7 @@ def conv3d(
 ) -> Tensor:
     filter = renamed("filters", filters, "filter", filter)
     attrs = _attrs(3, strides, padding, data_format, dilations)
-    return apply("Conv3D", input, filter, name=name, **attrs)
+    return _ungrouped(apply("Conv3D", input, filter, name=name, **attrs))
 
 
 def conv2d_backprop_input(
@@ -199,7 +206,7 @@ def conv1d_transpose(
             sizes.insert(layout.index("H"), 1)
             attrs = _attrs(2, widen(strides), padding, layout, widen(dilations))
             kernel = arrays.expand_dims(filters, 0)
-            return apply("Conv2DBackpropInput", sizes, kernel, x, name=scope, **attrs)
+            return _ungrouped(apply("Conv2DBackpropInput", sizes, kernel, x, name=scope, **attrs))
 
         return through_2d(build, input, data_format)
 
@@ -225,7 +232,7 @@ def conv2d_transpose(
     filter = renamed("filters", filters, "filter", filter)
     attrs = _attrs(2, strides, padding, data_format, dilations)
     name = name or "conv2d_transpose"
-    return apply("Conv2DBackpropInput", output_shape, filter, value, name=name, **attrs)
+    return _ungrouped(apply("Conv2DBackpropInput", output_shape, filter, value, name=name, **attrs))
 
 
 def conv3d_transpose(
@@ -244,7 +251,9 @@ def conv3d_transpose(
     filter = renamed("filters", filters, "filter", filter)
     attrs = _attrs(3, strides, padding, data_format, dilations)
     name = name or "conv3d_transpose"
-    return apply("Conv3DBackpropInputV2", output_shape, filter, value, name=name, **attrs)
+    return _ungrouped(
+        apply("Conv3DBackpropInputV2", output_shape, filter, value, name=name, **attrs)
+    )
 
 
 def with_space_to_batch(

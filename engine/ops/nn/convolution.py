@@ -28,6 +28,7 @@ DEPTHWISE_ATTRS: dict[str, Any] = {
 CONV2D_ATTRS = {**DEPTHWISE_ATTRS, "use_cudnn_on_gpu": True}
 _OLD_CONV3D_ATTRS = {"strides": list, "padding": str, "dilations": [1, 1, 1, 1, 1]}
 _CONV3D_ATTRS = {**_OLD_CONV3D_ATTRS, "data_format": "NDHWC"}
+UNGROUPED = "_ungrouped"  # An attr: the filter must have all the channels, known only at run time.
 
 
 class Convolution:
@@ -37,6 +38,7 @@ class Convolution:
         attrs = node.attrs
         self.rank = rank = 5 if node.type.startswith("Conv3D") else 4
         self.is_depthwise = "Depthwise" in node.type
+        self.is_ungrouped = UNGROUPED in attrs
         self.first = first = windows.channels_first(attrs.get("data_format", "NHWC"))
         self.strides = windows.spatial("strides", attrs["strides"], rank, first)
         dilations = attrs.get("dilations") or [1] * rank
@@ -55,6 +57,12 @@ class Convolution:
             return None if depth is None or channels is None else depth * channels
         if depth is None or wanted is None or depth == wanted:
             return channels
+        if self.is_ungrouped:
+            raise ShapeError(
+                f"Depth of input ({depth}) is not the input depth of the filter ({wanted}). "
+                "Grouped convolutions are not supported",
+                clash,
+            )
         if not wanted or not depth or depth % wanted:
             raise ShapeError(
                 f"Depth of input ({depth}) is not a multiple of input depth of filter ({wanted})",

@@ -270,3 +270,20 @@ def test_an_empty_batch_passes_through_a_network_and_its_gradients(dtype):
     values = evaluate([y, *tf.gradients(y, [x, filter])], {x: np.zeros((0, 4, 4, 2))})
     assert [value.shape for value in values] == [(0, 2, 2, 4), (0, 4, 4, 2), FILTER.shape]
     assert not values[2].any()
+
+
+@pytest.mark.parametrize("is_known", [True, False])
+@pytest.mark.parametrize("is_transposed", [False, True])
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_a_filter_with_too_few_channels_is_refused(count, is_transposed, is_known):
+    def convolved(channels):
+        sizes, filter = [1] * (count + 1) + [2], np.ones([1] * count + [channels, 2], "f")
+        if not is_known:
+            filter = tf.placeholder_with_default(filter, [None] * (count + 2))
+        build = getattr(tf.nn, f"conv{count}d" + "_transpose" * is_transposed)
+        return evaluate(build(tf.ones(sizes), filter, *[sizes] * is_transposed, 1, "SAME"))
+
+    assert convolved(2).ravel().tolist() == [2, 2]
+    refusal = ValueError if is_known else tf.errors.InvalidArgumentError
+    with pytest.raises(refusal, match="Grouped convolutions are not supported"):
+        convolved(1)
