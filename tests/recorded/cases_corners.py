@@ -64,6 +64,16 @@ def case_what_underflows_to_zero(tf):
     return [on(tf, small, x) for x in inputs]
 
 
+def case_a_product_that_underflows_is_a_divisor_of_zero(tf):
+    def divided(x):
+        small = x * x
+        results = [small / small, x / small, x / -small, tf.div_no_nan(x, small), x / tf.norm(x)]
+        return [*results, tf.reciprocal(small), tf.rsqrt(small), x / tf.sqrt(small)]
+
+    inputs = [np.float32([2e-20, 5e-20]), np.float32([1e-19, 2]), np.float32(1e-19)]
+    return [on(tf, divided, x) for x in (*inputs, np.float64([1e-154]))]
+
+
 def case_a_zero_gradient_passes_an_infinite_slope(tf):
     def gradients(x, weights):
         return [tf.gradients(f(x), x, weights) for f in (tf.sqrt, tf.rsqrt, tf.reciprocal)]

@@ -49,7 +49,7 @@ def _for_integers(kernel: Kernel) -> Callable[[Operation], Kernel | None]:
 
 
 def _rsqrt(x: Array, out: Array = None) -> Array:
-    return np.reciprocal(np.sqrt(x, out), out)
+    return np.reciprocal(floats.sqrt(x, out), out)
 
 
 @functools.cache
@@ -81,8 +81,8 @@ unary("Neg", np.negative, NUMBER)
 unary("Abs", np.absolute, REAL)
 unary("Sign", _sign, NUMBER)
 unary("Square", np.square, NUMBER)
-unary("Reciprocal Inv", np.reciprocal, NUMBER)
-unary("Sqrt", np.sqrt, INEXACT)
+unary("Reciprocal Inv", floats.reciprocal, NUMBER, in_place=True)
+unary("Sqrt", floats.sqrt, INEXACT, in_place=True)
 unary("Rsqrt", _rsqrt, INEXACT, in_place=True)
 unary("Exp", floats.exp, INEXACT, in_place=True)
 unary("Expm1", np.expm1, INEXACT)
@@ -194,7 +194,7 @@ binary("Add", np.add, (*NUMBER, dtypes.string))
 binary("AddV2", np.add, NUMBER)
 binary("Sub", np.subtract, NUMBER)
 binary("Mul", np.multiply, NUMBER)
-binary("Div RealDiv", np.divide, NUMBER, specialize=_TRUNCATING)
+binary("Div RealDiv", floats.divide, NUMBER, in_place=True, specialize=_TRUNCATING)
 binary("TruncateDiv", _whole_part_of_quotient, NUMBER, specialize=_TRUNCATING)
 binary("FloorDiv", _floor_of_quotient, NUMBER, specialize=_for_integers(_dividing(np.floor_divide)))
 binary("FloorMod", np.remainder, REAL, specialize=_for_integers(_dividing(np.remainder)))
@@ -204,7 +204,7 @@ binary("Maximum", floats.maximum, REAL, in_place=True, specialize=_for_integers(
 binary("Minimum", floats.minimum, REAL, in_place=True, specialize=_for_integers(np.minimum))
 binary("SquaredDifference", _squared_difference, NUMBER, in_place=True)
 binary("Atan2", np.arctan2, FLOAT, inputs="y:T x:T")
-binary("DivNoNan", lambda x, y: _zero_where(y, x / y), INEXACT)
+binary("DivNoNan", lambda x, y: _zero_where(floats.without_denormals(y), x / y), INEXACT)
 binary("MulNoNan", lambda x, y: _zero_where(y, x * y), INEXACT)
 binary("Xdivy", lambda x, y: _zero_where(x, x / y), INEXACT)
 binary("Xlogy", lambda x, y: _zero_where(x, x * floats.log(y)), INEXACT)

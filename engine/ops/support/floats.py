@@ -1,7 +1,7 @@
 """The corners of floating point in which TensorFlow 1.15 on a CPU is not NumPy.
 
 It takes a denormal for zero. Here that holds where it decides whether a model gives NaN or Inf:
-in the ops that make tiny probabilities, and in the logarithm.
+in the ops that make tiny probabilities, and in those that have a pole at zero or lead to one.
 
 Its maximum and minimum are C++'s: of two numbers that do not compare, the first.
 """
@@ -31,6 +31,27 @@ def flushed(y: Array, *, signed: bool = False) -> Array:
     """A kernel's own result, with zero for each denormal."""
     tiny = _TINY.get(y.dtype.char)
     return y if tiny is None else replaced_below(y, tiny, 0, abs(y) if signed else None)
+
+
+def without_denormals(x: Array) -> Array:
+    """An operand as TensorFlow reads it. The very array, if nothing in it is near zero."""
+    tiny = _TINY.get(x.dtype.char)
+    if tiny is None or (np.minimum.reduce(abs(x), None, initial=1) if x.ndim else abs(x)) >= tiny:
+        return x
+    return np.where(abs(x) < tiny, x * 0, x)
+
+
+def divide(x: Array, y: Array, out: Array = None) -> Array:
+    divisor = without_denormals(y)
+    return np.divide(x if divisor is y else without_denormals(x), divisor, out)
+
+
+def reciprocal(x: Array, out: Array = None) -> Array:
+    return np.reciprocal(without_denormals(x), out)
+
+
+def sqrt(x: Array, out: Array = None) -> Array:
+    return np.sqrt(without_denormals(x), out)
 
 
 def exp(x: Array, out: Array = None) -> Array:
