@@ -46,3 +46,11 @@ def test_only_what_is_marked_trainable_counts(tmp_path):
     tf.saved_model.save(module, str(tmp_path))
     kinds = {each.shape: each.kind for each in variable_facts(open_model(tmp_path).graph)}
     assert kinds == {(): "trainable", (1,): "frozen", (2,): "trainable"}
+
+
+@pytest.mark.parametrize("save", [tf.saved_model.save, keras.Model.export], ids=["save", "export"])
+def test_a_frozen_keras_3_layer_is_not_trainable(fitted, tmp_path, save):
+    save(fitted, str(tmp_path))
+    facts = variable_facts(open_model(tmp_path).graph)
+    found = sorted(each.shape for each in facts if each.kind == "trainable")
+    assert found == sorted(tuple(each.shape) for each in fitted.trainable_weights)

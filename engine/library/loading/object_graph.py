@@ -26,14 +26,32 @@ def adopt_variables(graph: Graph, meta: Message, prefix: str) -> None:
     handles = _handles_by_key(graph, meta, prefix)
     kinds = {handle.op: "optimizer" for key, handle in handles.items() if _SLOT in key}
     of_model = _paths(objects, with_optimizers=False)
+    trainable = _trainable(objects)
     for at, handle in variable_handles(graph, meta, prefix).items():
         untrained = "frozen" if at in of_model else "optimizer"
-        kinds[handle.op] = "trainable" if objects.nodes[at].variable.trainable else untrained
+        kinds[handle.op] = "trainable" if at in trainable else untrained
     for copy, original in _originals(graph, {handle.op for handle in handles.values()}).items():
         copy.attrs.update({key: original.attrs[key] for key in ("container", "shared_name")})
         if copy in kinds:
             kinds[original] = kinds[copy]
     graph.stores[variable_survey.STATED_KINDS] = kinds
+
+
+def _trainable(objects: Message) -> set[int]:
+    """Keras 3 marks a frozen layer's variables trainable. Its lists, if saved, know better."""
+
+    def children(*path: str) -> dict[str, int]:
+        found = {"": 0}
+        for name in ("", *path):
+            if not 0 <= found.get(name, -1) < len(objects.nodes):
+                return {}
+            found = {each.local_name: each.node_id for each in objects.nodes[found[name]].children}
+        return found
+
+    marked = {at for at, node in enumerate(objects.nodes) if node.variable.trainable}
+    if "_layers" in children() and (fitted := children("optimizer", "_trainable_variables")):
+        marked &= set(fitted.values())
+    return marked - set(children("non_trainable_variables").values())
 
 
 def variable_handles(graph: Graph, meta: Message, prefix: str) -> dict[int, Tensor]:
