@@ -9,6 +9,7 @@ from __future__ import annotations
 import copy
 import functools
 import itertools
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
@@ -294,28 +295,25 @@ _SHUFFLE = f"{SOURCE} buffer_size:int64 seed:int64 seed2:int64"
 def _shuffled(source: Dataset, size: int, words: philox.Words) -> Stream:
     """Swap a random element of the buffer with its oldest, and give that."""
     positive(buffer_size=size)
-    ring: list[Any] = []
+    ring: list[Element] = []
     front, draw = 0, words.next
-
-    def taken(held: int) -> Element:
-        nonlocal front
-        at = (front + draw() % held) % len(ring)
-        element: Element = ring[at]
-        ring[at], ring[front] = ring[front], None
-        front = (front + 1) % len(ring)
-        return element
-
     for item in source:
         if isinstance(item, OpError):
             yield item
             continue
         if len(ring) < size:
             ring.append(item)
+            if len(ring) < size:
+                continue
         else:
             ring[front - 1] = item
-        if len(ring) == size:
-            yield taken(size)
-    yield from map(taken, range(min(len(ring), size - 1), 0, -1))
+        at = (front + draw() % size) % size
+        element, ring[at], front = ring[at], ring[front], (front + 1) % size
+        yield element
+    for held in range(min(len(ring), size - 1), 0, -1):
+        at = (front + draw() % held) % len(ring)
+        element, ring[at], front = ring[at], ring[front], (front + 1) % len(ring)
+        yield element
 
 
 @op(
@@ -352,11 +350,31 @@ def shuffle_and_repeat(
     )
 
 
+def _cache_file(op: Operation, prefix: str) -> Stream:
+    """Read a checkpoint whose keys are `ELEMENT_COMPONENT`, both padded so that they sort."""
+    from engine.formats.checkpoints.v2 import BundleCheckpoint
+
+    if not op.origin:  # The guards that confine a loaded node do not know that this one has a file.
+        raise errors.unsupported(f"Reading the cache file {prefix!r} in a loaded graph")
+    file, wanted = BundleCheckpoint(prefix), list(op.attrs["output_types"])
+    for _, group in itertools.groupby(file.saved, lambda key: key.partition("_")[0]):
+        keys = list(group)
+        if [file.saved[key].dtype for key in keys] != wanted:
+            raise errors.invalid(f"The cache file {prefix!r} holds another dataset. Delete it.")
+        yield tuple(map(file.read, keys))
+
+
 @dataset_op("CacheDatasetV2", f"{SOURCE} filename:string cache:resource")
 @dataset_op("CacheDataset", f"{SOURCE} filename:string")
 def cache(self: Dataset, source: Dataset, filename: Array, *_: Any) -> Stream:
-    """Keeps the first whole pass in memory. With a file name, for the rest of the session."""
+    """Keeps the first whole pass in memory. With a file name, for the rest of the session.
+
+    It writes no file, but one that TensorFlow wrote takes the place of the source.
+    """
     path = filename.item()
+    if path and os.path.isfile(path + b".index"):
+        yield from _cache_file(self.op, os.fsdecode(path))
+        return
     cached = self.state.resources.setdefault(("cache", path), []) if path else self.cached
     if cached:
         yield from cached[0]
@@ -434,7 +452,7 @@ def batches(
     """An error loses the batch so far or, where a map is fused with its batching, all of it."""
 
     def joined(group: list[Any]) -> Item:
-        if is_fused and (failures := [item for item in group if isinstance(item, OpError)]):
+        if failures:
             return failures[0]
         try:
             return tuple(map(join, zip(*group), itertools.count()))
@@ -443,16 +461,19 @@ def batches(
 
     positive(batch_size=size)
     group: list[Item] = []
+    failures: list[OpError] = []
     for item in source:
-        if isinstance(item, OpError) and not is_fused:
-            group = []
-            yield item
-            continue
+        if isinstance(item, OpError):
+            if not is_fused:
+                group = []
+                yield item
+                continue
+            failures.append(item)
         group.append(item)
         if len(group) == size:
             yield joined(group)
-            group = []
-    if group and (not drop_remainder or any(isinstance(item, OpError) for item in group)):
+            group, failures = [], []
+    if group and (failures or not drop_remainder):
         yield joined(group)
 
 

@@ -93,7 +93,11 @@ class Words:
         return self._buffer[at : at + count]
 
     def next(self) -> int:
-        at = self._place(1)
+        at = self.position - self._start
+        if 0 <= at < len(self._buffer):  # A shuffle calls this for every element.
+            self.position += 1
+        else:
+            at = self._place(1)
         return self._buffer.item(at)
 
     def doubles(self, count: int) -> Array:

@@ -179,3 +179,29 @@ def test_tables_with_buckets_and_markers(tmp_path):
 def test_a_writer_that_is_never_closed_still_writes(tmp_path):
     tf.python_io.TFRecordWriter(tmp_path / "records", "GZIP").write("one")
     assert list(tf.python_io.tf_record_iterator(tmp_path / "records", "GZIP")) == [b"one"]
+
+
+def test_a_cache_file_from_tensorflow_takes_the_place_of_the_source(tmp_path):
+    prefix = str(tmp_path / "cache")
+    stored = {
+        f"{at:7}_{part}": np.int64(at * sign)
+        for at in range(12)
+        for part, sign in enumerate([1, -1])
+    }
+    with tf.Graph().as_default(), tf.Session() as session:
+        saver = tf.train.Saver({key: tf.Variable(value) for key, value in stored.items()})
+        session.run(tf.global_variables_initializer())
+        saver.save(session, prefix)
+    pairs = Dataset.range(2).map(lambda v: (v, v)).cache(prefix).batch(99)
+    batch = pairs.make_one_shot_iterator().get_next()
+    assert [part.tolist() for part in tf.Session().run(batch)] == [
+        [*range(12)],
+        [*range(0, -12, -1)],
+    ]
+
+    with pytest.raises(tf.errors.InvalidArgumentError, match="holds another dataset"):
+        tf.Session().run(Dataset.range(2).cache(prefix).make_one_shot_iterator().get_next())
+    with tf.Graph().as_default():
+        tf.import_graph_def(batch[0].graph.as_graph_def(), name="")
+        with pytest.raises(tf.errors.UnimplementedError, match="in a loaded graph"):
+            tf.Session().run(batch[0].name)
