@@ -15,7 +15,6 @@ from engine.formats.protobuf.protos import Message
 
 # Protobuf's parser needs about 100 bytes of memory for each byte of a long string.
 _LONG_CONTENT = re.compile(rb'(tensor_content: *)"([^\n]{1000,})"(?=\s)')
-_UNKNOWN_FIELD = re.compile(r'type "tensorflow\.([\w.]+)" has no field named "(\w+)"')
 _NODE_PARTS = ("NodeDef", "AttrValue", "TensorProto", "TensorShapeProto")
 
 
@@ -36,7 +35,8 @@ def parse(data: bytes, message: Message) -> None:
         "backslashreplace",  # Inside a string, that spells the very byte.
     )
     try:
-        _merge(text, message)
+        parser = _Parser(allow_unknown_field=True, descriptor_pool=_AnyTypes())  # type: ignore[arg-type]
+        parser.MergeLines(text.split("\n"), message)
     except RecursionError:
         raise limits.LimitError("its messages are nested too deeply") from None
     except (text_format.ParseError, ValueError, IndexError) as error:
@@ -46,24 +46,23 @@ def parse(data: bytes, message: Message) -> None:
             tensor.tensor_content = contents.pop(tensor.tensor_content, tensor.tensor_content)
 
 
-def _merge(text: str, message: Message) -> None:
-    pool: Any = _AnyTypes()
-    try:
-        text_format.Merge(text, message, descriptor_pool=pool)
-    except text_format.ParseError as error:
-        if _is_misspelling(str(error)):
-            raise
-        message.Clear()
-        text_format.Merge(text, message, allow_unknown_field=True, descriptor_pool=pool)
+class _Parser(text_format._Parser):
+    """Protobuf's public functions skip either every unknown field or none."""
+
+    def _MergeField(self, tokenizer: Any, message: Message, *rest: Any) -> None:
+        kind, name = message.DESCRIPTOR, tokenizer.token
+        if name not in kind.fields_by_name and _is_misspelling(kind, name):
+            complaint = f'Message type "{kind.full_name}" has no field named "{name}".'
+            raise tokenizer.ParseError(complaint)
+        super()._MergeField(tokenizer, message, *rest)  # type: ignore[misc]
 
 
-def _is_misspelling(complaint: str) -> bool:
+def _is_misspelling(kind: Any, name: str) -> bool:
     """Skipping `flaot_val` would make a constant of zeros. A field of a later version may go."""
-    unknown = _UNKNOWN_FIELD.search(complaint)
-    if unknown is None or not unknown[1].startswith(_NODE_PARTS):
-        return False
-    known = protos.POOL.FindMessageTypeByName(f"tensorflow.{unknown[1]}").fields_by_name
-    return unknown[1] != "NodeDef" or bool(difflib.get_close_matches(unknown[2], known, 1, 0.75))
+    part = kind.full_name.removeprefix("tensorflow.")
+    if part == "NodeDef":
+        return bool(difflib.get_close_matches(name, kind.fields_by_name, 1, 0.75))
+    return name.isidentifier() and part.startswith(_NODE_PARTS)
 
 
 def _set_aside(line: re.Match[bytes], contents: dict[bytes, bytes]) -> bytes:

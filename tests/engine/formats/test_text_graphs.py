@@ -21,7 +21,11 @@ def test_a_string_keeps_bytes_that_are_not_utf_8(tmp_path):
 
 @pytest.mark.parametrize(
     ("values", "extra", "field"),
-    [(b'strings: "a"', b"", "strings"), (b"", b'inputs: "x"', "inputs")],
+    [
+        (b'strings: "a"', b"", "strings"),
+        (b"", b'inputs: "x"', "inputs"),
+        (b'strings: "a"', b"novelty: 1", "strings"),
+    ],
 )
 def test_a_misspelled_field_is_named(tmp_path, values, extra, field):
     with pytest.raises(tf.ModelError, match=f'line 1 .* no field named "{field}"'):
