@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from engine.builders.base import convert_to_tensor
-from engine.builders.serializing import (
+from engine.builders.saving import (
     deserialize_many_sparse,
     serialize_many_sparse,
     serialize_sparse,

@@ -12,7 +12,7 @@ from engine.builders.base import Operand, apply, convert_to_tensor, name_scope
 from engine.builders.basic.values import no_op
 from engine.builders.describing import describe
 from engine.builders.flow.cond import cond
-from engine.builders.serializing import (
+from engine.builders.saving import (
     deserialize_many_sparse,
     serialize_many_sparse,
     serialize_sparse,

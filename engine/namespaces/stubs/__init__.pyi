@@ -106,7 +106,7 @@ from engine.builders.random import (get_seed as get_seed, multinomial as multino
     random_poisson as random_poisson, random_shuffle as random_shuffle,
     random_uniform as random_uniform, set_random_seed as set_random_seed,
     truncated_normal as truncated_normal)
-from engine.builders.serializing import (deserialize_many_sparse as deserialize_many_sparse,
+from engine.builders.saving import (deserialize_many_sparse as deserialize_many_sparse,
     parse_tensor as parse_tensor, serialize_many_sparse as serialize_many_sparse,
     serialize_sparse as serialize_sparse, serialize_tensor as serialize_tensor)
 from engine.builders.sparse.functions import (edit_distance as edit_distance, add as sparse_add,

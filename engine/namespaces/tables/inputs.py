@@ -69,7 +69,7 @@ export(
 )
 export("library.example_parsing", "parse_sequence_example", "io", "python.ops.parsing_ops")
 export(
-    "builders.serializing",
+    "builders.saving",
     "deserialize_many_sparse parse_tensor serialize_many_sparse serialize_sparse serialize_tensor",
     TOP,
     "io",

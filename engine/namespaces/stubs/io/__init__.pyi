@@ -6,7 +6,7 @@ from engine.builders.media.codecs import (decode_and_crop_jpeg as decode_and_cro
     decode_bmp as decode_bmp, decode_gif as decode_gif, decode_image as decode_image,
     decode_jpeg as decode_jpeg, decode_png as decode_png, encode_jpeg as encode_jpeg,
     extract_jpeg_shape as extract_jpeg_shape, is_jpeg as is_jpeg)
-from engine.builders.serializing import (deserialize_many_sparse as deserialize_many_sparse,
+from engine.builders.saving import (deserialize_many_sparse as deserialize_many_sparse,
     parse_tensor as parse_tensor, serialize_many_sparse as serialize_many_sparse,
     serialize_sparse as serialize_sparse, serialize_tensor as serialize_tensor)
 from engine.builders.strings import (decode_base64 as decode_base64, decode_csv as decode_csv,
