@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from tfrepl.analysis.values import Array
 from tfrepl.commands.arguments import ArgumentKind, read_path, unquote, verbatim
 from tfrepl.commands.declare import command, find_command
 from tfrepl.datafiles import encoding, fitting, reading
+from tfrepl.datafiles.tables import DoubtfulHeaderError
 from tfrepl.errors import CommandError, DataError, UsageError
 from tfrepl.render.arrays import ValueList
 from tfrepl.render.messages import Message
@@ -58,13 +59,39 @@ Size = Annotated[tuple[int | None, int | None], ArgumentKind(_read_size, "[HxW]"
 Range = Annotated[tuple[float, float], ArgumentKind(_read_range, "[LOW..HIGH]", bare="0..1")]
 
 
-@command("Run", usage="feed [NAME = VALUE] [--resize [HxW]] [--scale [LOW..HIGH]]")
+class _Options(NamedTuple):
+    """The flags of `feed`."""
+
+    resize: tuple[int | None, int | None] | None
+    scale: tuple[float, float] | None
+    header: bool | None
+
+    def check(self, tensor: Tensor, path: Path | None, key: str) -> None:
+        """Refuse a flag that would have no effect."""
+        suffix = path.suffix.lower() if path else ""
+        is_text = tensor.dtype is string
+        is_picture = path is not None and suffix not in reading.DATA_SUFFIXES
+        if (self.resize or self.scale) and (not is_picture or is_text):
+            raise DataError("`--resize` and `--scale` are for a picture that is fed as numbers.")
+        is_whole_file = is_text and suffix == ".txt" and not key
+        if self.header is not None and (suffix not in reading.TABLE_SUFFIXES or is_whole_file):
+            raise DataError("`--header` and `--no-header` are for a table.")
+        if self.header is False and _features_of(tensor):
+            raise DataError("its header must name the model's features.")
+
+
+@command(
+    "Run",
+    usage="feed [NAME = VALUE] [--resize [HxW]] [--scale [LOW..HIGH]] [--header | --no-header]",
+)
 def feed(
     workspace: Workspace,
     assignment: Assignment = "",
     *,
     resize: Size | None = None,
     scale: Range | None = None,
+    header: bool = False,
+    no_header: bool = False,
 ) -> ValueList:
     """Feed any tensor, in every run until `unfeed`; or list the feeds.
 
@@ -74,29 +101,43 @@ def feed(
 
     --resize: Stretch a picture to the tensor's size, or to this height and width.
     --scale: Map a picture's black and white to these values; 0..1 if none are given.
+    --header: Skip a table's first row, whatever it holds.
+    --no-header: Feed a table's first row, whatever it holds.
     > feed x = np.eye(3)
     > feed x = random 32x784
     > feed x = iris.csv[0:4]
     > feed input = cat.jpg --resize --scale -1..1
     > feed images = valid_images
     """
-    if not assignment and not resize and not scale:
+    if not (assignment or resize or scale or header or no_header):
         return _listing(workspace)
+    if header and no_header:
+        raise UsageError("Give `--header` or `--no-header`, not both.")
     name, equals, source = (part.strip() for part in assignment.partition("="))
     if not (name and equals and source):
         raise UsageError("`feed` needs a name, `=` and a value.", find_command("feed").usage)
     tensor = as_tensor(resolve_one(workspace, name))
     workspace.check_reachable(tensor)
     notes: list[str] = []
+    options = _Options(resize, scale, header if header or no_header else None)
+    path, key = _file_in(workspace, tensor, source)
     try:
-        value = _read_value(workspace, tensor, source, resize, scale, notes)
+        options.check(tensor, path, key)
+        if path is None:
+            value = _read_value(workspace, tensor, source, notes)
+        else:
+            value = _read_path(workspace, tensor, path, key, options, notes)
+        if isinstance(value, TensorLike):
+            value = _checked_source(workspace, tensor, value.as_graph_element())
+        else:
+            given, value = value, _converted(tensor, value, notes)
+            if (loss := _loss(tensor, given, value)) and path is not None:
+                raise DataError(loss, "To feed that on purpose, load and convert it in Python.")
+            if loss:
+                workspace.output.warn(loss)
     except DataError as error:
         message = f"Cannot feed `{source}` to `{name}`: {error}"
         raise CommandError(message, *error.fixes, code=error.code) from None
-    if isinstance(value, TensorLike):
-        value = _checked_source(workspace, tensor, value.as_graph_element())
-    else:
-        value = _converted(workspace, tensor, value, notes)
     if workspace.pause is not None:
         notes.append(f"for later runs; `set {name} = ...` changes the paused one")
     workspace.feeds[tensor] = Feed(value, source)
@@ -140,28 +181,21 @@ def _generator(workspace: Workspace) -> np.random.Generator:
     return np.random.default_rng(0)
 
 
-def _read_value(
-    workspace: Workspace,
-    tensor: Tensor,
-    source: str,
-    resize: tuple[int | None, int | None] | None,
-    scale: tuple[float, float] | None,
-    notes: list[str],
+def _read_path(
+    workspace: Workspace, tensor: Tensor, path: Path, key: str, options: _Options, notes: list[str]
 ) -> Any:
-    path, key = _file_in(workspace, tensor, source)
-    is_picture = path is not None and path.suffix.lower() not in reading.DATA_SUFFIXES
-    if (resize or scale) and (not is_picture or tensor.dtype is string):
-        raise DataError("`--resize` and `--scale` are for a picture that is fed as numbers.")
-    if path is not None:
-        try:
-            if is_picture and key:
-                raise DataError(f"it has no keys or columns, so `[{key}]` picks nothing.")
-            if is_picture and tensor.dtype is not string:
-                return _read_picture(tensor, path, resize, scale, notes)
-            return _read_file(workspace, tensor, path, key, notes)
-        except OSError as error:
-            raise DataError(f"{error.strerror or error}.") from None
+    is_picture = path.suffix.lower() not in reading.DATA_SUFFIXES
+    if is_picture and key:
+        raise DataError(f"it has no keys or columns, so `[{key}]` picks nothing.")
+    try:
+        if is_picture and tensor.dtype is not string:
+            return _read_picture(tensor, path, options.resize, options.scale, notes)
+        return _read_file(workspace, tensor, path, key, options.header, notes)
+    except OSError as error:
+        raise DataError(f"{error.strerror or error}.") from None
 
+
+def _read_value(workspace: Workspace, tensor: Tensor, source: str, notes: list[str]) -> Any:
     made_up = _MADE_UP.fullmatch(source)
     held = workspace.namespace.get(source)
     if made_up and not isinstance(held, np.ndarray | list | TensorLike):
@@ -212,7 +246,14 @@ def _file_in(workspace: Workspace, tensor: Tensor, source: str) -> tuple[Path | 
     return None, ""
 
 
-def _read_file(workspace: Workspace, tensor: Tensor, path: Path, key: str, notes: list[str]) -> Any:
+def _read_file(
+    workspace: Workspace,
+    tensor: Tensor,
+    path: Path,
+    key: str,
+    header: bool | None,
+    notes: list[str],
+) -> Any:
     dtype, suffix = tensor.dtype.base_dtype, path.suffix.lower()
     if suffix in (".json", ".csv", ".tsv") and (features := _features_of(tensor)):
         records = reading.read_records(path, key, features, notes)
@@ -224,9 +265,20 @@ def _read_file(workspace: Workspace, tensor: Tensor, path: Path, key: str, notes
         notes.append("fed the file's bytes as one string")
         return path.read_bytes()
     label = named(workspace, workspace.names(), tensor, None).label
-    value = reading.read_array(path, key, label, dtype, notes)
+    shape = likely_shape(tensor)
+    try:
+        value = reading.read_array(path, key, label, dtype, notes, header)
+    except DoubtfulHeaderError:
+        notes.clear()
+        rows = reading.read_array(path, key, label, dtype, notes, header=False)
+        fits = [fitting.table_fits(each, shape) for each in (rows, rows[1:])]
+        if all(fits):
+            raise
+        value = rows[1:] if fits[1] else rows
+        if any(fits):
+            notes.append(f"took its first row as {'a header' if fits[1] else 'data'}, to fit")
     if suffix in reading.TABLE_SUFFIXES:
-        return fitting.fit(value, likely_shape(tensor), notes, is_table=True)
+        return fitting.fit(value, shape, notes, is_table=True)
     return value
 
 
@@ -256,7 +308,7 @@ def _read_picture(
     return pixels
 
 
-def _converted(workspace: Workspace, tensor: Tensor, value: Any, notes: list[str]) -> Array:
+def _converted(tensor: Tensor, value: Any, notes: list[str]) -> Array:
     """A private copy of `value` that fits the tensor. Raises what `Session.run` would."""
     if value is None:
         raise CommandError(
@@ -277,8 +329,6 @@ def _converted(workspace: Workspace, tensor: Tensor, value: Any, notes: list[str
                 raise
             array = feed_array(tensor, fitting.fit(fault.value, tensor.sizes, notes))
     array = fitting.fit(array, likely_shape(tensor), notes)
-    if tensor.dtype is not string:
-        _warn_of_loss(workspace, tensor, np.asarray(value).reshape(-1), array.reshape(-1))
     copy: Array = array.copy()
     return copy
 
@@ -289,17 +339,22 @@ def _casts_badly(array: Array, tensor: Tensor) -> bool:
     return is_complex or array.dtype.kind in "Mm" or array.dtype.names is not None
 
 
-def _warn_of_loss(workspace: Workspace, tensor: Tensor, given: Array, fed: Array) -> None:
+def _loss(tensor: Tensor, value: Any, fed: Array) -> str:
+    """What converting `value` has changed beyond rounding, or nothing."""
+    if tensor.dtype is string:
+        return ""
+    given, fed = np.asarray(value).reshape(-1), fed.reshape(-1)
     if given.dtype.kind not in "iuf" or given.dtype == fed.dtype:
-        return
+        return ""
     is_exact = tensor.dtype.is_integer or tensor.dtype.is_bool
     changed = np.flatnonzero(given != fed if is_exact else np.isfinite(given) & ~np.isfinite(fed))
-    if changed.size:
-        example = f"{number_text(given[changed[0]].item(), 6)} became {fed[changed[0]]}"
-        workspace.output.warn(
-            f"`{element_name(tensor)}` is {tensor.dtype.base_dtype.name}, which changed "
-            f"{changed.size:,} of the {given.size:,} values: {example}."
-        )
+    if not changed.size:
+        return ""
+    example = f"{number_text(given[changed[0]].item(), 6)} became {fed[changed[0]]}"
+    return (
+        f"`{element_name(tensor)}` is {tensor.dtype.base_dtype.name}, which changed "
+        f"{changed.size:,} of the {given.size:,} values: {example}."
+    )
 
 
 def _checked_source(workspace: Workspace, tensor: Tensor, source: Tensor) -> Tensor:

@@ -43,6 +43,11 @@ def fit(array: Array, shape: Shape, notes: list[str], *, is_table: bool = False)
     return array
 
 
+def table_fits(rows: Array, shape: Shape) -> bool:
+    """Whether `fit` can give a table this shape."""
+    return compatible(fit(rows, shape, [], is_table=True).shape, shape)
+
+
 def parse_sizes(text: str) -> list[int] | None:
     """Read `4x784`, `(4, 784)`, `[4,784]` or `4 784`. Returns None for anything else."""
     if not re.fullmatch(r"[\d\s,x×()\[\]]*", text):

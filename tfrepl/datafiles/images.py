@@ -113,7 +113,7 @@ def _opened(path: Path, notes: list[str]) -> Image.Image:
             raise DataError(f"it has more than {Image.MAX_IMAGE_PIXELS:,} pixels.") from None
         except UnidentifiedImageError:
             raise _no_picture(head) from None
-        except (OSError, SyntaxError, ValueError, EOFError) as error:
+        except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
             raise DataError(f"the picture is damaged: {error}.") from None
 
 

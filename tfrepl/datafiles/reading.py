@@ -37,22 +37,26 @@ _DAMAGE = (
     tokenize.TokenError,
 )
 
+_NPY = b"\x93NUMPY"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # How .xlsx and .xls files start.
 
 MAX_TEXT_BYTES = 256_000_000
 MAX_ARRAY_BYTES = 4_000_000_000
 
 
-def read_array(path: Path, key: str, name: str, dtype: DType, notes: list[str]) -> Any:
+def read_array(
+    path: Path, key: str, name: str, dtype: DType, notes: list[str], header: bool | None = None
+) -> Any:
     """Read a file that is not a picture.
 
     `key` picks one of several arrays, or some columns. Without it, `name` is tried as the key.
+    `header` says whether a table's first row is one, if the user has said so.
     """
     suffix = path.suffix.lower()
     if suffix in ARRAY_SUFFIXES:
         return _read_numpy(path, key, name, notes)
     if suffix in TABLE_SUFFIXES:
-        return read_table(_read_text(path, is_fed=dtype is string), key, dtype, notes)
+        return read_table(_read_text(path, is_fed=dtype is string), key, dtype, notes, header)
     return _read_json(path, key, name, notes)
 
 
@@ -105,7 +109,7 @@ def _not_utf8(error: UnicodeDecodeError) -> DataError:
 def _read_numpy(path: Path, key: str, name: str, notes: list[str]) -> Any:
     _check_file(path, MAX_ARRAY_BYTES)
     with path.open("rb") as file:
-        if not file.read(6).startswith((b"\x93NUMPY", b"PK")):
+        if not file.read(6).startswith((_NPY, b"PK")):
             raise DataError("it is not a NumPy file, whatever its name says.")
         file.seek(0)
         try:
@@ -113,6 +117,9 @@ def _read_numpy(path: Path, key: str, name: str, notes: list[str]) -> Any:
             if isinstance(loaded, np.ndarray):
                 if key:
                     raise DataError(f"it holds one array, so `[{key}]` picks nothing.")
+                if file.read(len(_NPY)) == _NPY:
+                    message = "it holds several arrays, saved one after another."
+                    raise DataError(message, "Save them with `np.savez`, or stack them.")
                 return loaded
             check_size(max((entry.file_size for entry in loaded.zip.infolist()), default=0))
             return loaded[_choose(loaded.files, key, name, notes)]

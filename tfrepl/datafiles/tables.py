@@ -28,17 +28,28 @@ _MAX_EMPTY_CELLS = 10_000_000
 _LONG_HEADER = 16
 
 
-def read_table(text: str, columns: str, dtype: DType, notes: list[str]) -> Array:
-    """Return the rows of `text` as a matrix. `columns` picks some, as `a,b` or `0:4`."""
+class DoubtfulHeaderError(DataError):
+    """Nothing in the table tells whether its first row is a header."""
+
+
+def read_table(
+    text: str, columns: str, dtype: DType, notes: list[str], header: bool | None = None
+) -> Array:
+    """Return the rows of `text` as a matrix. `columns` picks some, as `a,b` or `0:4`.
+
+    `header` says whether the first row is one. With None, the table must show it.
+    """
     names = [
         item
         for item in _items(columns)
         if not (_COLUMN_RANGE.fullmatch(item) or _POSITION.fullmatch(item))
     ]
+    if names and header is False:
+        raise DataError(f"with no header, no column is called `{names[0]}`.")
     with split(text, names, is_text=dtype is string, notes=notes) as grid:
         if dtype is string:
-            return _strings(list(grid), columns, names, notes)
-        return _numbers(grid, columns, names, dtype, notes)
+            return _strings(grid, columns, names, notes, header)
+        return _numbers(grid, columns, names, dtype, notes, header)
 
 
 def read_rows(text: str, wanted: Mapping[str, DType], notes: list[str]) -> list[dict[str, object]]:
@@ -59,14 +70,17 @@ def read_rows(text: str, wanted: Mapping[str, DType], notes: list[str]) -> list[
         parser = _RowParser(grid, header, rows[start + 1].line)
         records = [parser.record(row, wanted) for row in rows[start + 1 :]]
     notes += parser.notes
-    _note_blanks(rows[start + 1 :], len(header), notes)
+    _check_blanks(grid, rows[start + 1 :], len(header), notes)
     return records
 
 
-def _strings(rows: list[Row], columns: str, names: Sequence[str], notes: list[str]) -> Array:
-    """Nothing tells a header from text, so there is one only if columns are picked by name."""
+def _strings(
+    grid: Grid, columns: str, names: Sequence[str], notes: list[str], is_headed: bool | None
+) -> Array:
+    """Nothing tells a header from text, so there is one only if the user names it or says so."""
+    rows = list(grid)
     header: list[str] = []
-    if names and rows:
+    if (names or is_headed) and rows:
         start = header_row(rows[:SAMPLE_ROWS], names)[0]
         header, rows = rows[start].cells, rows[start + 1 :]
     if not rows:
@@ -74,20 +88,24 @@ def _strings(rows: list[Row], columns: str, names: Sequence[str], notes: list[st
     widest = max(rows, key=lambda row: len(row.cells))
     if header:
         _check_length(widest, len(header))
-    else:
-        notes.append("took its first line as data; naming columns, as in `FILE[a]`, skips a header")
+    elif is_headed is None:
+        notes.append("took its first line as data; `--header` skips it")
     width = len(header or widest.cells)
     picked = _pick(columns, header, width)
     if len(picked) * len(rows) - sum(len(cells) for _, cells in rows) > _MAX_EMPTY_CELLS:
         raise DataError(f"its rows lack more than {_MAX_EMPTY_CELLS:,} cells of {width:,} columns.")
-    _note_blanks(rows, width, notes)
+    _check_blanks(grid, rows, width, notes)
     texts = [[cells[at] if at < len(cells) else "" for at in picked] for _, cells in rows]
     return string_array(texts)  # type: ignore[no-any-return]
 
 
-def _note_blanks(rows: Sequence[Row], width: int, notes: list[str]) -> None:
-    """With one column, an empty cell and an empty line look the same."""
+def _check_blanks(grid: Grid, rows: Sequence[Row], width: int, notes: list[str]) -> None:
+    """With one column, an empty cell and an empty line look the same, unless it has quotes."""
     if width == 1:
+        inside = {line + 1 + at for line, cells in rows for at in range(cells[0].count("\n"))}
+        for line in range(max(rows[0].line - 1, 1), len(grid.lines) + 1):
+            if grid.lines[line - 1].strip() == '""' and grid.has_quoting and line not in inside:
+                raise DataError(f"the only cell of line {line} is empty.", "Fill it, or remove it.")
         filled = sum(1 + row.cells[0].count("\n") for row in rows[:-1])
         if blanks := rows[-1].line - rows[0].line - filled:
             notes.append(f"skipped {plural(blanks, 'empty line')} among them")
@@ -102,7 +120,12 @@ def _check_length(row: Row, width: int) -> None:
 
 
 def _numbers(
-    grid: Grid, columns: str, names: Sequence[str], dtype: DType, notes: list[str]
+    grid: Grid,
+    columns: str,
+    names: Sequence[str],
+    dtype: DType,
+    notes: list[str],
+    is_headed: bool | None,
 ) -> Array:
     rows = iter(grid)
     sample = list(itertools.islice(rows, SAMPLE_ROWS))
@@ -111,7 +134,14 @@ def _numbers(
         raise DataError("it has no rows of numbers.")
     width = max(widths, key=lambda size: (widths[size], size))
     named, matches = header_row(sample[:-1], names)
-    start = named + 1 if matches else _first_data(sample, width, columns, names, notes)
+    if matches:
+        start = named + 1
+    elif is_headed is None:
+        start = _first_data(sample, width, columns, names, notes)
+    else:
+        start = int(is_headed)
+    if start == len(sample):
+        raise DataError("it has no rows below its header.")
     header = [cell.strip() for cell in sample[start - 1].cells] if start else []
     if columns:  # The last columns may be empty in most rows.
         width = max(width, len(header))
@@ -128,7 +158,7 @@ def _numbers(
     data = itertools.chain(sample[start:], rows)
     if width == 1:
         data = itertools.chain(single := list(data))
-        _note_blanks(single, width, notes)
+        _check_blanks(grid, single, width, notes)
     matrix = np.stack([parser.numbers(row, picked, width, dtype) for row in data])
     notes += parser.notes
     return matrix
@@ -167,9 +197,10 @@ def _first_data(
             notes.append(f"took line {sample[start].line} for the header that pandas writes")
             return start + 1
         if below and not start:
-            notes.append(
-                f"took line {sample[start].line} as data; if it is the header that pandas writes, "
-                "save the table with `header=False`"
+            raise DoubtfulHeaderError(
+                f"line {sample[start].line} counts up from 0, so it may be data, or the header "
+                "that pandas gives to unnamed columns.",
+                "Add `--header` to skip it, or `--no-header` to feed it.",
             )
     if below and columns and not names:
         unread = set(range(width)) - set(_pick(columns, [], width))

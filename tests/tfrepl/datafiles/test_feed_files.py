@@ -41,8 +41,7 @@ def fed(shell, value):
         ("a;b\n1.200;2,5\n", "a", [[1200]]),
         ("0,1,2\n0.5,0.25,1.0\n", "", [[0.5, 0.25, 1]]),
         ("0\n0.5\n1.0\n", "", [[0.5], [1]]),
-        ("0\n0.5\n1\n", "", [[0], [0.5], [1]]),
-        ("0,1,2\n3,4,5\n", "", [[0, 1, 2], [3, 4, 5]]),
+        ("0,1,2\n", "", [[0, 1, 2]]),
         ("a,b,c\n0,1,2\n0.5,0.5,0.5\n", "", [[0, 1, 2], [0.5, 0.5, 0.5]]),
         ("label,0,1\n7,5,6\n", "1:", [[5, 6]]),
         ("0,1,2,kind\n0.5,1.5,2.5,cat\n", ":3", [[0.5, 1.5, 2.5]]),
@@ -68,6 +67,11 @@ def test_numbers(text, columns, expected):
         ("a;b\n1.200;3\n", "", "could mean 1.200 or 1200"),
         ('a,b\n1.200,"2,5"\n', "", "could mean 1.200 or 1200"),
         ("a;b;c\n1.200;2,5;2.5\n", "", "could mean"),
+        ("0\n0.5\n1\n", "", "line 1 counts up"),
+        ("0,1,2\n3,4,5\n", "", "line 1 counts up"),
+        ('a\n1.0\n""\n3.0\n', "", "line 3 is empty"),
+        ('a\n""\n3.0\n', "", "line 2 is empty"),
+        ('a\n3.0\n""\n', "", "line 3 is empty"),
         ("a,a\n1,2\n", "a", "several columns called `a`"),
         ('n,text\n1,"open\n2,b\n3,c\n', "n", "a quote on line 2"),
         ("x,1,hello\ny,2,\nz,3,\n", "1", "line 1 has 3 values"),
@@ -79,11 +83,52 @@ def test_doubtful_numbers_are_refused(text, columns, cause):
 
 
 def test_a_row_that_may_be_a_header_is_named():
-    notes = []
-    read_table("0,1,2\n7,3,9\n", "", dtypes.int32, notes)
-    assert "header=False" in notes[0]
+    Path("a.csv").write_text("0,1,2\n7,3,9\n")
+    shell = shell_with([None, 3])
+    assert "`--no-header`" in shell.failure("feed x = a.csv")
+    assert fed(shell, "a.csv --header").tolist() == [[7, 3, 9]]
+    assert fed(shell, "a.csv --no-header").tolist() == [[0, 1, 2], [7, 3, 9]]
+    assert fed(shell_with([3]), "a.csv").tolist() == [7, 3, 9]
+    assert fed(shell_with([2, 3]), "a.csv").tolist() == [[0, 1, 2], [7, 3, 9]]
+    assert "feed-shape-mismatch" in shell_with([None, 4]).failure("feed x = a.csv")
     wide = "\n".join(",".join(map(str, row)) for row in (range(20), [7] * 20))
     assert read_table(wide, "", dtypes.int32, []).tolist() == [[7] * 20]
+
+
+def test_header_flags_overrule_every_guess_and_are_never_ignored():
+    shell = shell_with([None, 3])
+    Path("a.csv").write_text("0,1,2\n0.5,0.5,0.5\n")
+    assert len(fed(shell, "a.csv --no-header")) == 2
+    assert "not both" in shell.failure("feed x = a.csv --header --no-header")
+    assert "for a table" in shell.failure("feed x = zeros --header")
+    assert "no column is called `b`" in shell.failure("feed x = a.csv[b] --no-header")
+    Path("a.csv").write_text("1,2,3\n")
+    assert "no rows below" in shell.failure("feed x = a.csv --header")
+    Path("a.csv").write_text("word\nyes\n")
+    assert fed(shell_with([None], "string"), "a.csv --header").tolist() == [b"yes"]
+
+
+def test_a_file_is_refused_if_the_dtype_would_change_its_values():
+    shell = shell_with([None], "uint8")
+    Path("a.csv").write_text("1\n2.5\n")
+    assert "2.5 became 2" in shell.failure("feed x = a.csv")
+    np.save("a.npy", [1, 300])
+    assert "300 became 44" in shell.failure("feed x = a.npy")
+    assert "Nothing is fed" in shell("feed")
+
+
+def test_arrays_saved_one_after_another_are_refused():
+    with open("a.npy", "wb") as file:
+        np.save(file, [1.0])
+        np.save(file, [2.0])
+    assert "several arrays" in shell_with([None]).failure("feed x = a.npy")
+
+
+@pytest.mark.skipif(".avif" not in Image.registered_extensions(), reason="Pillow lacks AVIF.")
+def test_a_damaged_avif_picture_is_named():
+    Image.new("RGB", (2, 2)).save("a.avif")
+    Path("a.avif").write_bytes(Path("a.avif").read_bytes().replace(b"pitm", b"free"))
+    assert "damaged" in shell_with([None, 2, 2, 3]).failure("feed x = a.avif")
 
 
 def test_large_whole_numbers_stay_exact_beside_other_spellings():
@@ -120,6 +165,7 @@ def test_text(text, expected):
         ('text,n\n"Great film,1\nso so,2\n', "a quote on line 2"),
         ('text,n\n"Up" is good,1\n', "a quote on line 2"),
         ('text\tn\n"Great\t1\nbad"\t2\n', "lines 2 to 3 could be 2 rows"),
+        ('text\na\n""\nb\n', "line 3 is empty"),
         ("text\nwell, yes\n", "line 2 has 2 values"),
     ],
 )
