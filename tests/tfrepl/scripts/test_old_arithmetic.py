@@ -109,7 +109,19 @@ growing = Thing().grow()
 seen += [next(growing), growing.send(1), typed(), typed.__annotations__, Thing.squares, text, alias]
 seen += [note(0.1) < note(0.3) < note(0.2) < note(9), 0.3 < n < 0.1 < undefined, f"{n % 3}"]
 seen += [sum([[1]], []), sum(range(4), start=1), sum(i / 2 for i in (1, 2)), n * 2**70, __doc__]
-seen += [table, sorted(globals())]
+def count(words):
+    counts = {}
+    for word in words:
+        try: counts[word] += 1
+        except KeyError: counts[word] = 1
+    return counts, sorted(locals())
+import enum
+class Colour(enum.Enum):
+    RED = 1
+    table[0][1] += 1
+try: Thing.absent += 1
+except AttributeError: pass
+seen += [count("aab"), [each.name for each in Colour], table, sorted(globals())]
 '''
 
 
@@ -149,6 +161,7 @@ def test_an_operator_is_called_from_the_users_frame_and_position():
 def test_every_position_is_one_that_python_gives(source):
     def positions(code):
         found = {each.positions for each in dis.get_instructions(code) if each.opname != "NOP"}
+        found -= {dis.Positions()}  # A `finally` ends in instructions that have no line.
         inner = [positions(each) for each in code.co_consts if hasattr(each, "co_code")]
         return found.union(*inner)
 

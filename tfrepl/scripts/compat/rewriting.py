@@ -56,6 +56,8 @@ _HELPERS: dict[str, Any] = {
     "type": type,
 }
 _MARK = "\0tfrepl:"
+# No source can spell these, and the underscores keep an Enum from taking them for members.
+_HOLDERS = {"value": "__<object>__", "slice": "__<index>__"}
 _NEVER_NUMBERS = (
     *(ast.JoinedStr, ast.List, ast.Tuple, ast.Set, ast.Dict, ast.Lambda),
     *(ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp),
@@ -148,18 +150,20 @@ class _Rewriter:
             return self._augmented_name(node, target, name)
         # The object and the index are evaluated once, and held for this statement alone.
         self._descend(node)
-        held = {"value": "<object>", "slice": "<index>"}
-        held = {field: held[field] for field in held if field in target._fields}
-        body: list[ast.stmt] = []
-        for field, holder in held.items():
-            store = _at(target, ast.Name(holder, ast.Store()))
-            body.append(_at(node, ast.Assign([store], getattr(target, field))))
-            setattr(target, field, _at(target, ast.Name(holder, ast.Load())))
+        fields = [field for field in _HOLDERS if field in target._fields]
+
+        def holders(context: ast.expr_context) -> list[ast.expr]:
+            return [_at(target, ast.Name(_HOLDERS[field], context)) for field in fields]
+
+        values = _at(target, ast.Tuple([getattr(target, field) for field in fields], ast.Load()))
+        hold = ast.Assign([_at(target, ast.Tuple(holders(ast.Store()), ast.Store()))], values)
+        for field, holder in zip(fields, holders(ast.Load())):
+            setattr(target, field, holder)
         current = _copy(target)
         current.ctx = ast.Load()
-        body.append(_at(node, ast.Assign([target], _applied(name, current, node.value, node))))
-        holders: list[ast.expr] = [_at(node, ast.Name(each, ast.Del())) for each in held.values()]
-        body.append(_at(node, ast.Delete(holders)))
+        update = _at(node, ast.Assign([target], _applied(name, current, node.value, node)))
+        guarded = ast.Try([update], [], [], [_at(node, ast.Delete(holders(ast.Del())))])
+        body: list[ast.stmt] = [_at(node, hold), _at(node, guarded)]
         return _at(node, ast.If(_at(node, ast.Constant(True)), body, []))
 
     def _augmented_name(self, node: ast.AugAssign, target: ast.Name, name: str) -> ast.stmt:
