@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import re
 import sys
 from collections.abc import Callable
 from types import ModuleType
@@ -24,6 +25,7 @@ _PROBES = (
     "joblib.externals.loky.backend.context",
     "cpuinfo",
 )
+_WRITES_NO_DATABASE = re.compile(r"|:memory:|file:(:memory:(\?.*)?|.*[?&]mode=(ro|memory)(&.*)?)")
 _POOLS = ("joblib", "concurrent", "multiprocessing")
 # Packages whose C code is known to write only through Python, or through `stand_ins`.
 _KNOWN_C_CODE = {
@@ -107,8 +109,7 @@ def _change(event: str, path: Any, *rest: Any) -> None:
 
 def _database(event: str, database: Any) -> None:
     name = os.fsdecode(database)
-    is_uri = name.startswith("file:") and ("mode=ro" in name or "memory" in name)
-    if name not in ("", ":memory:") and not is_uri and not overlay.owns(os.path.realpath(name)):
+    if not _WRITES_NO_DATABASE.fullmatch(name) and not overlay.owns(os.path.realpath(name)):
         channel.refuse(f"opens `{name}` with `sqlite3`, which writes from C")
 
 

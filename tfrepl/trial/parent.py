@@ -27,6 +27,7 @@ read child; read rest
 command -p rm -rf -- "$0" || { command -p sleep 1; command -p rm -rf -- "$0"; }
 """
 _STACK_LINE = re.compile(r'File "(.*)", line (\d+) in')
+_STACK_SECONDS = 2.0  # A stack comes a few bytes at a time, from a child that may have to wait.
 
 _running: set[Trial] = set()
 
@@ -45,6 +46,7 @@ class Trial:
         # The child writes its stack here when its CPU time is spent, and closes it by dying.
         self._pipe = -1
         self._stack = b""
+        self._heard = 0.0  # When the latest part of it came.
 
     def __enter__(self) -> Self:
         return self
@@ -91,20 +93,28 @@ class Trial:
 
     @property
     def _deadline(self) -> float:
+        if not self._stack:
+            return self._started + self.limits.wall_seconds
         # Several threads spend CPU time faster than the clock runs, so both must have run out.
-        return self._started + (self.limits.seconds if self._stack else self.limits.wall_seconds)
+        spent = self._started + self.limits.seconds
+        return spent if self._place() else max(spent, self._heard + _STACK_SECONDS)
 
     def _hear(self) -> None:
         if data := os.read(self._pipe, 1 << 16):
             self._stack += data
+            self._heard = time.monotonic()
         else:
             self._close(Ending.CRASHED, "")
 
-    def _time_out(self) -> None:
+    def _place(self) -> str:
+        """The user's innermost line in the stack, if it has come."""
         stack = _STACK_LINE.findall(self._stack.decode(errors="replace"))
         places = (f" at {file}:{line}" for file, line in stack if channel.is_users_source(file))
+        return next(places, "")
+
+    def _time_out(self) -> None:
         if self._stack:
-            reason = f"it was still running after {self.limits.seconds:g} s{next(places, '')}"
+            reason = f"it was still running after {self.limits.seconds:g} s{self._place()}"
         else:
             reason = f"it was still waiting after {self.limits.wall_seconds:g} s"
         self._close(Ending.TIMED_OUT, reason)

@@ -166,6 +166,28 @@ def _opencv(module: Any) -> None:
     module.waitKey = lambda delay=0: -1
 
 
+@_patch("scipy.io")
+def _matrix_market(module: Any) -> None:
+    """These hand a file's name to C++."""
+    write = module.mmwrite
+
+    @functools.wraps(write)
+    def mmwrite(target: Any, *args: Any, **options: Any) -> Any:
+        if isinstance(target, (str, os.PathLike)):
+            name = os.fspath(target).removesuffix(".mtx") + ".mtx"
+            with open(name, "wb") as file:
+                return write(file, *args, **options)
+        return write(target, *args, **options)
+
+    def reading(read: Any) -> Any:
+        return functools.wraps(read)(
+            lambda source, **options: read(_place_for(source, os.O_RDONLY), **options)
+        )
+
+    module.mmwrite = mmwrite
+    module.mmread, module.mminfo = reading(module.mmread), reading(module.mminfo)
+
+
 _HDF5_FLAGS = {
     "r": os.O_RDONLY,
     "r+": os.O_RDWR,

@@ -5,6 +5,15 @@ from terminal import CTRL_C, CTRL_R, UP, Terminal
 PLACEHOLDER = "x = tf.placeholder(tf.float32, [None, 3], name='features')"
 
 
+def cancel(terminal, typed):
+    """Press Ctrl-C, and wait for the next prompt: a half-drawn old one looks the same."""
+    terminal.send(CTRL_C)
+    screen = terminal.screen
+    terminal.wait_until(
+        lambda: terminal.cursor_line == "tfrepl>" and typed in screen.display[screen.cursor.y - 1]
+    )
+
+
 def test_completion_highlighting_and_toolbar(tmp_path):
     (tmp_path / "my rows.csv").write_text("1,2,3\n")
     with Terminal(tmp_path) as terminal:
@@ -25,7 +34,7 @@ def test_completion_highlighting_and_toolbar(tmp_path):
         terminal.wait_for("2 nodes  │  1 fed")
         terminal.send("show y --hi\t")
         terminal.wait_for("show y --hist")
-        terminal.send(CTRL_C)
+        cancel(terminal, "show y --hi")
         assert terminal.leave() == 0
 
 
@@ -36,7 +45,9 @@ def test_blocks_of_python_interrupts_and_lasting_history(tmp_path):
         terminal.enter("triple(1111)")
         terminal.wait_for("3333")
 
-        terminal.send("import time; print('asl' + 'eep'); time.sleep(60)\r")
+        # Short sleeps, since Python misses a signal that comes just before one until it ends.
+        terminal.enter("import time; naps = (time.sleep(0.05) for _ in range(10**6))")
+        terminal.send("print('asl' + 'eep'); any(naps)\r")
         terminal.wait_for("asleep")
         terminal.send(CTRL_C)
         terminal.wait_for("Interrupted.")
@@ -50,8 +61,7 @@ def test_blocks_of_python_interrupts_and_lasting_history(tmp_path):
         terminal.wait_for_prompt()
         terminal.send("tri")
         terminal.wait_for("triple(2222)")  # Suggested, so the history has been read.
-        terminal.send(CTRL_C)
-        terminal.wait_for_prompt()
+        cancel(terminal, "tfrepl> tri")
         terminal.send(UP)
         terminal.wait_until(lambda: terminal.cursor_line == "tfrepl> triple(2222)")
         terminal.send(CTRL_R + "111")

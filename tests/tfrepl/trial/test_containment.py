@@ -140,6 +140,11 @@ WRITERS = {
             tf.train.Saver().restore(session, tf.train.latest_checkpoint("a"))
         assert open("c").read() == "new" and tf.gfile.Glob("a/events*")
     """,
+    "matrix market": """
+        import numpy, os, scipy.io
+        scipy.io.mmwrite("a/m", numpy.eye(2))
+        assert os.path.exists("a/m.mtx") and scipy.io.mmread("a/m.mtx").trace() == 2
+    """,
     "locks and probes": """
         import ctypes.util, multiprocessing.pool, platform, sqlite3
         with multiprocessing.get_context("spawn").RLock(), multiprocessing.Lock():
@@ -167,6 +172,7 @@ def test_writes_stay_inside(kind, project):
         ("import multiprocessing as m; m.get_context('spawn').Process().start()", "multiproc"),
         ("import concurrent.futures as c; c.ProcessPoolExecutor().submit(int)", "futures"),
         ("import sqlite3; sqlite3.connect('results.db')", "sqlite3"),
+        ("import sqlite3; sqlite3.connect('file:replay_memory.db', uri=True)", "sqlite3"),
         ("import socket; socket.socket(socket.AF_UNIX).bind('socket')", "socket.bind"),
     ],
 )

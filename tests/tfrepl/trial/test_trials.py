@@ -68,10 +68,27 @@ def test_finish_passes_a_bare_except_in_a_thread():
     assert trial.run(lambda: (threading.Thread(target=stubborn).start(), spin())).value == 7
 
 
-def test_posts_survive_a_time_out_which_names_the_line():
-    outcome = trial.run(lambda: (trial.post(1), trial.post(2), spin()), Limits(seconds=0.1))
+@pytest.mark.parametrize("bytes_at_a_time", [1, 1 << 16])
+def test_posts_survive_a_time_out_which_names_the_line(bytes_at_a_time, monkeypatch):
+    def job():
+        trial.post(1), trial.post(2)
+        signal.raise_signal(signal.SIGPROF)  # As when its CPU time is spent.
+        threading.Event().wait()
+
+    read = os.read
+    monkeypatch.setattr(os, "read", lambda number, _: read(number, bytes_at_a_time))
+    monkeypatch.setattr(Limits, "wall_seconds", 60)
+    with trial.start(job, Limits(seconds=30)) as started:
+        started.limits = Limits(seconds=0)
+        outcome = started.wait()
     assert (outcome.ending, outcome.posted) == ("timed out", (1, 2))
     assert "test_trials.py:" in outcome.reason
+
+
+def test_a_trial_that_computes_for_ever_times_out(monkeypatch):
+    monkeypatch.setattr(Limits, "wall_seconds", 60)
+    outcome = trial.run(spin, Limits(seconds=0.1))
+    assert outcome.ending == "timed out" and "still running" in outcome.reason
 
 
 def test_a_trial_that_only_waits_times_out(monkeypatch):
