@@ -133,3 +133,14 @@ def test_show_after_a_run_that_failed():
     for line in ("run y", "sess.run(y, {x: -1})"):
         shell.failure(line)
         assert shell.json("show a")["value"] == 4
+
+
+@pytest.mark.parametrize("target", ["x", "w", "p"])
+@pytest.mark.parametrize("lines", ["", "debug z", "debug z\nuntil z"])
+def test_a_preview_applies_a_lasting_set_once(target, lines):
+    shell = Transcript(
+        "x = tf.placeholder(tf.float32, []); w = tf.Variable(2.0); p = x * w\n"
+        "q = p + 1; z = -p\ninit\nfeed x = 3"
+    )
+    shell(f"set {target} = {target} * 10 --always\n{lines}")
+    assert [shell.json("show q")["value"] for _ in range(2)] == [61, 61]
