@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import json
 import linecache
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,8 @@ from tfrepl.errors import CommandError
 
 _TIMED_CELL = re.compile(r"%%(time|capture|prun)\b")
 _TIMED_LINE = re.compile(r"(\s*)%(?:time|prun)\s+(.*)")
+# Without these, the cells after them would read and write other files, or use other settings.
+_SETTING_LINE = re.compile(r"(\s*)%(cd|pushd|popd|(?:set_)?env(?= +\w+[= ]+\S))\b\s*(.*?)\s*")
 _MAGIC_LINE = re.compile(r"(\s*)(?:(?:[\w, ]+=\s*)?(?:!|%[A-Za-z]).*|\?+[\w.]+|[\w.]+\?+)\s*")
 
 
@@ -78,12 +81,29 @@ def _without_magics(cell: str) -> tuple[str, list[str]]:
             lines[number] = ""
         elif timed := _TIMED_LINE.fullmatch(line):
             lines[number] = timed[1] + timed[2]
+        elif setting := _SETTING_LINE.fullmatch(line):
+            lines[number] = setting[1] + _as_python(setting[2], setting[3])
         elif magic := _MAGIC_LINE.fullmatch(line):
             lines[number] = magic[1] + "pass"
             passed_over.append(line.strip())
         else:
             break
     return "\n".join(lines), passed_over
+
+
+def _as_python(magic: str, words: str) -> str:
+    """What `%cd` or `%env` does, as one line of Python."""
+    if magic in ("pushd", "popd") or re.search(r"^-|^$|[${]", words):
+        message = f"The notebook's `%{magic} {words}".rstrip() + "` needs IPython."
+        raise CommandError(message, "Write it with `os.chdir` or `os.environ`.", code="bad-file")
+    module = "__import__('os')"
+    if magic != "cd":
+        name, value = re.split(r"\s*=\s*|\s+", words, maxsplit=1)
+        return f"{module}.environ[{name!r}] = {value!r}"
+    folder = os.path.expanduser(words.strip("'\"").replace("\\ ", " "))
+    # IPython too goes on after a folder that is missing.
+    missing = f"print({f'No such folder: {folder}'!r})"
+    return f"{module}.chdir({folder!r}) if {module}.path.isdir({folder!r}) else {missing}"
 
 
 def _failing_line(lines: list[str]) -> int | None:

@@ -86,6 +86,17 @@ def test_a_notebook_runs_cell_by_cell_and_passes_over_magics(run):
     assert 'book.ipynb[cell 4]", line 1' in done.stderr
 
 
+def test_a_notebook_keeps_its_folder_and_environment_or_is_refused(run):
+    def book(source):
+        return {"book.ipynb": json.dumps({"cells": [{"cell_type": "code", "source": source}]})}
+
+    source = "import os\nos.mkdir('a b')\n%cd 'a b'\n%cd absent\n%env N=3\n%env\n"
+    done = run(book(source + "print(os.path.basename(os.getcwd()), os.environ['N'])"))
+    assert done.stdout == "No such folder: absent\na b 3\n"
+    done = run(book("print('ran')\n%cd $folder"))
+    assert (done.stdout, done.returncode) == ("", 2) and "`%cd $folder` needs" in done.stderr
+
+
 def test_an_ordinary_error_is_an_ordinary_traceback_without_our_frames(run):
     done = run({"train.py": "import tensorflow as tf\ntf.cond(tf.constant(True), {}.popitem, int)"})
     assert done.stderr.count('File "') == 1
