@@ -4,7 +4,7 @@
     --- helper.py                          starts another file of it; the first is train.py
     ...  # @                               marks a line that may be given as the root cause
 
-Every file has `np`, `tf`, `rng` and `f32` without importing them.
+Every file has `np`, `tf`, `rng` and `f32` without importing them, and may import `toy.py`.
 """
 
 import contextlib
@@ -23,6 +23,7 @@ from tfrepl.workspace.diagnoses import DiagnosisLog
 from tfrepl.workspace.state import Workspace
 
 PRELUDE = "import numpy as np, engine as tf; rng = np.random.RandomState(0); f32 = tf.float32\n"
+FOLDER = Path(__file__).parents[1] / "tfrepl/diagnose/faults"
 MARK = "  # @"
 
 
@@ -47,13 +48,15 @@ class Case(NamedTuple):
 
 
 def read_cases():
-    for path in sorted((Path(__file__).parents[1] / "tfrepl/diagnose/faults").glob("*.txt")):
+    for path in sorted(FOLDER.glob("*.txt")):
         for block in path.read_text(encoding="utf-8").split("=== ")[1:]:
             heading, _, body = block.partition("\n")
             title, _, mentions = heading.partition(": ")
             parts = re.split(r"^--- (.+)\n", body, flags=re.MULTILINE)
             texts = [PRELUDE + text for text in parts[::2]]
             files = dict(zip(["train.py", *parts[1::2]], texts))
+            if "from toy import" in body:
+                files["toy.py"] = (FOLDER / "toy.py").read_text(encoding="utf-8")
             yield Case(*title.split(), list(filter(None, mentions.split(", "))), files)
 
 

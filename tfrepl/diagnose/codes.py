@@ -162,7 +162,8 @@ _declare(
     Fix: Keep the session open, or pass `session=`.
 
     graph-growth (warning)
-    One line adds nodes to the graph in 10 or more separate gaps between runs.
+    One line adds nodes to the graph in 10 or more separate gaps between runs. One pass over the
+    variables, with a node for each, is fine.
     Fix: Build the node once, before the loop.
     """,
 )
@@ -205,7 +206,7 @@ _declare(
 
     reinitialized-variables (warning)
     An initializer overwrites restored values that no run has used. Initializing a chosen part of
-    the weights, with no new ones, is not reported.
+    the weights, with no new ones, is not reported. Or it runs inside the loop over steps or epochs.
     Fix: Initialize before restoring, or only the new variables.
 
     unshared-weights (warning)
@@ -215,8 +216,182 @@ _declare(
 
     update-ops-not-run (warning)
     Training went through batch normalization in training mode, and its `UPDATE_OPS` never ran, so
-    the moving statistics keep their initial values.
+    the moving statistics keep their initial values. That does no harm, and is not reported, where
+    predictions use the batch's statistics too.
     Fix: Make the training op depend on `UPDATE_OPS`, or fetch them with it.
+    """,
+)
+_declare(
+    "What takes no part",
+    """
+    unused-result (warning)
+    A layer, dropout, loss term, penalty, clipped gradient, assignment, variable or fed array was
+    made, and the training goes on without it. A leftover that leaves no gap is not reported.
+    Fix: Pass it on, add it to the loss, run it, or delete it.
+
+    train-op-not-run (warning)
+    A training op never ran, though the weights that only it changes were used, and its loss was
+    computed again and again or no line can run it.
+    Fix: Fetch it in each step.
+
+    never-trained (warning)
+    The loss depends on trainable weights that no optimizer covers, so they keep their random first
+    values. Frozen layers that are restored, assigned or not trainable are fine.
+    Fix: Put them in `var_list`, let the gradient through, or make them `trainable=False`.
+
+    counter-not-advanced (warning)
+    The step counter, which a learning-rate schedule may read, has nothing that adds to it.
+    Fix: Pass it to the optimizer as `global_step`.
+
+    zero-gradient (warning)
+    A variable's gradient is exactly zero in step after step. The op where it ends is shown, with
+    the zeros, the saturation or the learning rate that made it so.
+    Fix: Start from small random weights, scale the inputs, or lower the learning rate.
+
+    identical-units (warning)
+    All the units of a hidden layer have the same weights.
+    Fix: Start from small random weights.
+
+    missing-activation (warning)
+    One dense layer feeds another directly, and is not narrow enough to be a bottleneck.
+    Fix: Put an activation between them.
+
+    layer-never-trains (warning)
+    Dropout or batch normalization is in inference mode in the training steps, and so does nothing.
+    Fix: Pass `training`, and make it true in those steps.
+
+    input-ignored (warning)
+    The model goes through a whole sequence, and its second half has no effect on the loss.
+    Fix: Take the last step's output, or the final state.
+
+    state-not-carried (warning)
+    Each training step fetches an RNN's final state, and the next starts from zeros all the same.
+    Fix: Feed the state back in.
+    """,
+)
+_declare(
+    "What ops are given",
+    """
+    bad-labels (warning)
+    Ids are too large for their `one_hot`, or the labels of a cross-entropy are no probabilities.
+    Fix: Shift the ids to start at 0, scale the labels, or use the loss that fits them.
+
+    swapped-arguments (warning)
+    A cross-entropy has the model's output as its labels, and data as its logits.
+    Fix: Swap them.
+
+    clipped-logits (warning)
+    The logits of a cross-entropy have been through a ReLU or a tanh.
+    Fix: Give the last layer no activation.
+
+    not-probabilities (warning)
+    A loss written by hand takes the log of values that are no distribution, or attention weights
+    are summed along another axis than that of their softmax.
+    Fix: Take a softmax along the right axis, or use a fused loss.
+
+    unreachable-targets (warning)
+    The targets, or a GAN's real examples, lie outside the range of the last activation.
+    Fix: Change the activation, or scale the data.
+
+    single-choice (warning)
+    A softmax or an argmax works along an axis of size 1.
+    Fix: Name the axis of the classes, or use a sigmoid.
+
+    integer-truncation (warning)
+    A mean, a division or a cast in whole numbers leaves only 0 or 1 of a share or a signal.
+    Fix: Cast to a float first.
+
+    python-comparison (warning)
+    `==` or `!=` on a tensor compares objects, and its answer became a constant of the graph.
+    Fix: Use `tf.equal` or `tf.not_equal`.
+
+    dropout-rate (warning)
+    Dropout removes three quarters of the units or more, as when `rate` is taken for `keep_prob`.
+    Fix: Pass the other share.
+
+    wrong-metric (warning)
+    An accuracy would not count perfect predictions as right, compares a tensor with itself, or
+    chooses along another axis than that of the classes.
+    Fix: Read the scores as the loss does.
+    """,
+)
+_declare(
+    "Examples and batches",
+    """
+    examples-mixed (warning)
+    A change to one example moves the predictions for others, or its prediction meets another's
+    target. Batch statistics, and products or gathers across the batch, are taken as meant.
+    Fix: Use `transpose` and not `reshape` to swap axes, and check each `axis`.
+
+    mismatched-batch (warning)
+    Features and labels come from different draws: separate reads, runs, shuffles or slices.
+    Fix: Take both from one draw.
+
+    skewed-batches (warning)
+    Every step gets the same slice of a larger array, or each batch holds a single class.
+    Fix: Move through the data, and shuffle it.
+
+    target-is-input (warning)
+    The targets are also among the model's inputs.
+    Fix: Leave that column out, or shift the sequence by one step.
+
+    padding-used (warning)
+    A prediction is made from an RNN's output past the example's length, which is zeros.
+    Fix: Use the final state, or gather at each length less 1.
+
+    trained-on-test-data (warning)
+    A training step is fed an array that your code names as test, validation or dev data.
+    Fix: Leave the training op out of the runs that evaluate.
+
+    racing-fetches (warning)
+    One run sets a variable or an iterator and reads it, with no order between the two, and the
+    result depends on which comes first.
+    Fix: Use separate runs, or a control dependency.
+    """,
+)
+_declare(
+    "Steps and predictions",
+    """
+    unbounded-loss (warning)
+    A term of the loss has the wrong sign, or is a plain difference, so the loss falls without end
+    as the model gets worse.
+    Fix: Check each minus sign, and square the differences.
+
+    errors-cancel (warning)
+    The loss adds up the errors before it squares them.
+    Fix: Square first.
+
+    harmful-step (warning)
+    The steps go uphill, or take the loss to five times its first value.
+    Fix: Check the sign of the learning rate, or lower it.
+
+    useless-step (warning)
+    The learning rate is too small to change the weights, or its schedule collapses at once.
+    Fix: Raise it, or check `decay_steps` and `decay_rate`.
+
+    opposing-optimizers (warning)
+    One player's optimizer in a GAN also trains the other player's variables.
+    Fix: Give each a `var_list`.
+
+    no-contest (warning)
+    A GAN's losses want the same verdict on real and generated examples, or both players want the
+    same on generated ones.
+    Fix: Check the labels and the signs.
+
+    training-mode-at-prediction (warning)
+    Dropout, or batch normalization whose moving statistics are kept, is in training mode in a run
+    that predicts. A look at the loss of a training batch is fine, and so is a GAN.
+    Fix: Feed `keep_prob` as 1, or `training` as false.
+
+    input-scale (warning)
+    The inputs of a prediction are not on the scale of those in training, or raw inputs saturate
+    the model from its first step.
+    Fix: Scale all the inputs in one way, to about 1.
+
+    initial-weights-used (warning)
+    A run predicts with or saves initial values, though those variables had been trained or came
+    from an imported graph.
+    Fix: Restore in place of initializing, and save after training.
     """,
 )
 _declare(

@@ -55,7 +55,7 @@ def _is_initializer(op: Operation) -> bool:
     return engine_calls.by_variables_initializer(op.origin)
 
 
-def _checkpoint_paths(run: Run) -> list[bytes]:
+def checkpoint_paths(run: Run) -> list[bytes]:
     """A Saver feeds the path to its ops."""
     texts = (value.item() for value in run.feeds if value.dtype == object and value.size == 1)
     return [os.path.abspath(text) for text in texts if isinstance(text, bytes)]
@@ -71,7 +71,6 @@ class Effects:
         self.assigned: dict[Operation, Operation] = {}
         self.runs = 0
         self.trained_before = 0  # How many variables had been trained by its latest run.
-        self.flags_raised: set[Tensor] = set()  # Boolean tensors that were true in some run.
         self.fed = plan.fed
         self.ops = plan.needs
         variables = [op for op in plan.needs if op.type in op_kinds.VARIABLES]
@@ -147,7 +146,7 @@ class VariableHistory:
             for variable in effects.read:
                 part.unread.pop(variable, None)
         if effects.saves:
-            self.saved_to.extend(_checkpoint_paths(run))
+            self.saved_to.extend(checkpoint_paths(run))
         if effects.runs == 1:
             self.fed.update(effects.fed)
             self.trained.update(effects.trained)
@@ -176,5 +175,5 @@ class VariableHistory:
         if effects.restored:
             part.restore = origin
             part.unread.update(dict.fromkeys(effects.restored, origin))
-            if not any(path in self.saved_to for path in _checkpoint_paths(run)):
+            if not any(path in self.saved_to for path in checkpoint_paths(run)):
                 self.restored.update(effects.restored)

@@ -34,6 +34,13 @@ class Watcher:
         if self._checks is not None and self.checks:
             self._checks.settle(is_final=is_final)
 
+    def findings(self) -> list[Diagnosis]:
+        """The warnings so far, then those that would come if the program ended now.
+
+        It reports nothing and changes nothing, so it can be asked at any time.
+        """
+        return self._checks.findings() if self._checks is not None and self.checks else []
+
     @contextlib.contextmanager
     def watching(self, *, to_the_end: bool = False) -> Iterator[None]:
         """Watch a block. Blocks nest when a run pauses and the user types more."""
@@ -60,6 +67,10 @@ class Watcher:
             from tfrepl.diagnose.silent.checks import Checks  # Many shells never run anything.
 
             self._checks = Checks(self._report, self._namespace)
-        values = proceed()
-        self._checks.after(run, values, looks=self.checks)
+        looks = self._checks.before(run) if self.checks else None
+        try:
+            values = proceed()
+        finally:
+            run.see = None
+        self._checks.after(run, values, looks)
         return values

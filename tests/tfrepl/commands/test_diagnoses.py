@@ -17,7 +17,7 @@ import tfrepl
 from engine.core.faults import MissingFeeds
 from tfrepl.debugger.history import history
 from tfrepl.diagnose import registry
-from tfrepl.diagnose.silent import model
+from tfrepl.diagnose.probes.evidence import sampling
 from tfrepl.workspace.diagnoses import DiagnosisLog
 
 MODEL = """
@@ -134,7 +134,7 @@ def test_a_bug_in_a_rule_hides_nothing(monkeypatch):
     shown = shell.failure("run y")
     assert "ZeroDivisionError" in shown
     assert "You must feed a value" in shown
-    monkeypatch.setattr(model, "double_softmaxes", lambda *_: 1 / 0)
+    monkeypatch.setattr(sampling, "_PROBES", [lambda sample: 1 / 0])
     assert "ZeroDivisionError" in shell("result = sess.run(x * 2, {x: [[1, 2]]})")
     assert shell["result"].tolist() == [[2, 4]]
 

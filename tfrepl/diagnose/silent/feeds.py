@@ -16,7 +16,7 @@ from tfrepl.analysis.paths import shortest_path
 from tfrepl.diagnose.context import Context, call_of
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix
 from tfrepl.diagnose.silent.registry import Findings, Look, PlanWatch, Rest, at_rest, each_run
-from tfrepl.diagnose.variable_history import Effects, VariableHistory
+from tfrepl.diagnose.variable_history import VariableHistory
 from tfrepl.diagnose.wording import dtype_name, index_text, listing
 from tfrepl.source import frames, syntax
 from tfrepl.source.assignments import target_at
@@ -28,20 +28,16 @@ def lossy_feeds(watch: PlanWatch, first: Run) -> Look | None:
     watched = {at: tensor for at, tensor in fed if tensor.dtype.is_integer or tensor.dtype.is_bool}
 
     def look(run: Run, values: list[Array]) -> Findings | None:
-        lossy = _first_lossy(run, watched, watch.effects)
+        lossy = _first_lossy(run, watched)
         return lossy and [_explain_loss(*lossy, watch.context(run))]
 
     return look if watched else None
 
 
-def _first_lossy(
-    run: Run, watched: dict[int, Tensor], effects: Effects
-) -> tuple[Tensor, Array, Array] | None:
+def _first_lossy(run: Run, watched: dict[int, Tensor]) -> tuple[Tensor, Array, Array] | None:
     """A feed that was changed, as given and as converted. It is not watched from then on."""
     for position, tensor in watched.items():
         given, fed = np.asarray(run.given[tensor]), run.feeds[position]
-        if fed.dtype == bool and fed.size == 1 and fed.flat[0]:
-            effects.flags_raised.add(tensor)
         if given.dtype != fed.dtype and given.dtype.kind in "iuf" and (given != fed).any():
             del watched[position]
             return tensor, given, fed

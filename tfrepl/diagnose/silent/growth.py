@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from engine.core import provenance
 from engine.core.graph import Graph
+from engine.core.keys import GraphKeys
 from engine.core.operation import Operation
 from engine.core.values import Array
 from engine.runtime.session import Run
 from tfrepl.analysis import op_kinds
 from tfrepl.analysis.phrases import plural
+from tfrepl.analysis.roles import variable_behind
 from tfrepl.diagnose import origins
 from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis
@@ -39,6 +41,24 @@ class _Line:
     latest: Operation
     gaps: int = 0
     nodes: int = 0
+    variables: set[Operation] = field(default_factory=set)  # Those that its nodes have taken.
+    is_one_pass: bool = True  # Whether it may be going over the variables, once for each.
+
+    def take_in(self, ops: list[Operation]) -> None:
+        taken = {variable_behind(tensor.op) for op in ops for tensor in op.inputs}
+        new = {each for each in taken if each and each not in ops} - self.variables
+        # The size or the shape of a variable is a constant.
+        self.is_one_pass &= bool(new) or all(op.type == "Const" for op in ops)
+        self.variables |= new
+        self.latest = max(self.latest, ops[-1], key=lambda op: op.index)
+        self.nodes += len(ops)
+        self.gaps += 1
+
+    def is_growth(self) -> bool:
+        if self.gaps < _GAPS:
+            return False
+        variables = self.latest.graph.get_collection(GraphKeys.GLOBAL_VARIABLES)
+        return not self.is_one_pass or self.gaps > len(variables)
 
 
 class Growth:
@@ -62,16 +82,13 @@ class Growth:
         calls: dict[object, list[Operation]] = {}
         for op in added:
             calls.setdefault(provenance.call_key(origins.origin_of(op)), []).append(op)
-        touched = {}
+        lines: dict[tuple[str, int], list[Operation]] = {}
         for ops in calls.values():
             if site := frames.own_site(origins.origin_of(ops[0])):
-                key = site.file, site.line
-                line = touched[key] = self._lines.setdefault(key, _Line(ops[-1]))
-                line.latest = max(line.latest, ops[-1], key=lambda op: op.index)
-                line.nodes += len(ops)
-        for line in touched.values():
-            line.gaps += 1
-        self._is_reported = any(line.gaps >= _GAPS for line in touched.values())
+                lines.setdefault((site.file, site.line), []).extend(ops)
+        for key, ops in lines.items():
+            self._lines.setdefault(key, _Line(ops[-1])).take_in(ops)
+        self._is_reported = any(self._lines[key].is_growth() for key in lines)
         return self._is_reported
 
     def explain(self, context: Context) -> Diagnosis:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterable, Iterator
 
-from engine.core import shapes
+from engine.core import provenance, shapes
 from engine.core.graph import Graph
 from engine.core.keys import GraphKeys
 from engine.core.operation import Operation, Tensor
@@ -16,20 +17,19 @@ from tfrepl.analysis import op_kinds
 from tfrepl.analysis.nodes import cached, reach
 from tfrepl.analysis.roles import variable_behind
 from tfrepl.diagnose import engine_calls, origins
-from tfrepl.diagnose.context import Context, call_of, location_of_origin
+from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix
 from tfrepl.diagnose.replay import real_shapes
 from tfrepl.diagnose.silent.registry import Findings, Look, PlanWatch, each_run
 from tfrepl.diagnose.variable_history import collected
 from tfrepl.diagnose.wording import shape_text
+from tfrepl.source.definitions import Definitions
+from tfrepl.source.edits import Edit
+from tfrepl.source.project import Project
+from tfrepl.source.syntax import SourceExpr
+from tfrepl.source.uses import use_of
 
 _MAX_LOOKS = 3
-
-
-@each_run
-def softmax_twice(watch: PlanWatch, first: Run) -> Look | None:
-    found = list(double_softmaxes(first.plan.needs, watch.context(first)))
-    return (lambda run, values: found) if found else None
 
 
 @each_run
@@ -49,7 +49,7 @@ def double_softmaxes(ops: Iterable[Operation], context: Context) -> Iterator[Dia
             while activation.type in op_kinds.REARRANGES and activation.inputs:
                 activation = activation.inputs[0].op
             if activation.type in ("Softmax", "Sigmoid") and _is_fused_loss(op):
-                yield _double_softmax(activation, op, context)
+                yield double_softmax(activation, op, context)
 
 
 def _is_fused_loss(op: Operation) -> bool:
@@ -60,18 +60,21 @@ def _is_fused_loss(op: Operation) -> bool:
     return is_named or engine_calls.by_sigmoid_loss(op.origin)
 
 
-def _double_softmax(activation: Operation, loss: Operation, context: Context) -> Diagnosis:
-    kind, call = activation.type.lower(), call_of(activation)
+def double_softmax(activation: Operation, loss: Operation, context: Context) -> Diagnosis:
+    kind = activation.type.lower()
     repeated = "softmax" if loss.type in op_kinds.SOFTMAX_LOSSES else "sigmoid"
-    raw = call.argument(0, "logits") if call and call.callee == kind else None
+    edit = _with_raw_logits(activation, loss)
+    places = [
+        context.made(activation, f"the first {kind}"),
+        location_of_origin(loss.origin, f"applies a {repeated} itself"),
+    ]
+    # Where the probabilities are needed too, it is the loss that takes the wrong tensor.
+    is_at_loss = edit is not None and places[0] is not None and edit.line != places[0].line
     return Diagnosis(
         "double-softmax",
         f"{context.ref(activation)} is already a {kind}, and `{origins.maker(loss)}` takes it as "
         "raw logits",
-        locations=[
-            context.made(activation, f"the first {kind}"),
-            location_of_origin(loss.origin, f"applies a {repeated} itself"),
-        ],
+        locations=places[::-1] if is_at_loss else places,
         explanation=[
             f"The loss applies a {repeated} to values that are between 0 and 1 already. It can "
             "then never come near 0, and the gradients are small: training works, but badly."
@@ -79,12 +82,38 @@ def _double_softmax(activation: Operation, loss: Operation, context: Context) ->
         fixes=[
             Fix(
                 f"Pass the raw logits to the loss, and keep the {kind} for predictions only.",
-                call and raw and call.replaced(raw.text),
+                edit,
             )
         ],
         nodes=[activation, loss],
         severity="warning",
     )
+
+
+def _with_raw_logits(activation: Operation, loss: Operation) -> Edit | None:
+    """An edit that gives the loss the logits, and leaves every other use its probabilities."""
+    call, user = (use_of(provenance.sites(op.origin)) for op in (activation, loss))
+    raw = call.argument(0, "logits") if call and call.callee == activation.type.lower() else None
+    if call is None or raw is None or user is None:
+        return None
+    unwrapped = SourceExpr(call.file, call.node).replaced(raw.text)
+    if call.parent is user.node or call.at(call.parent).parent is user.node:
+        return unwrapped
+    targets = getattr(call.parent, "targets", [])
+    if len(targets) != 1 or not isinstance(targets[0], ast.Name):
+        return None
+    definitions = Definitions(Project([call.file, user.file]))
+    readers = definitions.readers(call.at(targets[0]))
+    given = [each for each in user.arguments() if any(each.node is e.node for e in readers)]
+    if not given:
+        return None
+    if len(readers) == 1:
+        return unwrapped
+    if not isinstance(raw.node, ast.Name):
+        return None
+    there, here = (definitions.of_name(use, raw.text) for use in (raw, given[0]))
+    is_same = [each.target.node for each in there] == [each.target.node for each in here]
+    return SourceExpr(user.file, given[0].node).replaced(raw.text) if is_same else None
 
 
 class Broadcasts:

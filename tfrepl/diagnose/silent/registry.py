@@ -7,7 +7,8 @@
     def unshared_weights(rest: Rest) -> Findings: ...
 
 `each_run` is called at a plan's first run. What it returns is called after that run and every
-later one, so it has to be quick. `at_rest` is for what shows only in what has not happened.
+later one, so it has to be quick. `before_run` is the same, ahead of each run. `at_rest` is for
+what shows only in what has not happened.
 """
 
 from __future__ import annotations
@@ -29,17 +30,22 @@ from tfrepl.diagnose.variable_history import Effects, VariableHistory
 T = TypeVar("T")
 Findings = Iterable[Diagnosis | None]
 Look = Callable[[Run, list[Array]], Findings | None]  # It is given the values of the fetches.
+Before = Callable[[Run], Look | None]  # What it returns is called after that one run.
 
 
 class PlanWatch:
     """What is known of one plan."""
 
-    def __init__(self, run: Run, namespace: Callable[[], Mapping[str, Any]]) -> None:
+    def __init__(
+        self, run: Run, namespace: Callable[[], Mapping[str, Any]], program: dict[object, Any]
+    ) -> None:
+        self.program = program  # What checks keep across graphs, by their keys.
         self.graph = run.session.graph
         self.effects = Effects(run.plan)
         self.variables = VariableHistory.of(self.graph)
         self.part = self.variables.part(run.session)
         self.looks: list[Look] | None = None  # Made at the first run that is checked.
+        self.befores: list[Before] | None = None
         self.last_looks: list[Callable[[Context], Diagnosis | None]] = []  # Called at rest.
         self._namespace = namespace
 
@@ -56,11 +62,17 @@ class Rest(NamedTuple):
 
 
 RUN_CHECKS: list[Callable[[PlanWatch, Run], Look | None]] = []
+BEFORE_CHECKS: list[Callable[[PlanWatch, Run], Before | None]] = []
 REST_CHECKS: list[Callable[[Rest], Findings]] = []
 
 
 def each_run(check: Callable[[PlanWatch, Run], Look | None]) -> Callable[..., Look | None]:
     RUN_CHECKS.append(check)
+    return check
+
+
+def before_run(check: Callable[[PlanWatch, Run], Before | None]) -> Callable[..., Before | None]:
+    BEFORE_CHECKS.append(check)
     return check
 
 

@@ -4,21 +4,17 @@ from __future__ import annotations
 
 from engine.core.graph import Graph
 from engine.core.keys import GraphKeys
-from engine.core.operation import Operation, Tensor
+from engine.core.operation import Operation
 from engine.core.values import Array
-from engine.ops.support.constants import constant_value
 from engine.runtime.session import Run
-from tfrepl.analysis import op_kinds
-from tfrepl.analysis.names import node_of, twins
-from tfrepl.analysis.nodes import needed_ops, op_of, reach
+from tfrepl.analysis.names import twins
+from tfrepl.analysis.nodes import needed_ops, op_of
 from tfrepl.analysis.phrases import plural
 from tfrepl.analysis.roles import initializer_of
-from tfrepl.debugger.stepping import Executed
 from tfrepl.debugger.weight_guard import is_restore
-from tfrepl.diagnose import engine_calls, origins
+from tfrepl.diagnose import engine_calls
 from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis
-from tfrepl.diagnose.replay import replay
 from tfrepl.diagnose.silent.registry import Findings, Look, PlanWatch, Rest, at_rest, each_run
 from tfrepl.diagnose.variable_history import (
     Effects,
@@ -30,10 +26,6 @@ from tfrepl.diagnose.variable_history import (
 )
 from tfrepl.diagnose.wording import quoted, shape_of
 from tfrepl.source import frames, syntax
-
-# The training steps after which updates are overdue: in a whole program, and at the prompt.
-_STEPS_AT_END = 2
-_STEPS_MIDWAY = 10
 
 
 @each_run
@@ -49,7 +41,6 @@ def reinitialized_variables(watch: PlanWatch, first: Run) -> Look | None:
 @at_rest
 def forgotten_variables(rest: Rest) -> Findings:
     yield unshared_weights(rest.graph, rest.context, is_final=rest.is_final)
-    yield update_ops_not_run(rest.graph, rest.context, is_final=rest.is_final)
 
 
 def _reinitialized(
@@ -150,101 +141,3 @@ def _is_forgotten(variable: Operation, is_in_training: bool, is_final: bool) -> 
     # A frozen layer or a fixed random network takes part in training. So does a target network,
     # but that has an assignment to copy the weights, which should have run.
     return not is_in_training or not all(map(is_training, writers))
-
-
-def update_ops_not_run(graph: Graph, context: Context, *, is_final: bool) -> Diagnosis | None:
-    past = VariableHistory.of(graph)
-    steps = sum(effects.runs for effects in past.training)
-    if steps < (_STEPS_AT_END if is_final else _STEPS_MIDWAY):
-        return None
-    stale: dict[Operation, tuple[Operation, Effects]] = {}
-    for update in filter(None, map(node_of, graph.get_collection(GraphKeys.UPDATE_OPS))):
-        layer = _layer_of(update)
-        variable = next(filter(None, map(written_variable, layer)), None)
-        if variable is not None and variable not in past.assigned:
-            for effects in past.training:
-                if _trains_through(layer, effects):
-                    stale[variable] = update, effects
-    if not stale:
-        return None
-    update, effects = next(iter(stale.values()))
-    step = next(iter(effects.trained.values()))
-    return Diagnosis(
-        "update-ops-not-run",
-        f"{plural(steps, 'training step')} went through batch normalization, but its UPDATE_OPS "
-        "never ran",
-        locations=[
-            location_of_origin(update.origin, "puts its updates in UPDATE_OPS"),
-            location_of_origin(step.origin, "does not depend on them"),
-        ],
-        explanation=[
-            f"The moving statistics, {quoted((op.name for op in stale), 3)}, keep their initial "
-            "values. Training looks fine, and inference, which uses them, is wrong."
-        ],
-        fixes=[
-            "Call `minimize` inside "
-            "`with tf.control_dependencies(tf.get_collection(tf.GraphKeys.UPDATE_OPS)):`.",
-            "Or fetch that collection together with the training op.",
-        ],
-        nodes=[*stale, step],
-        severity="warning",
-    )
-
-
-def _layer_of(update: Operation) -> list[Operation]:
-    """An update, and the ops that lead to it within the same call of the user's."""
-    if not update.origin:
-        return []
-
-    def inside(op: Operation) -> list[Operation]:
-        return [each for each in op.dependencies() if origins.same_call(each, update)]
-
-    return list(reach([update], inside))
-
-
-def _trains_through(layer: list[Operation], effects: Effects) -> bool:
-    """Whether a training plan computes the layer's batch statistics, in training mode."""
-    statistics = [op for op in layer if op.type in op_kinds.BATCH_STATISTICS]
-    if not any(op in effects.ops for op in statistics):
-        return False
-    flag = _training_flag(layer, effects)
-    if flag is None:
-        return True
-    return flag in effects.flags_raised or (flag not in effects.fed and bool(constant_value(flag)))
-
-
-def _training_flag(layer: list[Operation], effects: Effects) -> Tensor | None:
-    """What chooses the layer's mode in a plan, unless that was fixed when it was built."""
-    switch = next((op for op in layer if op.type == "Switch"), None)
-    if switch is None:
-        return None
-    flag = switch.inputs[1]
-    while flag not in effects.fed and flag.op.type in op_kinds.KEEPS_FLAG:
-        flag = flag.op.inputs[0]
-    return flag
-
-
-@each_run
-def note_computed_flags(watch: PlanWatch, run: Run) -> None:
-    """Find the mode of layers that take it from a variable or a comparison, by a replay."""
-    effects = watch.effects
-    if not effects.trained:
-        return
-    updates = map(node_of, run.session.graph.get_collection(GraphKeys.UPDATE_OPS))
-    layers = (_layer_of(op) for op in updates if op and op not in effects.ops)
-    flags = {
-        flag
-        for layer in layers
-        if (flag := _training_flag(layer, effects)) is not None
-        and flag not in effects.fed
-        and flag.op in effects.ops
-        and constant_value(flag) is None
-    }
-
-    def see(executed: Executed) -> None:
-        flag = _training_flag([executed.op], effects)
-        if flag is not None and flag in flags and executed.operands[1]:
-            effects.flags_raised.add(flag)
-
-    if flags:
-        replay(run, see)

@@ -1,0 +1,377 @@
+"""Do features and labels belong together, and do the batches cover the data?"""
+
+from __future__ import annotations
+
+import itertools
+import re
+import weakref
+
+import numpy as np
+
+from engine.core.keys import GraphKeys
+from engine.core.operation import Operation, Tensor
+from engine.core.values import Array
+from engine.runtime.session import Run
+from tfrepl.analysis import op_kinds
+from tfrepl.diagnose import data_sources, engine_calls
+from tfrepl.diagnose.context import Context
+from tfrepl.diagnose.diagnosis import Diagnosis
+from tfrepl.diagnose.probes.evidence import blame, losses
+from tfrepl.diagnose.probes.evidence.blame import warning
+from tfrepl.diagnose.probes.evidence.losses import Comparison, Kind
+from tfrepl.diagnose.probes.evidence.sample import Sample
+from tfrepl.diagnose.probes.evidence.sampling import probe, step_probe
+from tfrepl.diagnose.probes.evidence.training import Objective, Training
+from tfrepl.diagnose.silent.registry import Findings, Look, PlanWatch, each_run, kept
+
+_WATCHED_STEPS = 64
+_MAX_ROWS = 128  # Of each batch.
+_MAX_WIDTH = 1024  # Of a row, this many values tell it from the others.
+_REPEATS = 8
+_SHUFFLES = op_kinds.OpKind("*Shuffle*")
+_HELD_OUT = re.compile(
+    r"(^|[._])(test|testing|valid|validation|dev)($|[._])|^te[XY]$|[a-z]Test|^test[A-Z]"
+)
+
+
+class _Pair:
+    """The batches of features and labels that a loss has been fed."""
+
+    def __init__(self, features: Tensor, labels: Tensor, is_classes: bool) -> None:
+        self.features, self.labels, self.is_classes = features, labels, is_classes
+        self.steps = 0
+        self.is_reported = False
+        self._label_of: dict[int, int] = {}  # Both as hashes of rows.
+        self._labels: set[int] = set()
+        self._again = self._changed = 0
+        self._pure: list[int] = []  # For each batch of one class, that class.
+        self._same_labels = self._same_slices = 0
+        self._previous: tuple[Array, Array, weakref.ref[Array] | None] | None = None
+
+    def take_in(self, x: Array, y: Array, given: object) -> str:
+        """What is wrong with the batches so far: the name of a method, or nothing."""
+        self.steps += 1
+        rows, labels = _hashes(x), _hashes(y)
+        self._count_changes(x, rows, labels)
+        if self.is_classes and len(y) >= _REPEATS and len(set(labels)) == 1 and len(set(rows)) > 1:
+            self._pure.append(labels[0])
+        if self._previous is not None:
+            old_x, _, old_given = self._previous
+            is_same_x = np.array_equal(old_x, x)
+            self._same_labels += self.are_stale(x, y)
+            is_cut_anew = old_given is None or old_given() is not given
+            self._same_slices += is_same_x and is_cut_anew and _is_small_part(given)
+        self._previous = x, y, weakref.ref(given) if isinstance(given, np.ndarray) else None
+        share = 0.35 if self.is_classes else 0.7
+        if self._again >= 2 * _REPEATS and self._changed > share * self._again:
+            return "shuffled"
+        if self.steps < _REPEATS:
+            return ""
+        if self._same_labels == self.steps - 1:
+            return "stale"
+        if self._same_slices == self.steps - 1:
+            return "same"
+        # A rare class may be missing from a few batches.
+        is_always = len(self._pure) == self.steps and self.steps * len(y) >= 256
+        # A GAN's generator is always told that its examples should pass as real.
+        is_always &= len(self.labels.graph.get_collection(GraphKeys.TRAIN_OP)) == 1
+        is_sorted = len(set(self._pure)) > 1 or is_always
+        return "sorted" if len(self._pure) >= 0.8 * self.steps and is_sorted else ""
+
+    def _count_changes(self, x: Array, rows: list[int], labels: list[int]) -> None:
+        # Short rows of whole numbers, such as one word or one state, come with many labels.
+        is_measured = x.dtype.kind == "f" and bool(np.any(x[:8] != np.round(x[:8])))
+        is_long = x[0].size >= 8 and np.count_nonzero(x[0]) > 2 and len(set(rows)) > len(rows) / 2
+        if not (is_long or (is_measured and x[0].size > 1)):
+            return
+        for row, label in zip(rows, labels):
+            if row in self._label_of:
+                self._again += 1
+                is_anothers = self.is_classes or label in self._labels
+                self._changed += self._label_of[row] != label and is_anothers
+        self._label_of.update(zip(rows, labels))
+        self._labels.update(labels)
+
+    def are_stale(self, x: Array, y: Array) -> bool:
+        """Whether other examples have come with the very labels of the batch before."""
+        if self._previous is None or len(y) < _REPEATS or not np.array_equal(self._previous[1], y):
+            return False
+        labels, old = _hashes(y), self._previous[0]
+        periods = (n for n in range(1, len(labels) // 2 + 1) if labels[n:] == labels[:-n])
+        runs = 1 + sum(a != b for a, b in itertools.pairwise(labels))
+        if any(periods) or runs <= len(set(labels)) < len(labels) or old.shape != x.shape:
+            return False  # The batches are laid out by class.
+        first, second = (each.reshape(len(each), -1).astype(float) for each in (old, x))
+        first, second = first - first.mean(0), second - second.mean(0)
+        likeness = np.vdot(first, second) / (np.linalg.norm(first) * np.linalg.norm(second) or 1)
+        return bool(abs(likeness) < 0.3) and not np.array_equal(old, x)  # No noisy copy.
+
+    @property
+    def has_new_labels_each_step(self) -> bool:
+        return self.steps > 1 and not self._same_labels and len(self._labels) > 1
+
+
+def _hashes(array: Array) -> list[int]:
+    rows = array[:_MAX_ROWS].reshape(min(len(array), _MAX_ROWS), -1)
+    return [hash(row.tobytes()) for row in rows[:, :: 1 + rows.shape[1] // _MAX_WIDTH]]
+
+
+def _is_small_part(given: object) -> bool:
+    base = getattr(given, "base", None)
+    if not isinstance(given, np.ndarray) or not isinstance(base, np.ndarray):
+        return False
+    return bool(given.flags.c_contiguous and len(given) > 1 and base.nbytes >= 3 * given.nbytes)
+
+
+class _Pairs:
+    def __init__(self) -> None:
+        self.pair: _Pair | None = None
+        self.from_zeros: dict[Objective, list[int]] = {}  # The steps that dropped a state.
+
+
+def _sides(sample: Sample, pair: Comparison) -> tuple[Tensor, Tensor] | None:
+    features, labels = sample.inputs_of(pair.prediction), sample.inputs_of(pair.target)
+    return (features[0], labels[0]) if features and len(labels) == 1 else None
+
+
+@step_probe
+def features_and_labels(sample: Sample, objective: Objective) -> Findings:
+    pairs = losses.comparisons(sample, objective)
+    if objective.steps != 1 or not pairs or (sides := _sides(sample, pairs[0])) is None:
+        return
+    (features, labels), loss = sides, pairs[0]
+    x, y = sample.numbers(features), sample.numbers(labels)
+    if x is None or y is None or features is labels:
+        return
+    is_classes = loss.kind is not Kind.DIFFERENCE and bool(np.all(y == np.round(y)))
+    inputs = sample.inputs_of(loss.prediction)
+    if leak := _leak(sample, inputs, y, is_classes):
+        yield _target_is_input(sample.context, *leak, labels)
+    reads = {each.op for each in sides if each.op.type in op_kinds.BATCH_READS}
+    if len(reads) == 2 and sample.fed.keys().isdisjoint(sides):
+        yield _read_apart(sample.context, features.op, labels.op)
+    # In reinforcement learning the labels are actions, and a reward weighs each.
+    is_weighed = len(sample.inputs_of(objective.losses[0])) > len(inputs) + 1
+    state = kept(sample.graph, _Pairs)
+    if sample.fed.keys() >= set(sides) and len(x) == len(y) and not is_weighed:
+        state.pair = state.pair or _Pair(features, labels, is_classes)
+
+
+def _leak(
+    sample: Sample, inputs: list[Tensor], y: Array, is_classes: bool
+) -> tuple[Tensor, str] | None:
+    """An input that holds the targets, and which part of it does."""
+    ids = y.argmax(-1) if is_classes and y.ndim > 1 and _is_one_hot(y) else y
+    if ids.size < 2 * _REPEATS or ids.min() == ids.max():
+        return None
+    given = {tensor: x for tensor in inputs if (x := sample.numbers(tensor)) is not None}
+    if is_classes and ids.ndim == 2 and ids.shape[1] > 1:
+        texts = {t: x.argmax(-1) if x.ndim == 3 and _is_one_hot(x) else x for t, x in given.items()}
+        texts = {tensor: x for tensor, x in texts.items() if x.shape == ids.shape}
+        # A sequence autoencoder's decoder gets the targets too, a step late.
+        is_decoded = any(
+            np.mean(x[:, 1:] == ids[:, :-1]) > 0.7
+            for x in texts.values()
+            if not np.array_equal(x, ids)
+        )
+        copies = [tensor for tensor, x in texts.items() if np.array_equal(x, ids)]
+        is_only_text = sum(x.ndim > 1 for x in given.values()) == 1
+        is_encoded = is_only_text and len(sample.of_type(("LoopCond",))) > 1
+        return (copies[0], "the ids") if copies and not is_decoded and not is_encoded else None
+    for tensor, x in given.items():
+        if len(x) == ids.size == len(ids) and x.size > len(x) and x.dtype.kind == "f":
+            columns = np.flatnonzero(np.all(x.reshape(len(x), -1) == ids.reshape(-1, 1), axis=0))
+            if len(columns) and (len(np.unique(ids)) > 2 or len(x) >= 8 * _REPEATS):
+                return tensor, f"column {columns[0]}"
+    return None
+
+
+def _is_one_hot(array: Array) -> bool:
+    return array.shape[-1] > 1 and bool(np.all(array.sum(-1) == 1) and np.all(array.max(-1) == 1))
+
+
+def _target_is_input(context: Context, features: Tensor, part: str, labels: Tensor) -> Diagnosis:
+    found = blame.apart(*(blame.behind(context, each, 10) for each in (features, labels)))
+    return warning(
+        "target-is-input",
+        f"the targets in {context.ref(labels)} are also given to the model, as {part} of "
+        f"{context.ref(features)}",
+        locations=[
+            *[place for pair in itertools.zip_longest(*found) for place in pair if place][:5],
+            blame.fed_at(context, labels, "the targets"),
+        ],
+        explanation=["The model learns to copy its input. Its loss falls fast, and means nothing."],
+        fixes=["Leave the targets out of the inputs. For a sequence, shift them by one step."],
+        nodes=[labels.op, features.op],
+    )
+
+
+def _read_apart(context: Context, first: Operation, second: Operation) -> Diagnosis | None:
+    def shuffles(read: Operation) -> list[Operation]:
+        holder = read.inputs[0].op
+        stages = (
+            data_sources.dataset_stages(read) if read.type in op_kinds.ITERATOR_READS else [holder]
+        )
+        return [op for op in stages if op.type in _SHUFFLES]
+
+    is_one_source = first.inputs[0] is second.inputs[0]
+    orders = [[_seeds(op) for op in shuffles(read)] for read in (first, second)]
+    if not is_one_source and orders[0] == orders[1] and all(map(any, orders[0])):
+        return None
+    why = "Each read takes a batch of its own." if is_one_source else "Each is shuffled by itself."
+    return warning(
+        "mismatched-batch",
+        "the features and the labels come from separate reads, so they do not belong together",
+        locations=[
+            context.made(second, "reads the labels"),
+            context.made(first, "reads the features"),
+            *(context.made(op, "shuffles") for read in (first, second) for op in shuffles(read)),
+        ],
+        explanation=[why],
+        fixes=["Put both through one pipeline, and take both from one read of it."],
+        nodes=[second, first],
+    )
+
+
+def _seeds(shuffle: Operation) -> tuple[object, ...]:
+    given = [t.op.attrs["value"].item() for t in shuffle.inputs[2:4] if t.op.type == "Const"]
+    return tuple(given) or (shuffle.attrs.get("seed"), shuffle.attrs.get("seed2"))
+
+
+_FAULTS = {
+    "shuffled": (
+        "mismatched-batch",
+        "the same examples in {x} come with other labels in {y} from one batch to another",
+        "One of the two is shuffled or sliced without the other.",
+        "Index both with the same permutation and the same range.",
+    ),
+    "stale": (
+        "mismatched-batch",
+        "{y} is fed the labels of the batch before, while {x} gets new examples",
+        "The labels are left over from another batch.",
+        "Take features and labels from the same draw.",
+    ),
+    "same": (
+        "skewed-batches",
+        "every step feeds {x} the same slice of a larger array",
+        "The rest of the data is never trained on.",
+        "Move the slice along in each step.",
+    ),
+    "sorted": (
+        "skewed-batches",
+        "the batches fed to {y} each hold a single class",
+        "The model learns to give the latest batch's class for everything.",
+        "Shuffle the examples before cutting them into batches, and check how labels are made.",
+    ),
+}
+
+
+@each_run
+def fed_batches(watch: PlanWatch, first: Run) -> Look | None:
+    state, effects = kept(watch.graph, _Pairs), watch.effects
+    places = {tensor: at for at, tensor in enumerate(first.plan.fed)}
+
+    def look(run: Run, values: list[Array]) -> Findings | None:
+        pair = state.pair
+        if pair is None or pair.is_reported or pair.steps >= _WATCHED_STEPS:
+            return None
+        if pair.features not in places or pair.labels not in places:
+            return None
+        x, y = run.feeds[places[pair.features]], run.feeds[places[pair.labels]]
+        if not x.ndim or not y.ndim or not len(x) == len(y) > 0 or not x.size or not y.size:
+            return None
+        if effects.trained:
+            fault = pair.take_in(x, y, run.given[pair.features])
+        else:
+            fault = "stale" if pair.has_new_labels_each_step and pair.are_stale(x, y) else ""
+        if not fault:
+            return None
+        pair.is_reported = True
+        context, (code, summary, why, advice) = watch.context(run), _FAULTS[fault]
+        sides = (pair.features, pair.labels) if fault == "same" else (pair.labels, pair.features)
+        found = [blame.behind(context, side, 3) for side in sides]
+        return [
+            warning(
+                code,
+                summary.format(x=context.ref(pair.features), y=context.ref(pair.labels)),
+                locations=[*found[0], *found[1], context.here()],
+                explanation=[why],
+                fixes=[advice],
+                nodes=[side.op for side in sides],
+            )
+        ]
+
+    return look if len(places) > 1 and not effects.sets_up else None
+
+
+@probe
+def training_on_held_out_data(sample: Sample) -> Findings:
+    """Only the user's own name for an array says that it is held out."""
+    objectives = Training.of(sample.graph).objectives_in(sample.watch.effects)
+    if not objectives or not sample.is_first_here:
+        return
+    fed = (
+        [t for t in sample.inputs_of(objectives[0].losses[0]) if t in sample.fed]
+        if objectives[0].losses
+        else []
+    )
+    context = sample.context
+    if not fed or not blame.source_has(context, _HELD_OUT):
+        return
+    names = blame.names_fed(context, fed[0])
+    held_out = next((use for use in names if _HELD_OUT.search(use.text)), None)
+    if held_out is not None and not any("train" in use.text.lower() for use in names):
+        yield warning(
+            "trained-on-test-data",
+            f"this run takes a training step on `{held_out.text}`",
+            locations=[
+                blame.fetched_at(context, "fetches the training op"),
+                held_out.location("held-out data"),
+            ],
+            explanation=["The model learns those examples, so its score on them means nothing."],
+            fixes=["Leave the training op out of a run that evaluates, and train on other data."],
+            nodes=[objectives[0].update],
+        )
+
+
+@step_probe
+def state_is_carried(sample: Sample, objective: Objective) -> Findings:
+    """A loop that fetches an RNN's final state means to start the next batch from it."""
+    if objective.steps not in (2, 4, 8):
+        return
+    used = sample.upstream(objective.losses)
+    starts = [
+        t
+        for op in used
+        for t in op.inputs
+        if len(sample.shape(t)) == 2
+        and t not in sample.learned
+        and engine_calls.by_zero_state(t.op.origin)
+    ]
+    shapes = {sample.shape(tensor) for tensor in starts}
+    finals = [t for t in sample.fetched if t in sample.learned and sample.shape(t) in shapes]
+    finals = [t for t in finals if sample.maker(t, op_kinds.READS) in _STATES]
+    idle = kept(sample.graph, _Pairs).from_zeros.setdefault(objective, [])
+    if finals and not any(np.any(sample.value(tensor)) for tensor in starts):
+        idle.append(objective.steps)
+    if len(idle) == 3 and finals:
+        context = sample.context
+        fed = [
+            place for t in starts[:1] if t in sample.fed for place in blame.behind(context, t, 3)
+        ]
+        yield warning(
+            "state-not-carried",
+            "each step fetches the RNN's final state, but the next one starts from zeros",
+            locations=[
+                context.here("fetches the state"),
+                *fed,
+                blame.feed_dict(context),
+                context.made(starts[0], "all zeros"),
+            ],
+            explanation=["The model forgets everything at the end of each batch."],
+            fixes=["Feed the state that a step returns as the next step's initial state."],
+            nodes=[finals[0].op, starts[0].op],
+        )
+
+
+_STATES = ("Exit", "Add", "AddV2", "Mul", "Tanh", "Select")

@@ -1,0 +1,253 @@
+"""Lead from a node, a value or an optimizer to the user's lines, the likeliest first."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from engine.core import provenance
+from engine.core.operation import Operation, Tensor
+from engine.core.provenance import Origin
+from engine.core.values import Array
+from tfrepl.analysis import op_kinds
+from tfrepl.analysis.names import node_of
+from tfrepl.diagnose.context import Context, location_of_origin
+from tfrepl.diagnose.diagnosis import Diagnosis
+from tfrepl.diagnose.probes.evidence.training import Objective
+from tfrepl.diagnose.provenance.inquiry import Inquiry
+from tfrepl.diagnose.provenance.leads import Aspect, Lead, Suspect, Want
+from tfrepl.diagnose.provenance.trail import trail
+from tfrepl.source import frames, syntax
+from tfrepl.source.syntax import Location
+from tfrepl.source.uses import Use, use_of
+
+Place = Location | None
+_MAX_PLACES = 6
+_CONTENT = Want(Aspect.CONTENT)
+
+
+def warning(code: str, summary: str, *, locations: Iterable[Place], **more: Any) -> Diagnosis:
+    """A warning that shows each line once, and not too many."""
+    return Diagnosis(code, summary, locations=each_line_once(locations), severity="warning", **more)
+
+
+def each_line_once(places: Iterable[Place]) -> list[Location]:
+    lines: dict[tuple[str, int], Location] = {}
+    for each in filter(None, places):
+        lines.setdefault((each.file, each.line), each)
+    return list(lines.values())[:_MAX_PLACES]
+
+
+def span(values: Array | None) -> str:
+    """Such as "from 0 to 255"."""
+    if values is None:
+        return "unknown"
+    low, high = float(np.min(values)), float(np.max(values))
+    return f"always {low:.3g}" if low == high else f"from {low:.3g} to {high:.3g}"
+
+
+def call_key(op: Operation) -> tuple[tuple[str, int], ...]:
+    """Equal for the nodes of one line of the user's, under the same calls."""
+    return tuple((site.file, site.line) for site in frames.own_sites(op.origin))
+
+
+def made(context: Context, node: Any, remark: str = "") -> list[Place]:
+    """Where a node was made and, if that is in a helper, where the helper was called."""
+    op = node_of(node)
+    if op is None:
+        return []
+    chosen = (
+        keywords_of(op, "activation", "activation_fn") if op.type in op_kinds.ACTIVATIONS else []
+    )
+    return [context.made(node, remark), *chosen, context.caller(op)]
+
+
+def keywords_of(op: Operation, *keywords: str) -> list[Place]:
+    """These arguments of the call that made a node, which may be on lines of their own."""
+    call = use_at(op.origin)
+    given = {keyword: call.argument(99, keyword) for keyword in keywords} if call else {}
+    return [use.location(f"its `{keyword}`") for keyword, use in given.items() if use]
+
+
+def operands_of(context: Context, op: Operation, skip: int = 0) -> list[Place]:
+    """Where each name in the call that made a node got its value, after `skip` arguments."""
+    call = use_at(op.origin)
+    if call is None:
+        return []
+    inquiry = Inquiry(context)
+    inside = (call.at(node) for each in call.arguments()[skip:] for node in ast.walk(each.node))
+    names = [use for use in inside if isinstance(use.node, ast.Name | ast.Attribute)]
+    found = [(use, each) for use in names for each in inquiry.definitions_of(use)[:1]]
+    found.sort(key=lambda pair: -pair[1].target.node.lineno)
+    return [
+        (value if isinstance(target.node, ast.arg) else target).location(f"gives `{use.text}`")
+        for use, (target, value, _) in found
+        if value and value.callee != "placeholder"
+        if not isinstance(target.node, ast.FunctionDef | ast.ClassDef)
+    ]
+
+
+def later_readers(context: Context, op: Operation) -> list[Place]:
+    """The later lines that read the name which a call took as its first argument."""
+    call = use_at(op.origin)
+    given = call.argument(0, "inputs") if call else None
+    if call is None or given is None or not isinstance(given.node, ast.Name | ast.Attribute):
+        return []
+    inquiry = Inquiry(context)
+    targets = (each.target for each in inquiry.definitions_of(given)[:1])
+    readers = [use for target in targets for use in inquiry.definitions.readers(target)]
+    readers = [e for e in readers if e.scope is call.scope and e.node.lineno > call.node.end_lineno]
+    readers.sort(key=lambda use: use.node.lineno)
+    return [use.location("takes the value from before it") for use in readers]
+
+
+def ran_at(origin: Origin, label: str) -> list[Place]:
+    """Where a run was made and, if that is in a helper, where the helper was called."""
+    sites = frames.own_sites(origin)[1:2]
+    callers = (syntax.location_of(site, "called from here") for site in sites)
+    return [location_of_origin(origin, label), *callers]
+
+
+def use_at(origin: Origin) -> Use | None:
+    return use_of(provenance.sites(origin))
+
+
+def behind(context: Context, tensor: Tensor, limit: int = 4, site: Origin = ()) -> list[Place]:
+    """The lines that a value came through: in the graph, in a feed, and in Python before that.
+
+    The feed is that of the run in progress, or else of the one that was made at `site`.
+    """
+    inquiry = Inquiry(context)
+    inquiry.here = use_at(site) or inquiry.here
+    entry = _feed_entry(inquiry, tensor)
+    start = Lead(tensor if entry is None else entry, _CONTENT)
+    places = _followed(inquiry, [start], limit)
+    if entry is None:
+        return places
+    fed = entry.location(f"is fed to {context.ref(tensor)}")
+    is_plain = isinstance(entry.node, ast.Name | ast.Attribute)
+    return [*places[: limit - 1], fed] if is_plain else [fed, *places[: limit - 1]]
+
+
+def apart(first: list[Place], second: list[Place]) -> tuple[list[Place], list[Place]]:
+    """Each list without the lines that both have. Two values part ways on one of the others."""
+    lines = [{(place.file, place.line) for place in each if place} for each in (first, second)]
+    shared = lines[0] & lines[1]
+
+    def own(places: list[Place]) -> list[Place]:
+        return [place for place in places if place and (place.file, place.line) not in shared]
+
+    return own(first), own(second)
+
+
+def fed_at(context: Context, tensor: Tensor, label: str) -> Place:
+    """What the run in progress feeds to a tensor, or else the run."""
+    entry = _feed_entry(Inquiry(context), tensor)
+    return entry.location(label) if entry else context.here(label)
+
+
+def fetched_at(context: Context, label: str) -> Place:
+    """The fetches of the run in progress."""
+    call = use_of(context.stack)
+    fetches = call.argument(0, "fetches") if call and call.callee == "run" else None
+    return fetches.location(label) if fetches else context.here(label)
+
+
+def _feed_dict(inquiry: Inquiry) -> Use | None:
+    call = inquiry.here
+    if call is None or call.callee not in ("run", "eval"):
+        return None
+    given = call.argument(call.callee == "run" and len(call.node.args) > 1, "feed_dict")
+    return trail(inquiry, given)[-1] if given else None
+
+
+def _feed_entry(inquiry: Inquiry, tensor: Tensor) -> Use | None:
+    table = _feed_dict(inquiry)
+    if table is None or not isinstance(table.node, ast.Dict):
+        return None
+    entries = zip(table.node.keys, table.node.values)
+    fed = (value for key, value in entries if key and inquiry.values.of(table.at(key)) is tensor)
+    return next(map(table.at, fed), None)
+
+
+def arguments_of(context: Context, op: Operation, *keywords: str) -> list[Place]:
+    """Where the named arguments of the call that made a node were set. By default, its first."""
+    call = use_at(op.origin)
+    if call is None:
+        return []
+    given = [call.argument(99, each) for each in keywords] if keywords else [call.argument(0)]
+    inquiry = Inquiry(context)
+    found = [_settings(inquiry, use) for use in given if use]
+    return [place for each in found for place in dict.fromkeys([*each[:1], *each[-1:]])]
+
+
+def _settings(inquiry: Inquiry, use: Use) -> list[Place]:
+    """The expressions that gave a name its value, the furthest back first."""
+    steps = trail(inquiry, use)[1:]
+    return [each.location(f"`{use.text}` comes from here") for each in reversed(steps)]
+
+
+def rate(context: Context, objective: Objective) -> list[Place]:
+    """Where an optimizer, and its learning rate, were made."""
+    run = objective.latest
+    inquiry = Inquiry(context if context.run else Context((), context.namespace, run))
+    inquiry.here = inquiry.here or use_at(objective.site)
+    call, places = use_at(objective.update.origin), []
+    if call and isinstance(call.node, ast.Call) and isinstance(call.node.func, ast.Attribute):
+        optimizer = trail(inquiry, call.at(call.node.func.value))[-1]
+        if given := optimizer.argument(0, "learning_rate"):
+            places = [*_settings(inquiry, given), given.location("the learning rate")]
+    if objective.rate is not None and objective.rate.op.type != "Const":
+        places = [*places, *_followed(inquiry, [Lead(objective.rate, _CONTENT)], 3)]
+    return [*places, location_of_origin(objective.update.origin, "takes the steps")]
+
+
+def _followed(inquiry: Inquiry, leads: list[Lead], limit: int) -> list[Place]:
+    ranked: list[Suspect] = inquiry.follow(leads).ranked()
+    return [each.use.location(each.label or "it comes through here") for each in ranked[:limit]]
+
+
+def feed_dict(context: Context) -> Place:
+    """Where the feed dict of the run in progress was made."""
+    table = _feed_dict(Inquiry(context))
+    return table.location("the feeds") if table else None
+
+
+def source_has(context: Context, pattern: re.Pattern[str]) -> bool:
+    """Whether any name in the running files matches. It is quick, unlike following a value."""
+    modules = (syntax.module_of(file) for file in {site.file for site in context.sites})
+    return any(pattern.search(name) for module in modules for name in module.reads)
+
+
+def names_fed(context: Context, tensor: Tensor) -> list[Use]:
+    """The names of the array that is fed to a tensor, and of those that it was cut from."""
+    inquiry = Inquiry(context)
+    entry = _feed_entry(inquiry, tensor)
+    found = trail(inquiry, entry) if entry else []
+    if found and isinstance(function := getattr(found[-1].node, "func", None), ast.Attribute):
+        found.append(found[-1].at(function.value))
+    return [use for use in found if isinstance(use.node, ast.Name | ast.Attribute)]
+
+
+def loops_around(origin: Origin) -> list[Any]:
+    """The user's `for` and `while` statements that were running, innermost first."""
+    use = use_at(origin)
+    calls = [use, *use.callers()] if use else []
+    outer = (node for each in calls for node in each.module.ancestors(each.node))
+    return [node for node in outer if isinstance(node, ast.For | ast.While)]
+
+
+def mentions(op: Operation, *words: str) -> list[Place]:
+    """The latest line before a node's, in its file, that uses each of these attributes."""
+    use = use_at(op.origin)
+    if use is None:
+        return []
+    reads = (
+        [e for e in use.module.reads.get("." + word, ()) if e.lineno <= use.node.lineno]
+        for word in words
+    )
+    return [use.at(max(each, key=lambda node: node.lineno)).location() for each in reads if each]
