@@ -87,6 +87,15 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     run.add_argument("script", metavar="SCRIPT", help="a Python file or a notebook")
     run.add_argument("words", nargs=argparse.REMAINDER, metavar="ARGS", help="the script's own")
 
+    fix = subcommand(_fix)
+    fix.add_argument("--write", action="store_true", help="make the proven change in the file")
+    fix.add_argument("--report", type=Path, metavar="F", help="write the diagnosis here, as JSON")
+    about = "search for this long at most, not 60 seconds"
+    fix.add_argument("--budget", type=_positive, default=60, metavar="SECONDS", help=about)
+    _add_json(fix)
+    fix.add_argument("script", metavar="SCRIPT", help="a Python file or a notebook")
+    fix.add_argument("words", nargs=argparse.REMAINDER, metavar="ARGS", help="the script's own")
+
     check = subcommand(_check)
     about = "check a script's graph as it is at the Nth Session.run, not the first"
     check.add_argument("--stop-at-run", type=_positive, metavar="N", help=about)
@@ -116,9 +125,9 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     arguments = parser.parse_args(argv)
     if first := vars(arguments).pop("first_lines", None):
         arguments.lines = [*first, *(arguments.lines or ())]
-    if arguments.lines and arguments.action in (_check, _diff):
+    if arguments.lines and arguments.action in (_check, _diff, _fix):
         parser.error(f"{arguments.action.__name__.strip('_')} takes no -c")
-    if arguments.action in (_run, _check):
+    if arguments.action in (_run, _check, _fix):
         _settle_words(check, arguments, argv)
     return arguments
 
@@ -226,6 +235,19 @@ def _run(workspace: Workspace, arguments: argparse.Namespace) -> int:
         as_json=arguments.json,
         checks=not arguments.no_checks,
     )
+
+
+def _fix(workspace: Workspace, arguments: argparse.Namespace) -> int:
+    """Search for the edit that repairs a failing script; exit with 1 if none is proven."""
+    from tfrepl.scripts.fixing import fix_script
+    from tfrepl.shell.interpreter import Interpreter
+
+    def repair() -> None:
+        options = {key: vars(arguments)[key] for key in ("write", "report", "budget")}
+        if not fix_script(workspace, arguments.script, arguments.words, **options):
+            raise SystemExit(_FAILURE)
+
+    return 0 if Interpreter(workspace).attempt(repair) else _FAILURE
 
 
 def _check(workspace: Workspace, arguments: argparse.Namespace) -> int:

@@ -69,16 +69,28 @@ def explain(workspace: Workspace, topic: Topic = "") -> Findings | Code | CodeLi
 
 
 @command("Run")
-def fix(workspace: Workspace, n: int = 0) -> ValueList:
-    """Apply a fix of the last failure that needs no source edit, and make the run again.
+def fix(
+    workspace: Workspace, n: int = 0, *, write: bool = False, budget: int = 60
+) -> ValueList | None:
+    """Repair the last failure: search for an edit of the script, or apply a fix that needs none.
 
-    With no N, it takes the first fix that was tried with success. The values that it feeds become
-    standing feeds, which `feed` lists. The result is `_`.
+    After a script has failed, it searches as `tfrepl fix` does. With N, or for a failure at the
+    prompt, it applies that fix of the diagnosis, or the first that was tried with success, and
+    makes the run again. The values that it feeds become standing feeds, which `feed` lists. The
+    result is `_`.
 
+    --write: Make the proven change in the file.
+    --budget: Search for at most this many seconds.
     > fix
     > fix 2
     """
-    latest = workspace.part(DiagnosisLog).latest
+    log = workspace.part(DiagnosisLog)
+    if log.search is not None and not n:
+        log.search(write=write, budget=budget)
+        return None
+    if write:
+        raise CommandError("`--write` is for the search, which needs a script that has failed.")
+    latest = log.latest
     if not latest:
         raise CommandError("Nothing has been diagnosed, so there is nothing to fix.")
     diagnosis = latest[0]

@@ -419,6 +419,11 @@ _declare(
     that a layer cannot take, an empty list of variables, an iterator that is used up.
     Fix: Look at the marked lines, which made those arguments.
 
+    python-error (error)
+    Python or NumPy raised the error, and not the graph. `tfrepl run` shows its traceback, and only
+    `tfrepl fix` gives it this code.
+    Fix: Look at the marked lines, which made the operands.
+
     op-failed (error)
     An op failed for a reason that no rule knows. The op, its operands and the lines that made
     them are shown, and no cause is claimed.

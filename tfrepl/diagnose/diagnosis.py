@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from engine.core.operation import Operation, Tensor
@@ -15,10 +16,8 @@ from tfrepl.source.syntax import Location
 if TYPE_CHECKING:
     from tfrepl.diagnose.provenance.leads import Suspect
 
-CANDIDATES = (
-    "The marked lines are candidates, the likeliest first. `tfrepl fix` can decide, by trying "
-    "repairs."
-)
+CANDIDATES = "The marked lines are candidates, the likeliest first."
+FIX_CAN_DECIDE = "`tfrepl fix` can decide, by trying repairs."
 Severity = Literal["error", "warning", "note"]
 
 
@@ -35,13 +34,15 @@ class Remedy:
 
 @dataclass
 class Fix:
-    """`verified` is set by a trial of the `remedy`, and only if the run then succeeds."""
+    """`verified` is set only by a trial: of the `remedy`, or of the edited program."""
 
     description: str
     edit: Edit | None = None
     remedy: Remedy | None = None
     verified: bool = False
     next_error: str = ""  # What stopped the trial, if it was another failure.
+    edits: Sequence[Edit] = ()  # All of them, where it changes more lines than `edit`.
+    evidence: str = ""  # What a trial of the edited program showed.
 
 
 class Diagnosis:
@@ -76,9 +77,20 @@ class Diagnosis:
         self.run: Run | None = None  # What the remedies apply to.
         self.is_certain = is_certain  # Otherwise the locations are candidates, the likeliest first.
         self.suspects: Sequence[Suspect] = ()  # All that provenance found, for the repair search.
+        self.was_searched = False  # By `tfrepl fix`.
+        self._node_names: list[str] = []
+
+    def detached(self) -> Diagnosis:
+        """A copy that holds no part of a graph, and so can be sent to another process."""
+        found = copy.copy(self)
+        found._node_names = self.as_data()["nodes"]
+        found.nodes, found.path, found.suspects, found.run = [], [], (), None
+        found.fixes = [replace(fix, remedy=None) for fix in self.fixes]
+        return found
 
     def paragraphs(self) -> list[str]:
-        return self.explanation if self.is_certain else [*self.explanation, CANDIDATES]
+        doubt = CANDIDATES if self.was_searched else f"{CANDIDATES} {FIX_CAN_DECIDE}"
+        return self.explanation if self.is_certain else [*self.explanation, doubt]
 
     def as_data(self) -> dict[str, Any]:
         """The form that reports, `--json` and `tfrepl.explain` give."""
@@ -89,7 +101,7 @@ class Diagnosis:
             "summary": self.summary,
             "certain": self.is_certain,
             "explanation": "\n".join(filter(None, paragraphs)),
-            "nodes": [node_name(op) for op in self.nodes],
+            "nodes": self._node_names or [node_name(op) for op in self.nodes],
             "locations": [
                 {"file": each.file, "line": each.line, "label": each.label}
                 for each in self.locations
@@ -99,6 +111,7 @@ class Diagnosis:
                     "description": fix.description,
                     "verified": fix.verified,
                     "edit": fix.edit and fix.edit._asdict(),
+                    **({"edits": [each._asdict() for each in fix.edits]} if fix.edits else {}),
                 }
                 for fix in self.fixes
             ],

@@ -73,7 +73,7 @@ def _locations(locations: Sequence[Location], style: str, screen: Screen) -> Ite
     lines = list(dict.fromkeys((each.file, each.line) for each in locations))
     by_line = sorted(locations, key=lambda each: lines.index((each.file, each.line)))
     for file, group in itertools.groupby(by_line, lambda each: each.file):
-        yield Span(f"{margin} ┌ {_file_label(file)}", "faint")
+        yield Span(f"{margin} ┌ {file_label(file)}", "faint")
         for _, on_line in itertools.groupby(group, lambda each: each.line):
             for position, location in enumerate(on_line):
                 text, start, end = _window(location, screen.width and screen.width - digits - 3)
@@ -87,7 +87,7 @@ def _locations(locations: Sequence[Location], style: str, screen: Screen) -> Ite
                     yield from _labelled(f"{margin} │ ", start, mark, location.label, screen)
 
 
-def _file_label(file: str) -> str:
+def file_label(file: str) -> str:
     inside = os.path.isabs(file) and file.startswith(os.getcwd() + os.sep)
     return os.path.relpath(file) if inside else file
 

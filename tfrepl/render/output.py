@@ -8,7 +8,7 @@ import io
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, TextIO
 
 from engine.core.heap import collector_paused
@@ -76,7 +76,7 @@ class Output:
         self._write(self._lay_out(blocks, self.errors), self.errors)
 
     @contextlib.contextmanager
-    def progress(self, label: str) -> Iterator[None]:
+    def progress(self, label: str | Callable[[], str]) -> Iterator[None]:
         """Show a spinner at a terminal if the block takes long."""
         self.end_progress()
         with self._progress:

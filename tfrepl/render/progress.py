@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TextIO
 
 from tfrepl.render.text import escape
 
 _PATIENCE_SECONDS = 0.5
+_REFRESH_SECONDS = 0.2
 
 
 @contextlib.contextmanager
-def spinner(label: str, stream: TextIO) -> Iterator[None]:
+def spinner(label: str | Callable[[], str], stream: TextIO) -> Iterator[None]:
     """Show `label` and the time taken on `stream` while the block runs, then erase them."""
     finished = threading.Event()
 
@@ -34,8 +35,10 @@ def spinner(label: str, stream: TextIO) -> Iterator[None]:
             redirect_stdout=False,
             redirect_stderr=False,
         ) as progress:
-            progress.add_task(escape(label), total=None)
-            finished.wait()
+            task = progress.add_task("", total=None)
+            while not finished.is_set():
+                progress.update(task, description=escape(label() if callable(label) else label))
+                finished.wait(_REFRESH_SECONDS)
 
     thread = threading.Thread(target=spin, daemon=True)
     thread.start()

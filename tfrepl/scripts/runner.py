@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -52,9 +53,17 @@ def run_script(
     log = workspace.part(DiagnosisLog)
     log.watcher.checks = checks
 
+    start = os.getcwd(), dict(os.environ)  # The script may change both.
+
+    def search(*, write: bool, budget: float) -> None:
+        from tfrepl.scripts.fixing import fix_at_prompt
+
+        fix_at_prompt(workspace, path, arguments, *start, write=write, budget=budget)
+
     def account_for(failure: Exception | None) -> None:
         if failure is not None:
             _show_failure(workspace, failure, as_json=as_json)
+        log.search = search if failure is not None else None
         if report is not None:
             _write_report(workspace, report, log.latest)
 

@@ -39,16 +39,16 @@ def read_program(path: Path) -> list[Cell]:
     return [Cell(str(path.absolute()), content)]
 
 
+def code_cells(content: bytes) -> list[str]:
+    notebook = json.loads(content)
+    sheets = notebook.get("worksheets", [notebook])  # Until format 4, cells lay in these.
+    cells = (cell for sheet in sheets for cell in sheet["cells"])
+    return [_text(cell) for cell in cells if cell["cell_type"] == "code"]
+
+
 def _cells(path: Path, content: bytes) -> Iterator[Cell]:
     try:
-        notebook = json.loads(content)
-        sheets = notebook.get("worksheets", [notebook])  # Until format 4, cells lay in these.
-        cells = [
-            _text(cell)
-            for sheet in sheets
-            for cell in sheet["cells"]
-            if cell["cell_type"] == "code"
-        ]
+        cells = code_cells(content)
     except json.JSONDecodeError as error:
         cause = f"its JSON breaks off or is wrong at line {error.lineno}"
         raise CommandError(f"`{path}` is not a notebook: {cause}.", code="bad-file") from None

@@ -90,7 +90,10 @@ class Definitions:
             for each in stores
             for definition in self._from(Use(each.file, each.node, use.calls))
         ]
-        return found or list(self._of_option(name))
+        return found or self.of_option(name)
+
+    def of_option(self, name: str) -> list[Definition]:
+        return list(self._of_option(name))
 
     def _of_option(self, name: str) -> Iterator[Definition]:
         """A flag's declaration, or the keyword that filled a record such as HParams."""
@@ -297,7 +300,7 @@ def _reaching(use: Use, stores: list[Any], is_inner: bool) -> list[Any]:
     if is_inner:  # An inner function runs at some other time.
         return stores
     found = []
-    for store in stores:
+    for store in (each for each in stores if not _in_other_branch(use.at(each), use)):
         if (
             _takes_effect(use.at(store)) <= start_of(use.node)
             or use.at(store).scope is not use.scope
@@ -309,6 +312,15 @@ def _reaching(use: Use, stores: list[Any], is_inner: bool) -> list[Any]:
     loops = set(_loops_around(use)) - outside
     later = (each for each in stores if each not in found)
     return found + [each for each in later if loops & set(_loops_around(use.at(each)))]
+
+
+def _in_other_branch(store: Use, use: Use) -> bool:
+    """Whether the store is under an `if`, and the use under its `else`."""
+    for block in store.module.ancestors(store.node):
+        is_under = isinstance(block, ast.If) and any(_is_within(store, each) for each in block.body)
+        if is_under and any(_is_within(use, each) for each in block.orelse):  # type: ignore[attr-defined]
+            return True
+    return False
 
 
 def _takes_effect(store: Use) -> tuple[int, int]:

@@ -77,6 +77,11 @@ def with_keyword(call: ast.Call, keyword: str, value: str) -> list[Splice]:
 
 def edits_of(file: str, splices: Iterable[Splice]) -> list[Edit]:
     """The changed lines. Empty if nothing changes, or if the file would no longer compile."""
+    edits = changed_lines(file, splices)
+    return edits if edits and compiles(edits) else []
+
+
+def changed_lines(file: str, splices: Iterable[Splice]) -> list[Edit]:
     edits = []
     ordered = sorted(splices, key=lambda splice: (splice.line, splice.start))
     for line, on_line in itertools.groupby(ordered, lambda splice: splice.line):
@@ -86,7 +91,7 @@ def edits_of(file: str, splices: Iterable[Splice]) -> list[Edit]:
             new = new[:start] + text.encode() + (b"" if end is None else new[end:])
         if new.decode() != old:
             edits.append(Edit(file, line, old, new.decode() if new.strip() else ""))
-    return edits if edits and _compiles(edited(linecache.getlines(file), edits)) else []
+    return edits
 
 
 def edited(lines: Sequence[str], edits: Iterable[Edit]) -> str:
@@ -100,7 +105,9 @@ def edited(lines: Sequence[str], edits: Iterable[Edit]) -> str:
     return "".join(result)
 
 
-def _compiles(text: str) -> bool:
+def compiles(edits: Sequence[Edit]) -> bool:
+    """Whether a file is still Python after these edits of it."""
+    text = edited(linecache.getlines(edits[0].file), edits)
     try:
         with warnings.catch_warnings(action="ignore"):
             compile(text, "<edit>", "exec", dont_inherit=True)

@@ -59,6 +59,12 @@ class Trial:
         assert self.outcome is not None
         return self.outcome
 
+    def posted(self) -> list[Any]:
+        """What it has posted so far."""
+        if self.outcome is not None:
+            return list(self.outcome.posted)
+        return [value for ending, value in channel.read_messages(self._scratch) if ending is None]
+
     def cancel(self) -> None:
         """Kill it and remove its files. A trial that has ended keeps its outcome."""
         self._close(Ending.CANCELLED, "it was cancelled")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from engine.core import provenance
@@ -26,6 +26,8 @@ class DiagnosisLog:
         self._workspace = workspace
         self.latest: list[Diagnosis] = []  # Of the last input that had any, most important first.
         self.watcher = Watcher(self._warn, lambda: workspace.namespace)
+        # After a script's failure: searches for the edit that repairs it.
+        self.search: Callable[..., None] | None = None
         self._is_stale = False
 
     @contextlib.contextmanager
@@ -54,6 +56,7 @@ class DiagnosisLog:
         """Explain an error and keep the result. None for an ordinary Python error."""
         from tfrepl.diagnose.registry import diagnose  # The rules load at the first failure.
 
+        self.search = None  # It was for an earlier failure.
         diagnosis = diagnose(error, self._workspace.namespace)
         if diagnosis is not None:
             self.add(diagnosis)

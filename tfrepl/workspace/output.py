@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Protocol
 
@@ -21,5 +22,5 @@ class Output(Protocol):
     def warn(self, message: str, label: str = "warning") -> None:
         """Show a sentence beside the results."""
 
-    def progress(self, label: str) -> AbstractContextManager[None]:
+    def progress(self, label: str | Callable[[], str]) -> AbstractContextManager[None]:
         """Surround work that may take long."""

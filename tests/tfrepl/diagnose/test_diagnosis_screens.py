@@ -71,7 +71,7 @@ def test_the_screen_of_a_finding(code, snapshot):
 
 
 def test_every_code_has_a_screen():
-    assert {*FIRST_CASES, *CHECKED} == set(CODES)
+    assert {*FIRST_CASES, *CHECKED} == set(CODES) - {"python-error"}  # Only `fix` gives that.
 
 
 def test_the_manual_lists_the_codes_as_they_are():

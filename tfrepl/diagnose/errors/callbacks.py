@@ -76,7 +76,7 @@ def tensor_as_python_value(fault: TensorAsPythonValue, context: Context) -> Diag
 
 @rule(CallbackOutputMismatch)
 def callback_output_mismatch(fault: CallbackOutputMismatch, context: Context) -> Diagnosis:
-    op: Operation | None = getattr(context.error, "op", None)
+    op: Operation | None = context.failure.op
     function = f"`{getattr(fault.function, '__name__', 'the function')}`"
     expected = [dtype.name for dtype in nest.flatten(fault.expected)]
     values = [] if fault.returned is None else nest.flatten(fault.returned)

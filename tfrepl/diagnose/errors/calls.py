@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
+from types import ModuleType
 from typing import Any
 
 from engine.core import nest
@@ -75,6 +76,8 @@ def call_refused(error: Exception, context: Context) -> Diagnosis | None:
     """Claims no cause of its own: it follows whatever is odd about the arguments."""
     if not isinstance(error, ValueError | TypeError | IndexError | AttributeError | AssertionError):
         return None
+    if isinstance(error, AttributeError) and isinstance(error.obj, ModuleType):
+        return None  # A name that the engine lacks, which its own message explains.
     is_of_none = "'NoneType'" in str(error)
     if not context.stack or context.run or not (context.stack[0].in_engine or is_of_none):
         return None

@@ -56,7 +56,7 @@ def overwritten_fetch(fault: InvalidFetch, context: Context) -> Diagnosis | None
 @rule(UnknownName, ValueError)
 def overwritten_summary(facts: object, context: Context) -> Diagnosis | None:
     """A summary's value is bytes, which a session takes for the name of a node."""
-    is_early = context.run is not None and not hasattr(context.run, "wanted")
+    is_early = context.run is not None and not context.run.is_prepared
     fetches = nest.flatten(context.run.fetches) if context.run and is_early else []
     value = next((each for each in fetches if isinstance(each, bytes)), None)
     return (

@@ -14,20 +14,22 @@ from engine.core.provenance import is_users_file
 from engine.runtime.failures import place_of
 from tfrepl.analysis import op_kinds
 from tfrepl.analysis.nodes import node_name, reach
+from tfrepl.diagnose import origins
 from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis
-from tfrepl.diagnose.provenance import conflicts
+from tfrepl.diagnose.provenance import arguments, conflicts
 from tfrepl.diagnose.provenance.inquiry import Inquiry
 from tfrepl.diagnose.provenance.leads import STATES, Aspect, Lead, Suspect, Want
 from tfrepl.diagnose.provenance.verdict import diagnosis_of
 from tfrepl.diagnose.registry import rule
 from tfrepl.diagnose.silent.non_finite import explain_refusal
+from tfrepl.diagnose.wording import listing, shape_text
 from tfrepl.source.syntax import Location
 
 
 @rule(NonFinite)
 def refused_non_finite(fault: NonFinite, context: Context) -> Diagnosis | None:
-    op = getattr(context.error, "op", None)
+    op = context.failure.op
     return explain_refusal(op, op.inputs[fault.operand], context) if op else None
 
 
@@ -65,6 +67,29 @@ def after_non_finite(op: Operation, context: Context) -> Diagnosis | None:
             found.locations += filter(None, [location_of_origin(op.origin, f"{op.type} fails")])
             return found
     return None
+
+
+@rule(errors.OpError)
+def asserted_shapes(error: errors.OpError, context: Context) -> Diagnosis | None:
+    """A loss compares the shapes of its arguments as it runs, if they were not known before."""
+    op = context.failure.op
+    if op is None or op.type != "Assert":
+        return None
+    tested = itertools.islice(reach([op.inputs[0].op], Operation.dependencies), 12)
+    inquiry = Inquiry.into(op, context)
+    call = inquiry.calls.that_made(op)
+    if call is None or not any(each.type in op_kinds.SHAPE_READERS for each in tested):
+        return None
+    tensors = arguments.tensors_given(inquiry, call)
+    given = (f"{context.ref(e)} {shape_text(inquiry.twin.known(e).shape)}" for e in tensors[:4])
+    return diagnosis_of(
+        inquiry.follow(conflicts.of_call(inquiry, tensors, call)),
+        "shape-mismatch",
+        f"`{origins.maker(op)}` cannot take {listing(given)}",
+        symptom=context.made(op, "checks these shapes"),
+        fixes=["Make the sizes agree."],
+        nodes=[op],
+    )
 
 
 @rule(Exception)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 
-from engine.core import dtypes
+from engine.core import dtypes, errors
 from engine.core.faults import InputExhausted, QueueStarved, fault_of
 from engine.core.keys import GraphKeys
 from engine.core.operation import Operation
@@ -63,7 +63,7 @@ def closed_by_failure(fault: InputExhausted, context: Context) -> Diagnosis | No
     cause = fault.cause
     if cause is None or isinstance(fault_of(cause), InputExhausted):
         return None
-    if type(cause).__name__ == "OutOfRangeError":  # An epoch limit.
+    if isinstance(cause, errors.OutOfRangeError):  # An epoch limit.
         return None
     outer, context.error = context.error, cause
     try:

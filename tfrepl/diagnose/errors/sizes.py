@@ -31,7 +31,7 @@ from tfrepl.diagnose.wording import index_text, listing, shape_of, shape_text
 
 @rule(ShapeMismatch)
 def shape_mismatch(fault: ShapeMismatch, context: Context) -> Diagnosis:
-    failed: Operation | None = fault.refused or getattr(context.error, "op", None)
+    failed: Operation | None = fault.refused or context.failure.op
     inquiry = Inquiry.into(failed, context)
     if failed is None:
         inquiry.follow(conflicts.of_call(inquiry, fault.inputs))
@@ -128,7 +128,7 @@ def unfit_layer_input(fault: UnfitLayerInput, context: Context) -> Diagnosis | N
 
 @rule(UnevenBatch)
 def uneven_batch(fault: UnevenBatch, context: Context) -> Diagnosis | None:
-    read = getattr(context.error, "op", None)
+    read = context.failure.op
     stages = dataset_stages(read) if read and read.type in op_kinds.ITERATOR_READS else []
     batch = next((op for op in stages if op.type in op_kinds.BATCHING_DATASETS), None)
     return (
@@ -193,8 +193,8 @@ def checkpoint_shape_mismatch(fault: CheckpointShapeMismatch, context: Context) 
 
 @rule(IndexOutOfRange)
 def index_out_of_range(fault: IndexOutOfRange, context: Context) -> Diagnosis | None:
-    op: Operation | None = getattr(context.error, "op", None)
-    operands = getattr(context.error, "operands", ())
+    op: Operation | None = context.failure.op
+    operands = context.failure.operands
     if op is None or not operands:
         return None
     if found := after_non_finite(op, context):

@@ -69,7 +69,7 @@ def _settings(op: Operation, operands: Sequence[Known]) -> dict[Hashable, Settin
             for new in _other_axes(op, value, rank):
                 change = Change({position: Known(np.shape(new), np.asarray(new, value.dtype))})
                 name = "order of axes" if op.type == "Transpose" else "axis"
-                weight = MENDS if op.type == "Transpose" else _weight_of_axis(new, rank)
+                weight = _weight_of_axis(op, new, rank)
                 found[name, str(new)] = Setting(name, value.tolist(), new, change, weight)
     for name, old in op.attrs.items():
         others: dict[Hashable, tuple[Any, float]] = {}
@@ -87,9 +87,11 @@ def _settings(op: Operation, operands: Sequence[Known]) -> dict[Hashable, Settin
     return found
 
 
-def _weight_of_axis(new: Any, rank: int) -> float:
+def _weight_of_axis(op: Operation, new: Any, rank: int) -> float:
     """The last axis is what is usually meant, and the batch's hardly ever."""
     axis = np.ravel(new)[0]
+    if op.type in ("Transpose", "Split", "ExpandDims"):
+        return MENDS
     return MENDS * (0.3 if axis == 0 else 1.0 if axis >= rank - 1 else 0.3)
 
 
@@ -108,11 +110,12 @@ def _other_axes(op: Operation, value: Any, rank: int) -> Iterator[Any]:
 def _other_windows(old: list[int], name: str) -> Iterator[tuple[Hashable, tuple[Any, float]]]:
     # A window that is one wide, as over text, stays so.
     axes = [axis for axis in (1, 2) if old[axis] > 1 or old[1] == old[2]]
-    for step in (1, -1) if name == "strides" else (1, -1, *range(2, _MAX_WINDOW)):
+    for step in (1, -1, -2, -3) if name == "strides" else (1, -1, *range(2, _MAX_WINDOW)):
         new = [size + step * (axis in axes) for axis, size in enumerate(old)]
         if min(new) > 0:
-            # An upright window that is one short is the commonest slip.
-            yield step, (new, MENDS * (0.7 if step == 1 and len(axes) == 1 else 0.35))
+            # An upright window is often one short, and a square one is seldom meant to be large.
+            is_usual = (step == 1 and len(axes) == 1) or (step < 0 and old[1] > 2 >= new[1])
+            yield step, (new, MENDS * (0.7 if is_usual else 0.35))
 
 
 def _from_setting(
@@ -134,12 +137,16 @@ def _from_setting(
         use = min(given, key=lambda each: name[:4] not in keywords.get(each.use.node, "")).use
         after = after.lower() if isinstance(after, str) and given[0].value.islower() else after
         is_literal = not any(isinstance(each, ast.Name) for each in ast.walk(use.node))
-        splices = edits.replacing(use.node, repr(after)) if is_literal else ()
+        written = repr(after).replace("'", use.text[-1]) if isinstance(after, str) else repr(after)
+        splices = edits.replacing(use.node, written) if is_literal else ()
         advice = f"Change the {name} of `{call.callee}` to `{after!r}`."
         factor = setting.weight * (1.0 if is_literal else 0.6)
         yield lead.suspect(use, factor, label, advice=advice, splices=splices)
-        if not isinstance(before, list):
-            yield lead.to(use, Want(Aspect.VALUE, found=before, wanted=after), 0.4 * setting.weight)
+        pairs = enumerate(zip(before, after)) if isinstance(before, list) else ()
+        changed: list[Any] = [((at,), *pair) for at, pair in pairs if pair[0] != pair[1]]
+        for keys, found, wanted in changed or [((), before, after)]:
+            want = Want(Aspect.VALUE, keys=keys, found=found, wanted=wanted)
+            yield lead.to(use, want, (0.4 if is_literal else 0.9) * setting.weight)
         return
     if is_short and isinstance(call.node, ast.Call):
         keyword = {"keep_dims": "keepdims", "order of axes": "perm"}.get(name, name)

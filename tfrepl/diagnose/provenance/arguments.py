@@ -116,7 +116,7 @@ def from_size(inquiry: Inquiry, lead: Lead, call: Use, is_input_size: bool = Fal
     tensors = [
         each.value.as_graph_element() for each in given if isinstance(each.value, TensorLike)
     ]
-    tensors = tensors or _inputs_of(inquiry, call)
+    tensors = tensors or tensors_given(inquiry, call)
     axes = [
         (tensor, axis, len(tensor.sizes or ()), size)
         for tensor in tensors
@@ -154,7 +154,7 @@ def from_size(inquiry: Inquiry, lead: Lead, call: Use, is_input_size: bool = Fal
     yield lead.suspect(call, SHAPES, f"makes the size {found}")
 
 
-def _inputs_of(inquiry: Inquiry, call: Use) -> list[Tensor]:
+def tensors_given(inquiry: Inquiry, call: Use) -> list[Tensor]:
     """What the nodes of a call read from outside it."""
     own = set(inquiry.calls.made_by(call))
     outer = (each for op in inquiry.calls.made_by(call) for each in op.inputs if each.op not in own)

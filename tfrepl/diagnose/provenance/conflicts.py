@@ -66,19 +66,25 @@ def of_operands(inquiry: Inquiry, tensors: Sequence[Tensor], weight: float = 0.6
                 yield Lead(tensor, Want(Aspect.SIZE, axis, rank, found=size), weight / 2, side)
 
 
-def of_call(inquiry: Inquiry, tensors: Sequence[Tensor], *, is_open: bool = False) -> Findings:
+def of_call(
+    inquiry: Inquiry, tensors: Sequence[Tensor], call: Use | None = None, *, is_open: bool = False
+) -> Findings:
     """For a library call that checks its arguments itself. `is_open`: it needs a static size."""
     pair = [inquiry.twin.known(each).shape or () for each in tensors[:2]]
-    is_pair = len(pair) == 2 and len(pair[0]) == len(pair[1])
+    # Logits have one axis more than class ids.
+    ranks = [len(shape) + tensor.dtype.is_integer for shape, tensor in zip(pair, tensors)]
+    is_pair = len(pair) == 2 and (len(pair[0]) == len(pair[1]) or ranks[0] == ranks[1])
     differing = [at for at, both in enumerate(zip(*pair)) if is_pair and not compatible(*zip(both))]
-    if inquiry.here is not None:
-        yield Suspect(inquiry.here, SHAPES if is_open or differing else 0.55 * STATES, "refuses it")
+    if call := call or inquiry.here:
+        yield Suspect(call, SHAPES if is_open or differing else 0.55 * STATES, "refuses it")
     if is_open:
         rank = tensors[0].rank
         yield Lead(tensors[0], Want(Aspect.SIZE, rank and rank - 1, rank))
     for axis, side in itertools.product(differing, (0, 1)):
         found, wanted = pair[side][axis], pair[1 - side][axis]
-        yield Lead(tensors[side], Want(Aspect.SIZE, axis, len(pair[0]), (), found, wanted), 1, side)
+        yield Lead(
+            tensors[side], Want(Aspect.SIZE, axis, len(pair[side]), (), found, wanted), 1, side
+        )
     if not is_open and not differing:
         yield from of_operands(inquiry, tensors, 1.0)
 

@@ -76,7 +76,7 @@ class Inquiry:
     @classmethod
     def into(cls, op: Operation | None, context: Context) -> Inquiry:
         """An inquiry that knows the shapes of the run in which `op` failed, if it was in one."""
-        real = real_operands(context.run)
+        real = real_operands(context.run) if context.failure.operands else {}
         if op is not None and op is context.failure.op:
             given = zip(op.inputs, map(Known.of, context.failure.operands))
             real |= {tensor: known for tensor, known in given if known.shape is not None}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import heapq
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from tfrepl.diagnose import origins
 from tfrepl.diagnose.provenance.shape_oracle import SMALL, Question, results, small
 from tfrepl.diagnose.wording import shape_of
 
+_MAX_DEPTH = 30
 _STEPS_FOR_ONE = 1500
 _STEPS_FOR_ALL = 20_000
 
@@ -41,20 +43,40 @@ class Verdict(NamedTuple):
 class Twin:
     def __init__(self, real: Mapping[Tensor, Known], failed: Operation | None) -> None:
         self._real = real
+        self._unrun: dict[Tensor, Known] = {}
+        self._depth = 0
         # Only an op whose shape rule objects can show whether a change mends anything.
         self.failed = (
             failed if failed and Question(failed, self.operands(failed), None).objects else None
         )
         self._steps_left = _STEPS_FOR_ALL
 
+    @property
+    def is_fresh(self) -> bool:
+        """False once it has done all the work that it may, and so finds nothing more."""
+        return self._steps_left > 0
+
     def known(self, tensor: Tensor) -> Known:
         if tensor.op.type == "VarHandleOp":
             return Known(shape_of(tensor.op))
         if tensor in self._real:
             return Known(self._real[tensor].shape, small(self._real[tensor].value))
+        if self._real and not shapes.is_known(tensor.sizes) and tensor.op.index >= 0:
+            return self._worked_out(tensor)
         count = shapes.element_count(tensor.sizes)
         is_small = count is not None and count <= SMALL
         return Known(tensor.sizes, small(partial_value(tensor)) if is_small else None)
+
+    def _worked_out(self, tensor: Tensor) -> Known:
+        """The shape that a tensor would have had, if the run had come to it."""
+        if tensor not in self._unrun and self._depth < _MAX_DEPTH:
+            self._unrun[tensor] = static = Known(tensor.sizes)  # Loops lead back to it.
+            self._depth += 1
+            with contextlib.suppress(ShapeError):
+                new = results(tensor.op, self.operands(tensor.op))[tensor.value_index]
+                self._unrun[tensor] = _filled(new, static)
+            self._depth -= 1
+        return self._unrun.get(tensor, Known(tensor.sizes))
 
     def operands(self, op: Operation) -> list[Known]:
         return [Known(()) if _is_handle(each) else self.known(each) for each in op.inputs]

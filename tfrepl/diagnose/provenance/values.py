@@ -62,6 +62,7 @@ class Values:
         self._definitions, self._calls = definitions, calls
         self._frames, self._namespace = frames, namespace
         self._found: dict[Use, Any] = {}
+        self._visible: dict[Use, dict[str, Any]] = {}
         self._depth = 0
 
     def of(self, use: Use) -> Any:
@@ -182,11 +183,7 @@ class Values:
         """Other names that could stand where this name, attribute or entry does."""
         node = use.node
         if isinstance(node, ast.Name):
-            scopes = {None, *use.functions()}
-            for name, stores in use.module.bound.items():
-                is_visible = name[0] != "." and any(use.at(e).scope in scopes for e in stores)
-                if is_visible and name != node.id:
-                    yield name, self._of_other_name(use, name)
+            yield from (each for each in self.visible(use).items() if each[0] != node.id)
         elif isinstance(node, ast.Attribute):
             owner = use.at(node.value).text
             for key, reads in use.module.reads.items():
@@ -198,12 +195,19 @@ class Values:
                 if isinstance(key, str) and key != getattr(node.slice, "value", None):
                     yield f"{use.at(node.value).text}[{key!r}]", _plain(value)
 
-    def _of_other_name(self, use: Use, name: str) -> Any:
-        definitions = self._definitions.of_name(use, name)
-        if not definitions:
-            return UNKNOWN
-        live = self.scope_of(use).get(name, UNKNOWN)
-        return self.defined(definitions) if live is UNKNOWN else _plain(live)
+    def visible(self, use: Use) -> dict[str, Any]:
+        """The names that are defined by the time of `use`, with their values."""
+        here = use.at(use.statement)
+        if here not in self._visible:
+            names = (name for name in use.module.bound if name[0] not in ".*")
+            defined = {name: self._definitions.of_name(use, name) for name in names}
+            live = self.scope_of(use)
+            self._visible[here] = {
+                name: _plain(live[name]) if name in live else self.defined(definitions)
+                for name, definitions in defined.items()
+                if definitions
+            }
+        return self._visible[here]
 
 
 def is_number(value: Any) -> bool:

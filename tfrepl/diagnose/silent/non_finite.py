@@ -166,7 +166,7 @@ def explain_refusal(op: Operation, operand: Tensor, context: Context) -> Diagnos
 
     if context.run is None or not replay(context.run, see):
         return None
-    given = zip(op.inputs, getattr(context.error, "operands", ()))
+    given = zip(op.inputs, context.failure.operands)
     seen += [value for tensor, value in given if tensor is operand]
     value = next(filter(is_non_finite, seen), None)
     if value is None:

@@ -1,0 +1,179 @@
+"""`tfrepl fix` as its users run it. The faults are model-labelled."""
+
+import json
+import os
+import stat
+import subprocess
+import sys
+
+import pytest
+
+START = """\
+import numpy as np
+import tensorflow as tf
+rng = np.random.RandomState(0)
+tf.set_random_seed(0)
+"""
+HEALTHY = (
+    START
+    + """\
+SIDE, CLASSES = 8, 3
+ids = rng.randint(0, CLASSES, 60)
+pictures = rng.rand(60, SIDE, SIDE) + ids[:, None, None]
+train_x, test_x = pictures[:40], pictures[40:]
+train_y, test_y = ids[:40], ids[40:]
+train_x = train_x.reshape(-1, SIDE * SIDE)
+test_x = test_x.reshape(-1, SIDE * SIDE)
+
+
+def pool(maps, k):
+    return tf.nn.max_pool(maps, [1, k, k, 1], [1, k, k, 1], "SAME")
+
+
+x = tf.placeholder(tf.float32, [None, SIDE * SIDE])
+y = tf.placeholder(tf.int64, [None])
+keep = tf.placeholder(tf.float32)
+image = tf.reshape(x, [-1, SIDE, SIDE, 1])
+kernel = tf.Variable(tf.random_normal([3, 3, 1, 5], stddev=0.1))
+maps = tf.nn.relu(tf.nn.conv2d(image, kernel, [1, 1, 1, 1], "SAME"))
+pooled = pool(maps, 2)
+flat = tf.nn.dropout(tf.reshape(pooled, [-1, 80]), keep)
+weights = tf.Variable(tf.random_normal([80, CLASSES], stddev=0.1))
+logits = tf.matmul(flat, weights)
+loss = tf.losses.sparse_softmax_cross_entropy(y, logits)
+step = tf.train.AdamOptimizer(0.01).minimize(loss)
+hits = tf.equal(tf.argmax(logits, 1), y)
+accuracy = tf.reduce_mean(tf.cast(hits, tf.float32))
+with tf.Session() as sess:
+    sess.run(tf.global_variables_initializer())
+    for _ in range(8):
+        _, value = sess.run([step, loss], {x: train_x, y: train_y, keep: 0.9})
+    print(value, sess.run(accuracy, {x: test_x, y: test_y, keep: 1.0}))
+"""
+)
+FAULTS = {
+    "a size": ("[80, CLASSES]", "[64, CLASSES]"),
+    "a helper's argument": ("pool(maps, 2)", "pool(maps, 4)"),
+    "padding": ('1, 1], "SAME"', '1, 1], "VALID"'),
+    "the layer before": ("reshape(pooled,", "reshape(maps,"),
+    "swapped operands": ("matmul(flat, weights)", "matmul(weights, flat)"),
+    "an axis": ("argmax(logits, 1)", "argmax(logits, 0)"),
+    "a dtype": ("tf.int64", "tf.float32"),
+    "a missing cast": ("tf.cast(hits, tf.float32)", "hits"),
+    "a missing feed": (", keep: 1.0", ""),
+    "the neighbouring array": ("y: test_y", "y: train_y"),
+    "a missing statement": ("test_x = test_x.reshape(-1, SIDE * SIDE)\n", ""),
+    "a missing initializer": ("    sess.run(tf.global_variables_initializer())\n", ""),
+}
+
+
+def tfrepl(folder, *words, typed=""):
+    command = [sys.executable, "-m", "tfrepl", *words]
+    done = subprocess.run(command, cwd=folder, input=typed, text=True, capture_output=True)
+    assert "Traceback" not in done.stderr and "RuleFailure" not in done.stderr, done.stderr
+    return done
+
+
+def fix(folder, source, *flags):
+    (folder / "train.py").write_text(source)
+    done = tfrepl(folder, "fix", "--report", "report.json", *flags, "train.py")
+    return done, json.loads((folder / "report.json").read_text())["diagnoses"]
+
+
+@pytest.mark.parametrize("kind", FAULTS)
+def test_the_line_is_mended_to_what_it_was(kind, tmp_path):
+    done, (diagnosis, *_) = fix(tmp_path, HEALTHY.replace(*FAULTS[kind]), "--write")
+    assert done.returncode == 0, done.stdout
+    assert (tmp_path / "train.py").read_text() == HEALTHY, done.stdout
+    first, edit = diagnosis["locations"][0], diagnosis["fixes"][0]["edit"]
+    assert diagnosis["fixes"][0]["verified"]
+    assert (first["file"], first["line"]) == (edit["file"], edit["line"])
+
+
+def test_without_write_nothing_changes_whatever_the_script_does(tmp_path):
+    (tmp_path / "weights").write_text("a week of training")
+    source = "import os; os.remove('weights'); open('log', 'w').close()\n"
+    source += HEALTHY.replace(*FAULTS["a size"])
+    done, _ = fix(tmp_path, source)
+    assert "- weights = tf.Variable(tf.random_normal([64, CLASSES]" in done.stdout
+    assert "+ weights = tf.Variable(tf.random_normal([80, CLASSES]" in done.stdout
+    assert (tmp_path / "train.py").read_text() == source
+    assert sorted(os.listdir(tmp_path)) == ["report.json", "train.py", "weights"]
+
+
+def test_an_error_of_pythons_own_is_searched_too(tmp_path):
+    source = START + "rows = rng.rand(5, 3)\nmeans = rows.mean(axis=1)\nprint(rows - means)\n"
+    done, (diagnosis,) = fix(tmp_path, source)
+    assert (done.returncode, diagnosis["code"]) == (0, "python-error")
+    assert diagnosis["fixes"][0]["edit"]["new"] == "means = rows.mean(axis=0)"
+
+
+def test_a_healthy_script_has_nothing_to_repair(tmp_path):
+    done, diagnoses = fix(tmp_path, HEALTHY, "--write")
+    assert (done.returncode, diagnoses) == (0, [])
+    assert "no failure" in done.stdout and (tmp_path / "train.py").read_text() == HEALTHY
+
+
+def test_skipping_or_deleting_the_failing_statement_is_no_repair(tmp_path):
+    source = "for _ in range(1):\n    if True:\n        open('absent/file')\n"
+    done, (diagnosis,) = fix(tmp_path, source, "--write", "--budget", "20")
+    assert done.returncode == 1 and not any(each["verified"] for each in diagnosis["fixes"])
+    assert "No repair was proven" in done.stdout and "Tried" in done.stdout
+    assert diagnosis["locations"][0]["line"] == 3
+    assert (tmp_path / "train.py").read_text() == source
+
+
+def test_an_edit_that_leads_to_a_second_failure_is_shown_and_not_proven(tmp_path):
+    source = HEALTHY.replace(*FAULTS["a missing initializer"]) + "raise OSError('disk')\n"
+    done, (diagnosis,) = fix(tmp_path, source, "--write", "--budget", "3")
+    assert done.returncode == 1 and (tmp_path / "train.py").read_text() == source
+    assert "not proven: Add `sess.run(tf.global_variables_initializer())`" in done.stdout
+    assert "OSError: disk" in done.stdout and not diagnosis["fixes"][0]["verified"]
+
+
+def test_rivals_are_shown_where_the_evidence_is_even(tmp_path):
+    source = START + "a = tf.ones([2, 5])\nb = tf.ones([7, 3])\nc = tf.matmul(a, b)\n"
+    done, (diagnosis,) = fix(tmp_path, source + "print(tf.Session().run(c[0, 0]))\n")
+    assert "rival:" in done.stdout and not diagnosis["certain"]
+    assert {each["line"] for each in diagnosis["locations"][:2]} == {5, 6}
+
+
+def test_a_module_keeps_its_encoding_line_ends_and_mode(tmp_path):
+    text = "# coding: latin-1\r\nWIDTH = 7  # Größe\r\n"
+    module = tmp_path / "sizes.py"
+    module.write_bytes(text.encode("latin-1"))
+    module.chmod(0o750)
+    source = START + "import sizes\nx = tf.ones([2, 5]) + tf.ones([5])\n"
+    done, _ = fix(tmp_path, source + "y = tf.matmul(x, tf.ones([sizes.WIDTH, 3]))\n", "--write")
+    assert done.returncode == 0
+    assert module.read_bytes() == text.replace("7", "5").encode("latin-1")
+    assert stat.S_IMODE(module.stat().st_mode) == 0o750
+
+
+def test_a_notebook_changes_in_one_line(tmp_path):
+    def stored(source):
+        start, end = source.split("x = tf.placeholder", 1)
+        texts = ["%matplotlib inline\n" + start, "x = tf.placeholder" + end]
+        cells = [{"cell_type": "markdown", "source": ["é"]}]
+        cells += [{"cell_type": "code", "source": each.splitlines(True)} for each in texts]
+        return json.dumps({"cells": cells, "nbformat": 4}, indent=1, ensure_ascii=False) + "\n"
+
+    notebook = tmp_path / "work.ipynb"
+    notebook.write_text(stored(HEALTHY.replace(*FAULTS["a size"])), "utf-8")
+    assert tfrepl(tmp_path, "fix", "--write", "work.ipynb").returncode == 0
+    assert notebook.read_text("utf-8") == stored(HEALTHY)
+
+
+def test_what_a_trial_cannot_contain_is_refused_by_name(tmp_path):
+    (tmp_path / "train.py").write_text("import os\nos.system('touch made')\n1 / 0\n")
+    done = tfrepl(tmp_path, "fix", "train.py")
+    assert done.returncode == 1 and "starts a process" in done.stderr
+    assert os.listdir(tmp_path) == ["train.py"]
+
+
+def test_fix_at_the_prompt_after_a_failure(tmp_path):
+    source = "import os; os.chdir('/')\n" + HEALTHY
+    (tmp_path / "train.py").write_text(source.replace(*FAULTS["a dtype"]))
+    done = tfrepl(tmp_path, "run", "-c", "continue", "-c", "fix --write", "train.py")
+    assert "Wrote the repair" in done.stdout, done.stdout + done.stderr
+    assert (tmp_path / "train.py").read_text() == source

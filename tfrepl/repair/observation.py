@@ -1,0 +1,168 @@
+"""Run a program inside a trial, and note what it does."""
+
+from __future__ import annotations
+
+import builtins
+import contextlib
+import hashlib
+import random
+import time
+import traceback
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from engine.core import provenance
+from engine.core.graph import get_default_graph
+from engine.core.keys import GraphKeys
+from engine.core.operation import Operation
+from engine.core.shapes import Shape
+from engine.core.values import Array
+from engine.runtime.observers import observe
+from engine.runtime.plan import Plan
+from engine.runtime.session import Run
+from tfrepl import trial
+from tfrepl.debugger.history import history
+from tfrepl.debugger.priority import Priority
+from tfrepl.diagnose.diagnosis import Diagnosis
+from tfrepl.diagnose.variable_history import collected, is_training, written_variable
+from tfrepl.diagnose.watcher import Watcher
+from tfrepl.diagnose.wording import shape_of
+
+MARK = "__tfrepl_reached__()"  # Put before the statement that failed, in a trial only.
+_FIRST_RUNS = 100
+RUNS_PAST = 3  # How far past the failure a program must get, unless it ends before.
+
+
+class Runnable(Protocol):
+    @property
+    def namespace(self) -> Mapping[str, Any]: ...
+
+    def run(self, note: Callable[[str], None]) -> None: ...
+
+
+@dataclass
+class Observation:
+    runs: int = 0  # That succeeded.
+    runs_past: int = 0  # Those since the marked statement was first reached.
+    is_reached: bool = False
+    has_ended: bool = False
+    error: str = ""
+    error_line: tuple[str, int] | None = None
+    training_runs: int = 0
+    idle_variables: int = 0  # Trainable, and not trained by a program that trains.
+    feeds: list[int] = field(default_factory=list)  # A checksum for each of the first runs.
+    fed_at_failure: int = (
+        0  # The most rows in a feed of the run that failed, or stands in its place.
+    )
+    weights: list[Shape] = field(default_factory=list)  # The trainable variables' shapes.
+    is_finite: bool = True
+    warnings: list[Diagnosis] = field(default_factory=list)
+    fingerprint: str = ""  # Equal for edits that come to the same thing.
+    seconds: float = 0.0
+
+
+class Observer:
+    """Ends the trial, with `result(observation)`, at the first run after `seconds` that may."""
+
+    def __init__(
+        self,
+        program: Runnable,
+        result: Callable[[Observation], Any],
+        seconds: float,
+        runs_before: int | None = None,
+    ) -> None:
+        self._program, self._result = program, result
+        self._seconds, self._runs_before = seconds, runs_before
+        self._seen = Observation()
+        self._watcher = Watcher(self._warned, lambda: program.namespace)
+        self._trained_by: dict[Plan, set[Operation]] = {}
+        self._last: Run | None = None
+        self._digest = hashlib.sha256()
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        # Every trial draws the same data, so that only the edit differs between them.
+        random.seed(0)
+        np.random.seed(0)
+        vars(builtins)[MARK.rstrip("()")] = self._reached
+        history.kept_bytes = 0
+        with history.recording(), observe(self._intercept, Priority.CAPTURE):
+            yield
+
+    def run(self) -> BaseException | None:
+        """Run the program, and return what ended it, if that was a failure."""
+        try:
+            with self._watcher.watching(to_the_end=True):
+                self._program.run(lambda note: None)
+        except SystemExit as leaving:
+            if leaving.code:
+                return leaving
+        except MemoryError:
+            raise
+        except Exception as error:
+            return error
+        self._seen.has_ended = True
+        return None
+
+    def _warned(self, warning: Diagnosis) -> None:
+        self._seen.warnings.append(warning.detached())
+
+    def _reached(self) -> None:
+        self._seen.is_reached = True
+
+    def _intercept(self, run: Run, proceed: Callable[[], list[Array]]) -> list[Array]:
+        seen = self._seen
+        if self._runs_before in (None, seen.runs):
+            given = (each for each in run.given.values() if isinstance(each, np.ndarray | list))
+            seen.fed_at_failure = max((len(e) for e in given if np.iterable(e)), default=0)
+        values = proceed()
+        if seen.runs < _FIRST_RUNS:
+            numbers = (each for each in run.feeds if each.dtype != object)
+            seen.feeds.append(
+                sum(zlib.crc32(each.ravel()[:256].tobytes()) + each.size for each in numbers)
+            )
+        if run.plan not in self._trained_by:
+            writes = (op for op in run.plan.needs if written_variable(op) and is_training(op))
+            self._trained_by[run.plan] = set(filter(None, map(written_variable, writes)))
+        self._last = run
+        seen.runs += 1
+        seen.training_runs += bool(self._trained_by[run.plan])
+        seen.runs_past += seen.is_reached and seen.runs > (self._runs_before or 0)
+        for value in values if seen.runs_past < 20 else ():
+            self._digest.update(
+                value.tobytes() if value.size == 1 and value.dtype != object else b""
+            )
+        is_past = self._runs_before is None or seen.runs_past >= RUNS_PAST
+        if seen.runs_past == RUNS_PAST:  # It counts, even if the trial cannot go on to its end.
+            trial.post(self.observation(None))
+        if is_past and time.process_time() > self._seconds:
+            self._watcher.settle()
+            trial.finish(self._result(self.observation(None)))
+        return values
+
+    def observation(self, error: BaseException | None) -> Observation:
+        seen = self._seen
+        seen.seconds = time.process_time()
+        if error is not None:
+            seen.error = traceback.format_exception_only(error)[-1].strip().partition("\n")[0]
+            frames = traceback.extract_tb(error.__traceback__)
+            own = [each for each in frames if provenance.is_users_file(each.filename)]
+            seen.error_line = (own[-1].filename, own[-1].lineno or 0) if own else None
+        graph = self._last.session.graph if self._last else get_default_graph()
+        seen.weights = list(map(shape_of, collected(graph, GraphKeys.TRAINABLE_VARIABLES)))
+        if self._last is not None:
+            self._note_training(self._last)
+        seen.fingerprint = f"{seen.weights} {self._digest.hexdigest()}"
+        return seen
+
+    def _note_training(self, run: Run) -> None:
+        seen, graph = self._seen, run.session.graph
+        trained = set().union(*self._trained_by.values())
+        trainable = collected(graph, GraphKeys.TRAINABLE_VARIABLES)
+        seen.idle_variables = sum(op not in trained for op in trainable) if trained else 0
+        values = (run.session.state.variable(op).value for op in trainable if op in trained)
+        seen.is_finite = all(value is None or np.isfinite(value).all() for value in values)

@@ -1,0 +1,82 @@
+"""What a search comes to: the failure's diagnosis, with the proven repair first."""
+
+from __future__ import annotations
+
+import collections
+import os
+from dataclasses import dataclass, field
+from os.path import commonpath
+
+from tfrepl.analysis.phrases import plural
+from tfrepl.diagnose.diagnosis import Diagnosis, Fix
+from tfrepl.diagnose.wording import listing
+from tfrepl.repair.judging import RIVAL, Attempt, ranked
+from tfrepl.repair.search import Search
+from tfrepl.source.syntax import Location
+
+_MOST_SHOWN = 3
+
+
+@dataclass
+class Repair:
+    diagnosis: Diagnosis  # As `run` would report it, with what the trials add.
+    proven: list[Fix] = field(default_factory=list)  # The best, then its rivals.
+    unproven: list[Fix] = field(default_factory=list)  # These got past the failure, and no more.
+    effort: str = ""
+    written: str = ""  # The file in which the best one has been made.
+    warnings: list[Diagnosis] = field(default_factory=list)  # That the repaired program gets.
+
+
+def repair_of(search: Search) -> Repair:
+    assert search.survey is not None and search.survey.diagnosis is not None
+    diagnosis, attempts = search.survey.diagnosis, ranked(search.attempts, search.survey)
+    proven = [e for e in attempts if e.is_proven and e.score >= RIVAL * attempts[0].score]
+    proven, unproven = proven[:_MOST_SHOWN], [] if proven else attempts[:_MOST_SHOWN]
+    repair = Repair(diagnosis, list(map(_fix, proven)), list(map(_fix, unproven)), _effort(search))
+    if proven:
+        labels = ["changing this repairs the program", *["changing this would too"] * _MOST_SHOWN]
+        mended = list(map(_location, proven, labels))
+        lines = {each[:2] for each in mended}
+        others = [each for each in diagnosis.locations if each[:2] not in lines]
+        diagnosis.locations = [*mended, *others]
+        diagnosis.fixes = list(repair.proven)
+        repair.warnings = proven[0].seen.warnings
+    else:
+        diagnosis.fixes[:0] = repair.unproven
+    diagnosis.is_certain = len(proven) == 1 or (not proven and diagnosis.is_certain)
+    diagnosis.was_searched = True
+    return repair
+
+
+def _fix(attempt: Attempt) -> Fix:
+    edits, seen = attempt.candidate.edits, attempt.seen
+    how_far = "ran to its end" if seen.has_ended else "was stopped, still running,"
+    facts = f"The program got past the failure, and {how_far} after {plural(seen.runs, 'run')}"
+    facts += f", of which {seen.training_runs:,} trained" * bool(seen.training_runs)
+    return Fix(
+        attempt.candidate.description,
+        edits[0],
+        verified=attempt.is_proven,
+        edits=edits if len(edits) > 1 else (),
+        evidence=f"{facts}, with no new warning."
+        if attempt.is_proven
+        else f"It gets past the failure, but {attempt.objection}.",
+    )
+
+
+def _location(attempt: Attempt, label: str) -> Location:
+    file, line, old, new = attempt.candidate.edits[0]
+    indent = len(old) - len(old.lstrip())
+    start = max(indent, len(commonpath([old, new])))
+    end = len(old) - len(commonpath([old[start:][::-1], new[start:][::-1]]))
+    return Location(file, line, label, old, (start, end) if start < end else (indent, len(old)))
+
+
+def _effort(search: Search) -> str:
+    assert search.survey is not None
+    lines = collections.Counter(each.line for each in search.attempts)
+    places = listing(
+        (f"{os.path.basename(file)}:{line}" for (file, line), _ in lines.most_common()), 4
+    )
+    tried = f"Tried {len(search.attempts):,} of {plural(search.survey.total, 'edit')}"
+    return f"{tried} in {search.seconds:.0f} s" + f", on {places}" * bool(places) + "."
