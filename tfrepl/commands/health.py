@@ -24,5 +24,8 @@ def health(workspace: Workspace) -> Health:
     with workspace.output.progress("Measuring"):
         result = health_of(workspace.graph, Context(namespace=workspace.namespace))
     if not result.optimizers:
-        raise CommandError("No training step has run in this graph.", "Run the training op first.")
+        raise CommandError(
+            "No training step has been recorded in this graph.",
+            "Run the training op first, and without `--no-checks`.",
+        )
     return result

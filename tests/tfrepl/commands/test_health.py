@@ -59,4 +59,4 @@ def test_only_health_says_that_the_loss_is_not_falling():
 
 
 def test_with_no_training_it_says_so():
-    assert "No training step has run" in Transcript("w = tf.Variable(1.0)").failure("health")
+    assert "No training step" in Transcript("w = tf.Variable(1.0)").failure("health")

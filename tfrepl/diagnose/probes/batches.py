@@ -151,7 +151,7 @@ def features_and_labels(sample: Sample, objective: Objective) -> Findings:
     if len(reads) == 2 and sample.fed.keys().isdisjoint(sides):
         yield _read_apart(sample.context, features.op, labels.op)
     # In reinforcement learning the labels are actions, and a reward weighs each.
-    is_weighed = len(sample.inputs_of(objective.losses[0])) > len(inputs) + 1
+    is_weighed = not losses.is_unweighed(sample, objective, loss)
     state = kept(sample.graph, _Pairs)
     if sample.fed.keys() >= set(sides) and len(x) == len(y) and not is_weighed:
         state.pair = state.pair or _Pair(features, labels, is_classes)

@@ -13,10 +13,11 @@ from tfrepl.diagnose.probes.evidence import blame, losses
 from tfrepl.diagnose.probes.evidence.blame import span, warning
 from tfrepl.diagnose.probes.evidence.sample import Layer, Sample
 from tfrepl.diagnose.probes.evidence.sampling import step_probe, unless_non_finite
-from tfrepl.diagnose.probes.evidence.training import Objective
+from tfrepl.diagnose.probes.evidence.training import Objective, activation_of
 from tfrepl.diagnose.silent.registry import Findings
 
 _RAW = 100.0  # Inputs of this size are in their own units, such as pixels or dollars.
+_LOOKS = op_kinds.OpKind(op_kinds.SUMMARIES, op_kinds.SHAPE_READERS)
 _MOSTLY = 0.8
 _TIMES_CHANCE = 10.0
 
@@ -68,16 +69,24 @@ def _linear_trail(sample: Sample, tensor: Tensor) -> list[Tensor]:
     return found
 
 
+def _has_bent_layer(sample: Sample) -> bool:
+    dense = (each for each in sample.layers.values() if each.op.type == "MatMul")
+    return any(activation_of(sample, each) in sample.hidden for each in dense)
+
+
 def _linear_before(sample: Sample, layer: Layer) -> Layer | None:
     if layer.op.type != "MatMul" or layer.op.inputs[0] is not layer.input:
         return None
     trail = _linear_trail(sample, layer.input)
+    # Dropout is no activation, but a model whose only hidden layer is so may be meant that way.
+    if trail[-1].op in sample.dropouts and _has_bent_layer(sample):
+        trail = _linear_trail(sample, sample.dropouts[trail[-1].op].input)
     first = sample.layers.get(trail[-1].op)
     if first is None or first.op.type != "MatMul" or trail[-1] in sample.fed:
         return None
     # An output that is also used elsewhere has a meaning of its own.
     uses = (op for tensor in trail for op in tensor.consumers() if op.forward is None)
-    if sum(op.type not in op_kinds.SUMMARIES for op in uses) > len(trail):
+    if sum(op.type not in _LOOKS for op in uses) > len(trail):
         return None
     rows = sample.numbers(first.input)
     is_embedding = rows is not None and bool(np.all(np.count_nonzero(rows, axis=-1) <= 1))

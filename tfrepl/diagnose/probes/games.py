@@ -37,6 +37,7 @@ class _Wish(NamedTuple):
     behind: frozenset[Operation]  # The trainable variables that it was computed with.
     best: float
     terms: list[Operation]  # The user's calls between the verdict and the loss.
+    is_by_verdict_alone: bool  # Whether the loss has no other data, as a critic's has rewards.
 
 
 class Game:
@@ -61,6 +62,10 @@ def players_disagree(sample: Sample, objective: Objective) -> Findings:
     for ours, theirs in itertools.product(wishes, earlier):
         if (ours.head.weight, ours.behind) == (theirs.head.weight, theirs.behind):
             yield _between_players(sample, game, ours, theirs)
+        for real, fake in ((ours, theirs), (theirs, ours)):
+            is_alone = sum(each.objective is real.objective for each in game.wishes) == 1
+            if _is_real_and_fake(real, fake) and is_alone and real.is_by_verdict_alone:
+                yield _one_sided(sample, real, fake)
 
 
 def _wishes(sample: Sample, objective: Objective) -> Iterator[_Wish]:
@@ -86,7 +91,9 @@ def _wishes(sample: Sample, objective: Objective) -> Iterator[_Wish]:
             after = sample.downstream([head.output])
             terms = [op for op in tail if op is not head.op and after.intersection(op.outputs)]
             behind = frozenset(sample.trainable.intersection(sample.upstream([head.output])))
-            yield _Wish(objective, head, behind, _TRIED[int(np.argmin(known))], _terms(terms))
+            is_alone = sample.inputs_of(objective.losses[0]) == sample.inputs_of(head.output)
+            best = _TRIED[int(np.argmin(known))]
+            yield _Wish(objective, head, behind, best, _terms(terms), is_alone and len(heads) == 1)
 
 
 def _varies(sample: Sample, target: Tensor) -> bool:
@@ -134,6 +141,24 @@ def _alike(sample: Sample, first: _Wish, second: _Wish, what: str) -> Diagnosis 
             "generator's are 1 for generated ones. Check the signs too."
         ],
         nodes=suspects,
+    )
+
+
+def _one_sided(sample: Sample, real: _Wish, fake: _Wish) -> Diagnosis | None:
+    if fake.head.weight in fake.objective.weights:
+        return None
+    context, loss = sample.context, real.objective.losses[0]
+    return warning(
+        "no-contest",
+        f"{context.ref(loss)} trains the discriminator on real examples only",
+        locations=[
+            context.made(loss, "has no term for generated examples"),
+            *blame.arguments_of(context, real.objective.update),
+            *map(context.made, real.terms),
+        ],
+        explanation=[f"{context.ref(fake.objective.losses[0])} relies on its verdict on them."],
+        fixes=["Add the term that wants a low verdict on generated examples."],
+        nodes=[loss.op],
     )
 
 

@@ -179,7 +179,10 @@ def units_differ(sample: Sample, objective: Objective) -> Findings:
         if objective.steps == 1:
             activation = activation_of(sample, layer)
             # A gate may start half open, and the last layer of a block may start at zero.
-            is_hidden &= activation is not None and activation.type != "Sigmoid"
+            inputs = {sample.source(each.input).op for each in sample.layers.values()}
+            is_hidden &= activation is not None and (
+                activation.type != "Sigmoid" or activation in inputs
+            )
             is_hidden &= activation in sample.hidden and not _joins_another(
                 sample, layer, activation
             )

@@ -205,5 +205,5 @@ def _ideal(kind: Kind, target: Array, shape: tuple[int, ...]) -> Array | None:
         return None
     target = target.reshape(shape).astype(float)
     if kind is Kind.LIKELIHOOD:
-        return np.clip(target, 0.002, 0.998) if target.shape[-1] > 1 else None
+        return np.clip(target, 0.002, 0.998)
     return (2 * target - 1) * _SURE

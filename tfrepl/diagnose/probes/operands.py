@@ -13,6 +13,7 @@ from tfrepl.diagnose.context import call_of
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix
 from tfrepl.diagnose.probes.evidence import blame, losses
 from tfrepl.diagnose.probes.evidence.blame import span, warning
+from tfrepl.diagnose.probes.evidence.lab import Lab
 from tfrepl.diagnose.probes.evidence.losses import Comparison, Kind
 from tfrepl.diagnose.probes.evidence.sample import Sample
 from tfrepl.diagnose.probes.evidence.sampling import probe, step_probe
@@ -58,7 +59,8 @@ def cross_entropy_operands(sample: Sample) -> Findings:
             yield found
         elif maker in RANGES and sample.head(source) and not _is_joined(sample, loss.prediction):
             yield _clipped_logits(sample, loss, source)
-        if loss.target in sample.from_data and loss.target not in sample.learned:
+        is_data = loss.target in sample.from_data and loss.target not in sample.learned
+        if is_data and loss.prediction in sample.learned:
             yield _bad_labels(sample, loss)
 
 
@@ -165,38 +167,66 @@ def _out_of_reach(sample: Sample, pair: Comparison) -> Diagnosis | None:
 
 
 def _no_likelihood(sample: Sample, objective: Objective, pair: Comparison) -> Diagnosis | None:
-    """`labels * log(p)` is a cross-entropy only if raising one `p` lowers the others."""
-    labels, context = sample.numbers(pair.target), sample.context
-    logs = [op for op in sample.tail(objective.losses) if op.type in op_kinds.LOGARITHMS]
-    if labels is None or len(logs) > 1 or logs[0].type != "Log":
+    """A cross-entropy that is written by hand has to be of probabilities, and lowest when right."""
+    source, given = sample.source(pair.prediction, losses.GUARDS_LOG), sample.inputs_of(pair.target)
+    labels = sample.numbers(given[0]) if len(given) == 1 else None
+    if sample.maker(pair.target) == "OneHot":
+        labels = sample.numbers(pair.target)
+    if labels is None or labels.shape != sample.shape(source) or share_outside(labels, 0, 1):
         return None
-    is_binary = np.isin(labels, (0, 1)).all() and 0 < labels.mean() < 1
-    source = sample.source(pair.prediction, losses.GUARDS_LOG)
+    context = sample.context
+    if source.op.type == "Sigmoid":
+        return _wrong_minimum(sample, objective, pair, source, labels)
     is_raw = source.op in sample.layers or source.op.type in ("BiasAdd", "Relu", "Tanh")
-    has_others = len(losses.terms(sample, objective)) > 1 and is_raw
-    if not is_binary or has_others or not (is_raw or source.op.type == "Sigmoid"):
-        return None
-    if labels.shape != sample.shape(pair.prediction):
+    if not is_raw or not np.isin(labels, (0, 1)).all():
         return None
     return warning(
         "not-probabilities",
-        f"the loss takes the log of {context.ref(source)}, whose values are no distribution",
-        locations=[*blame.made(context, source), context.made(logs[0], "the only log in the loss")],
-        explanation=[
-            f"They were {span(sample.numbers(source))}, and nothing ties them together. Only the "
-            "right answers count in this loss, so it is lowest when every output is high."
-        ],
-        fixes=[
-            "Take the log of a softmax, or use a fused loss on the logits.",
-            "For yes-or-no labels, add the other half: `(1 - y) * tf.log(1 - p)`.",
-        ],
-        nodes=[source.op, logs[0]],
+        f"the loss takes the log of {context.ref(source)}, whose values are no probabilities",
+        locations=[*blame.made(context, source), context.made(pair.op, "the cross-entropy")],
+        explanation=[f"They were {span(sample.numbers(source))}."],
+        fixes=["Take the log of a softmax or a sigmoid, or use a fused loss on the logits."],
+        nodes=[source.op, pair.op],
     )
+
+
+def _wrong_minimum(
+    sample: Sample, objective: Objective, pair: Comparison, chances: Tensor, labels: np.ndarray
+) -> Diagnosis | None:
+    if not losses.is_unweighed(sample, objective, pair) or objective.steps != 1:
+        return None
+    right = np.clip(labels, 0.01, 0.99).astype(sample.value(chances).dtype)
+    lab, context = Lab.of(sample), sample.context
+    best = lab.total(objective.losses, {chances: right})
+    for label, is_label in ((0, labels < 0.5), (1, labels > 0.5)):
+        wrong = lab.total(objective.losses, {chances: np.where(is_label, 1 - right, right)})
+        if is_label.any() and best is not None and wrong is not None and wrong <= best:
+            places = [context.made(pair.op, "the cross-entropy"), *blame.made(context, chances)]
+            return warning(
+                "not-probabilities" if wrong == best else "unbounded-loss",
+                f"{context.ref(objective.losses[0])} is no higher for wrong answers than for right "
+                f"ones, where the label is {label}",
+                locations=[
+                    *(places[::-1] if wrong == best else places),
+                    *(context.made(op) for op in sample.tail(objective.losses) if op.type == "Log"),
+                    context.made(objective.losses[0]),
+                ],
+                explanation=[
+                    f"With {context.ref(chances)} set to the labels, the loss is {best:.3g}. With "
+                    f"those answers turned round, it is {wrong:.3g}."
+                ],
+                fixes=[
+                    "For yes-or-no labels the loss is `-y * log(p) - (1 - y) * log(1 - p)`.",
+                    "For one class among several, take the log of a softmax.",
+                ],
+                nodes=[pair.op, chances.op],
+            )
+    return None
 
 
 @probe
 def one_hot_ids(sample: Sample) -> Findings:
-    for op in sample.of_type(("OneHot",)):
+    for op in sample.of_type(("OneHot",)) if sample.trainable else ():
         ids, depth = sample.numbers(op.inputs[0]), sample.scalar(op.inputs[1])
         # A negative id is the usual way to ask for a row of zeros.
         if (

@@ -60,7 +60,7 @@ class _Suspect(NamedTuple):
     """A run that is a fault if it is a prediction, and not a look at how training goes."""
 
     diagnosis: Diagnosis
-    data: Array | None  # What it was fed. None once that is known to be no training batch.
+    data: list[Array] | None  # What it was fed. None once that is known to be no training batch.
     is_last: bool  # Whether it is a fault only if no training follows.
 
 
@@ -283,18 +283,20 @@ def modes_in_prediction(sample: Sample) -> Findings:
     batches = [
         each for objective in objectives if objective.latest for each in objective.latest.feeds
     ]
-    value = sample.value(data)
-    is_training_batch = data.op.type == "Const" or any(_are_same(value, each) for each in batches)
+    given = {each for answer in answers for each in sample.inputs_of(answer) if each in sample.fed}
+    is_training_batch = data.op.type == "Const" or data in given
+    is_training_batch &= not given or _is_among([sample.fed[each] for each in given], batches)
     is_training_batch &= not is_own_copy
     if is_training_batch and _is_a_look_at_training(sample, objectives):
         return ()
     diagnosis = _in_training_mode(sample, dropping, on_batch)
-    modes.suspects.append(_Suspect(diagnosis, value, is_training_batch))
+    arrays = [sample.fed[each] for each in given] or [sample.value(data)]
+    modes.suspects.append(_Suspect(diagnosis, arrays, is_training_batch))
     return ()
 
 
-def _are_same(first: Array | None, second: Array) -> bool:
-    return first is not None and first.shape == second.shape and bool(np.array_equal(first, second))
+def _is_among(arrays: list[Array] | None, feeds: list[Array]) -> bool:
+    return arrays is not None and all(any(np.array_equal(a, fed) for fed in feeds) for a in arrays)
 
 
 def _is_a_look_at_training(sample: Sample, objectives: list[Objective]) -> bool:
@@ -340,7 +342,7 @@ def acquit_looks_at_training(watch: PlanWatch, first: Run) -> Look | None:
             modes.suspects = [
                 each._replace(data=None)
                 for each in modes.suspects
-                if not each.is_last and not any(_are_same(each.data, fed) for fed in run.feeds)
+                if not each.is_last and not _is_among(each.data, run.feeds)
             ]
 
     return look if watch.effects.trained else None

@@ -61,7 +61,7 @@ class _Graph:
         self.sessions: weakref.WeakKeyDictionary[SessionWrites, _Session] = (
             weakref.WeakKeyDictionary()
         )
-        # Each stands unless its session goes on to train those variables.
+        # Each stands unless its session goes on to train or restore those variables.
         self.pending: dict[_Session, tuple[set[Operation], Diagnosis]] = {}
         self.early_save: tuple[_Session, Origin] | None = (
             None  # The last, if it had nothing trained.
@@ -93,6 +93,9 @@ def follow_initial_values(watch: PlanWatch, first: Run) -> Look | None:
     def set_up(run: Run, values: list[Array]) -> Findings:
         found = [_initialized(watch, run, program, session, trainable)]
         _restored(watch, run, program, session, trainable)
+        # To show how an untrained model does, and then restore it, is a common demonstration.
+        if session in graph.pending and graph.pending[session][0].isdisjoint(session.initial):
+            del graph.pending[session]
         session.version, session.steps = session.version + 1, 0
         return found
 

@@ -191,6 +191,27 @@ def _rose(reading: Reading) -> bool:
 
 
 @step_probe
+def first_step_stays_finite(sample: Sample, objective: Objective) -> Findings:
+    reading = objective.readings[-1]
+    is_ruined = reading.loss is not None and reading.loss_after is None
+    is_whole = len(reading.weights) == len(objective.weights)
+    is_finite = all(math.isfinite(each.update) for each in reading.weights.values())
+    if objective.steps == 1 and is_ruined and is_whole and is_finite and _replaces_weights(reading):
+        after = {weight: sample.after[weight] for weight in objective.weights}
+        if Lab.of(sample).compute(objective.losses, variables=after) is not None:
+            found = warning(
+                "harmful-step",
+                "the first step is larger than the weights, and makes the loss NaN or Inf",
+                locations=blame.rate(sample.context, objective),
+                explanation=[f"Before it, the loss on the same batch was {reading.loss:.4g}."],
+                fixes=["Lower the learning rate, by a factor of 10 at a time."],
+                nodes=[objective.update],
+            )
+            unless_non_finite(sample, found)
+    return ()
+
+
+@step_probe
 def steps_stay_in_bounds(sample: Sample, objective: Objective) -> Findings:
     """A first step may overshoot a little, and a loss that has become small may jump."""
     readings = [each for each in objective.readings if each.loss and each.loss_after is not None]

@@ -7,9 +7,12 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from engine.core import provenance
 from engine.core.keys import GraphKeys
 from engine.core.operation import Operation, Tensor
+from engine.core.values import Array
 from tfrepl.analysis import op_kinds
 from tfrepl.analysis.names import node_of
 from tfrepl.analysis.nodes import needed_ops, reach
@@ -20,6 +23,7 @@ from tfrepl.diagnose.context import location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis
 from tfrepl.diagnose.probes.evidence import blame
 from tfrepl.diagnose.probes.evidence.blame import warning
+from tfrepl.diagnose.probes.evidence.training import Objective
 from tfrepl.diagnose.probes.evidence.usage import Usage
 from tfrepl.diagnose.silent.registry import Findings, Rest, at_rest
 from tfrepl.diagnose.variable_history import is_training, written_variable
@@ -99,8 +103,8 @@ def _gap_left_by(usage: Usage, idle: _Idle) -> _Gap | None:
     if weights and is_attached:
         names = usage.context.refs(sorted(weights, key=lambda op: op.index), 3)
         return _Gap("layer", f"No gradient reaches {names}.", _PASS_ON)
-    if any(op.type in op_kinds.WEIGHTED_LAYERS for op in idle.ops):
-        return None
+    if idle.end in usage.ran or any(op.type in op_kinds.WEIGHTED_LAYERS for op in idle.ops):
+        return None  # It is for a summary, or it is another use of the same weights.
     is_hidden = any(tensor.op in usage.hidden for tensor in idle.inputs)
     if is_hidden and (kind := _kind_of_layer(idle)):
         return _Gap(kind, "The next layer takes the value from before it.", _PASS_ON)
@@ -144,6 +148,8 @@ def _is_loss_term(usage: Usage, idle: _Idle) -> bool:
     targets = getattr(statement, "targets", None) or [getattr(statement, "target", None)]
     if not any(_LOSS_NAME.search(ast.unparse(each)) for each in targets if each):
         return False
+    if all(each.update.index < idle.end.index for each in usage.training.objectives):
+        return False
     for tensor in idle.inputs:
         is_data = tensor in usage.past.fed or tensor.op.type in op_kinds.BATCH_READS
         if is_data or tensor.op.type == "OneHot" or tensor.op in usage.losses:
@@ -185,7 +191,8 @@ def _unused_result(usage: Usage, idle: _Idle, gap: _Gap) -> Diagnosis:
     elif gap.kind != "assignment":
         # The result was meant to go where the model goes on from the same value, or from its line.
         places += blame.later_readers(context, end)[:2]
-        others = [op for tensor in idle.inputs for op in tensor.consumers() if op.index > end.index]
+        flows = [tensor for tensor in idle.inputs if tensor.sizes]
+        others = [op for tensor in flows for op in tensor.consumers() if op.index > end.index]
         others += usage.graph.operations[end.index + 1 : end.index + 200]
         others = [op for op in others if op in usage.trained_path and op.inputs]
         lines = {blame.call_key(op): op for op in reversed(others) if not variable_behind(op)}
@@ -270,30 +277,38 @@ def feeds_are_used(rest: Rest) -> Findings:
         fed = dict(zip(run.plan.fed, run.feeds)) if run else {}
         sizes = {len(value) for tensor, value in fed.items() if value.ndim and tensor.consumers()}
         for tensor, value in fed.items():
-            is_data = value.ndim and len(value) in sizes and value.dtype.kind in "fiub"
-            if not is_data or tensor.op.type != "Placeholder" or tensor.consumers():
+            if tensor.op.type != "Placeholder" or tensor.consumers():
                 continue
-            if value.size and value.min() != value.max():
-                context = rest.context
-                takers = [op for op in usage.trained_path if op.type == "LoopCond"][:1]
-                yield warning(
-                    "unused-result",
-                    f"{context.ref(tensor)} is fed in every training step, and no node reads it",
-                    locations=[
-                        *(context.made(op) for op in takers if tensor.dtype.is_integer),
-                        *(context.made(loss, "does not depend on it") for loss in objective.losses),
-                        context.made(tensor, "unused"),
-                        *(
-                            place
-                            for loss in objective.losses
-                            for place in blame.operands_of(context, loss.op)
-                        ),
-                        location_of_origin(objective.site, "feeds it"),
-                    ],
-                    explanation=[
-                        "It has a value for each example, so it was likely meant to count."
-                    ],
-                    fixes=["Use it in the model or the loss, or stop feeding it."],
-                    nodes=[tensor.op],
-                )
+            loops = [op for op in usage.trained_path if op.type == "LoopCond"]
+            if value.ndim and len(value) in sizes and _is_meant_to_count(value, bool(loops)):
+                yield _unused_feed(usage, objective, tensor, loops[:1])
                 return
+
+
+def _is_meant_to_count(value: Array, is_recurrent: bool) -> bool:
+    """Class labels do not: a model that needs none is often fed them all the same."""
+    if value.dtype.kind not in "fiub" or not value.size or value.min() == value.max():
+        return False
+    if value.dtype.kind in "iu" and value.ndim == 1:
+        return is_recurrent and value.min() > 0
+    return not (value.ndim == 2 and np.all(np.count_nonzero(value, axis=1) == 1))
+
+
+def _unused_feed(
+    usage: Usage, objective: Objective, fed: Tensor, loops: list[Operation]
+) -> Diagnosis:
+    context = usage.context
+    return warning(
+        "unused-result",
+        f"{context.ref(fed)} is fed in the training steps, and no node reads it",
+        locations=[
+            *(context.made(op, "takes no lengths") for op in loops if fed.dtype.is_integer),
+            *(context.made(loss, "does not depend on it") for loss in objective.losses),
+            context.made(fed, "unused"),
+            *(place for loss in objective.losses for place in blame.operands_of(context, loss.op)),
+            location_of_origin(objective.site, "feeds it"),
+        ],
+        explanation=["It has a value for each example, so it was likely meant to count."],
+        fixes=["Use it in the model or the loss, or stop feeding it."],
+        nodes=[fed.op],
+    )

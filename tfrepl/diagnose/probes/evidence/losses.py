@@ -91,6 +91,12 @@ def _written_by_hand(sample: Sample, op: Operation) -> Comparison | None:
     return Comparison(op, Kind.DIFFERENCE, prediction, target) if is_own else None
 
 
+def is_unweighed(sample: Sample, objective: Objective, pair: Comparison) -> bool:
+    """Whether no further input, such as a reward or a mask, says how much each example counts."""
+    own = {*sample.inputs_of(pair.prediction), *sample.inputs_of(pair.target)}
+    return own.issuperset(each for loss in objective.losses for each in sample.inputs_of(loss))
+
+
 def is_probability(sample: Sample, tensor: Tensor) -> bool:
     """Whether a tensor is a softmax, a sigmoid, or 1 less one of them."""
     source = sample.source(tensor, GUARDS_LOG)

@@ -62,14 +62,17 @@ class _Deferred:
 
 
 def unless_non_finite(sample: Sample, diagnosis: Diagnosis) -> None:
-    """Hold a finding back until the checks come to rest. A NaN by then tells the story better."""
+    """Hold a finding back until the checks rest. A NaN may have told of its line by then."""
     kept(sample.graph, _Deferred).diagnoses.append((sample.watch.part, diagnosis))
 
 
 @at_rest
 def deferred_findings(rest: Rest) -> Findings:
     held = kept(rest.graph, _Deferred).diagnoses
-    return [diagnosis for session, diagnosis in held if session.non_finite is None]
+    for session, diagnosis in held:
+        told = session.non_finite.locations if session.non_finite else []
+        if {each[:2] for each in told}.isdisjoint(each[:2] for each in diagnosis.locations[:2]):
+            yield diagnosis
 
 
 class _Budget:
@@ -82,7 +85,7 @@ class _Budget:
 def record_samples(watch: PlanWatch, first: Run) -> Before | None:
     plan, effects = first.plan, watch.effects
     training, budget = Training.of(watch.graph), kept(watch.graph, _Budget)
-    training.ran.update(plan.needs)
+    training.note_plan(first)
     if effects.sets_up or effects.saves:
         return None
     training.plans.append((effects, provenance.capture()))

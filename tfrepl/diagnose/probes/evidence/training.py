@@ -18,7 +18,7 @@ from engine.core.provenance import Origin
 from engine.core.values import Array
 from engine.runtime.session import Run
 from tfrepl.analysis import op_kinds
-from tfrepl.analysis.nodes import needed_ops, reach
+from tfrepl.analysis.nodes import needed_ops, op_of, reach
 from tfrepl.diagnose.probes.evidence.lab import Lab
 from tfrepl.diagnose.probes.evidence.sample import Layer, Sample
 from tfrepl.diagnose.silent.registry import kept
@@ -109,6 +109,7 @@ class Training:
         self._by_update: dict[Operation, Objective] = {}
         self._of_plan: WeakKeyDictionary[Effects, list[Objective]] = WeakKeyDictionary()
         self.ran: set[Operation] = set()  # Every op that some run needed.
+        self.for_results: set[Operation] = set()  # Those that it needed for more than a summary.
         self.plans: deque[tuple[Effects, Origin]] = deque(maxlen=_MAX_PLANS)  # With a first run.
 
     @staticmethod
@@ -122,6 +123,13 @@ class Training:
     @property
     def steps(self) -> int:
         return sum(each.steps for each in self._by_update.values())
+
+    def note_plan(self, run: Run) -> None:
+        needs = run.plan.needs
+        self.ran.update(needs)
+        asked = [op for op in map(op_of, run.wanted) if op in needs]
+        results = [op for op in asked if op.type not in op_kinds.SUMMARIES]
+        self.for_results.update(needs if results == asked else reach(results, needs.__getitem__))
 
     def runs_of(self, op: Operation) -> tuple[int, Origin]:
         """How often the busiest plan that needs an op has run, and where it first did."""

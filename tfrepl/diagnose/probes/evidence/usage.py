@@ -55,8 +55,8 @@ class Usage:
         return set(needed_ops(tensor.op for op in layers for tensor in op.inputs))
 
     def has_part(self, op: Operation) -> bool:
-        """Whether an op ran, or a loss that was trained did not even need its value."""
-        return op in self.ran or op in self.trained_path
+        """Whether a result needed an op. A step may need only its gradient, not its value."""
+        return op in self.training.for_results or op in self.trained_path
 
     def users(self, op: Operation) -> list[Operation]:
         """The nodes that use a result for more than a summary, a checkpoint or a first value."""
