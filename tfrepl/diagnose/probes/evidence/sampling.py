@@ -40,6 +40,7 @@ from tfrepl.diagnose.variable_history import SessionWrites
 _MAX_PLACES = 24  # For each graph.
 _MAX_PLACES_OF_A_PLAN = 4
 _MAX_OBJECTIVES = 8  # A program that makes an optimizer for each step has no end of them.
+_SMALL_PLAN = 1000
 _RUNS_WITH_PLACES = 2000  # After so many runs of a plan, it is no longer asked who makes them.
 
 _PROBES: list[Callable[[Sample], Findings]] = []
@@ -90,8 +91,9 @@ def record_samples(watch: PlanWatch, first: Run) -> Before | None:
         return None
     training.plans.append((effects, provenance.capture()))
     objectives = training.objectives_in(effects)
-    # A loop that has no weights may be very long, and is no model.
-    is_built = any(op.origin for op in plan.needs) and bool(effects.read or not plan.loops)
+    # What has no weights is no model, and is recorded only if that costs next to nothing.
+    is_small = not plan.loops and len(plan.steps) <= _SMALL_PLAN
+    is_built = bool(effects.read or is_small) and any(op.origin for op in plan.needs)
     if not objectives and not is_built:
         return None
     budget.objectives.update(objectives[: max(_MAX_OBJECTIVES - len(budget.objectives), 0)])
