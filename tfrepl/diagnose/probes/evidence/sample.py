@@ -167,8 +167,14 @@ class Sample:
 
     def upstream(self, tensors: Iterable[Tensor]) -> dict[Operation, None]:
         """The ops that the values came from, the nearest first."""
-        starts = (tensor.op for tensor in tensors if tensor not in self.fed)
-        return dict.fromkeys(reach(starts, self.sources))
+        starts = tuple(tensor.op for tensor in tensors if tensor not in self.fed)
+        if starts not in self._upstream:
+            self._upstream[starts] = dict.fromkeys(reach(starts, self.sources))
+        return self._upstream[starts]
+
+    @functools.cached_property
+    def _upstream(self) -> dict[tuple[Operation, ...], dict[Operation, None]]:
+        return {}
 
     @functools.cached_property
     def _readers(self) -> dict[Tensor, list[Operation]]:

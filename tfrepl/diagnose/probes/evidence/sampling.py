@@ -18,6 +18,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from engine.core import provenance
+from engine.core.heap import collector_paused
 from engine.core.values import Array
 from engine.runtime.session import Run
 from tfrepl.diagnose.containment import contained
@@ -130,7 +131,7 @@ def _examine(sample: Sample, due: list[Objective], run: Run, values: list[Array]
     if not sample.is_whole:
         return []  # The run was paused, or it had a timeout.
     try:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), collector_paused():
             return list(_findings(sample, due))
     finally:
         sample.release()
