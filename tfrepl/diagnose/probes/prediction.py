@@ -131,6 +131,8 @@ def _mode_of(sample: Sample, op: Operation, rate: Tensor | None = None) -> list[
         places += blame.behind(context, tensor, 3)
     for default in defaults:
         places += [context.here("leaves the default"), context.made(default)]
+    if not fed and not sample.watch.effects.trained:  # The flag that this copy was built with.
+        places += blame.arguments_of(context, op, "training", "is_training")[:1]
     places += [context.made(op), *flags, *blame.operands_of(context, op, skip=1)[:2]]
     return [*places, context.caller(op)]
 
