@@ -270,7 +270,7 @@ def modes_in_prediction(sample: Sample) -> Findings:
     modes.predicts_on_batch.update(variable for variable, statistic in norms.items() if statistic)
     modes.reads_moving.update(variable for variable, statistic in norms.items() if not statistic)
     on_batch = [op for variable, op in norms.items() if op and variable in past.assigned]
-    dropping = next(_dropping(sample), None)
+    dropping = min(_dropping(sample), key=lambda each: each[0] in modes.ops, default=None)
     if (dropping is None and not on_batch) or len(modes.suspects) > 3:
         return ()
     answers = [tensor for tensor in sample.fetched if tensor in sample.learned]
