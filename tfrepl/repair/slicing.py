@@ -42,9 +42,9 @@ def places(scene: Scene) -> list[Place]:
         place.wants += [each.lead.want] if each.lead else []
         for caller in each.use.callers():
             place_of(caller, 0.5 * weight).wants += place.wants[-1:]
-    for order, location in enumerate(() if suspects else scene.diagnosis.locations):
+    for order, location in enumerate(scene.diagnosis.locations):
         if use := _statement_at(location):
-            place_of(use, 0.6**order)
+            place_of(use, 0.6**order if use.statement not in found else 0.0)
     for use, depth in backward_slice(scene.inquiry, scene.diagnosis.nodes):
         place_of(use, max(_IN_SLICE * _FADING**depth, 0.05) if depth else 0.6)
     return sorted(found.values(), key=lambda place: -place.weight)

@@ -138,7 +138,12 @@ class Definitions:
         else:
             sites = self.callers_of(parameter.at(function))[:_MAX_CALLERS]
         for site in sites:
-            yield Definition(parameter, argument_for(parameter, site))
+            spread = [each.value for each in site.node.keywords if each.arg is None]
+            given = argument_for(parameter, site)
+            if spread and (given is None or isinstance(given.parent, ast.arguments)):
+                yield Definition(parameter, site.at(spread[0]), (parameter.node.arg,))
+            else:
+                yield Definition(parameter, given)
         if not sites:
             yield Definition(parameter, _default_of(parameter))
 

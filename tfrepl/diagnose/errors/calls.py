@@ -16,7 +16,7 @@ from tfrepl.diagnose import engine_calls, origins
 from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix
 from tfrepl.diagnose.errors.gradients import none_gradient_used
-from tfrepl.diagnose.provenance import conflicts
+from tfrepl.diagnose.provenance import arguments, conflicts
 from tfrepl.diagnose.provenance.inquiry import Inquiry
 from tfrepl.diagnose.provenance.leads import (
     MENDS,
@@ -98,7 +98,11 @@ def call_refused(error: Exception, context: Context) -> Diagnosis | None:
         return None  # Python's own error, and its traceback says it all.
     tensors = [value.as_graph_element() for *_, value in leaves if isinstance(value, TensorLike)]
     tensors = tensors or [e for e in engine_calls.given_to_engine(error) if isinstance(e, Tensor)]
-    inquiry.follow(conflicts.of_call(inquiry, tensors))
+    if re.search(r"shape|rank|dim|size|axis|iterable|sequence", str(error), re.IGNORECASE):
+        inquiry.follow(conflicts.of_call(inquiry, tensors))
+    else:
+        inquiry.follow([Suspect(call, STATES if tensors else SHAPES, "refuses it")])
+        inquiry.follow(conflicts.of_operands(inquiry, tensors, 0.4))
     inquiry.follow(conflicts.of_numbers(inquiry, call, str(error)))
     for use, keys, value in leaves:
         inquiry.follow(_oddities(inquiry, use, keys, value, str(error)))
@@ -117,8 +121,8 @@ def call_refused(error: Exception, context: Context) -> Diagnosis | None:
 
 
 def _leaves(value: Any) -> Iterator[tuple[tuple[int, ...], Any]]:
-    if isinstance(value, list | tuple) and 0 < len(value) <= 16:
-        for at, item in enumerate(value):
+    if isinstance(value, list | tuple) and value:
+        for at, item in enumerate(value[:8]):
             yield from (((at, *keys), leaf) for keys, leaf in _leaves(item))
     else:
         yield (), value.value if isinstance(value, Dimension) else value
@@ -138,7 +142,8 @@ def _oddities(
         yield from _used_up(inquiry, use)
     elif not isinstance(value, TensorLike | int | float | str | None):
         origin = trail(inquiry, use, keys)[-1]
-        if value is not UNKNOWN and isinstance(origin.node, ast.Call):
+        has_tensors = any(arguments.is_symbolic(inquiry, e) for e in use.at(use.parent).arguments())
+        if value is not UNKNOWN and isinstance(origin.node, ast.Call) and not has_tensors:
             yield Suspect(origin, 0.6 * STATES, f"makes `{use.text}`")
         yield Lead(use, Want(Aspect.CONTENT, keys=keys), 0.5)
 

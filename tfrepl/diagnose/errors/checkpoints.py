@@ -14,7 +14,7 @@ from tfrepl.diagnose.context import Context
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix
 from tfrepl.diagnose.provenance import conflicts
 from tfrepl.diagnose.provenance.inquiry import Inquiry
-from tfrepl.diagnose.provenance.trail import trail
+from tfrepl.diagnose.provenance.trail import last_private, trail
 from tfrepl.diagnose.registry import rule
 from tfrepl.diagnose.wording import agree, listing, quoted
 from tfrepl.source import syntax
@@ -30,7 +30,12 @@ _FILE_SUFFIX = re.compile(r"\.(index|meta|data-\d+-of-\d+)$")
 def checkpoint_not_found(fault: CheckpointNotFound, context: Context) -> Diagnosis:
     inquiry = Inquiry(context)
     given = inquiry.here and inquiry.here.argument(inquiry.here.callee == "restore", "save_path")
-    return _not_found(fault.path, given and _source(inquiry, given), context)
+    diagnosis = _not_found(fault.path, given and _source(inquiry, given), context)
+    steps = trail(inquiry, given) if given else []
+    if fault.path is not None and steps and last_private(inquiry, steps) is not steps[-1]:
+        diagnosis.locations.reverse()
+        diagnosis.is_certain = False
+    return diagnosis
 
 
 def _source(inquiry: Inquiry, use: Use) -> syntax.SourceExpr:
@@ -140,11 +145,14 @@ def checkpoint_key_missing(fault: CheckpointKeyMissing, context: Context) -> Dia
     pairs = [f"`{key}` (saved: `{near}`)" if near else f"`{key}`" for key, near in matches.items()]
     inquiry = Inquiry(context)
     unmatched = inquiry.follow(conflicts.of_savers_list(inquiry)).ranked()[:1]
+    lists = (each.argument(0, "var_list") for each in inquiry.definitions.project.calls("Saver"))
+    partial = [each for each in lists if each] if not match or optimizer else []
     return Diagnosis(
         "checkpoint-key-missing",
         f"{quoted(keys, 3)} {agree(len(keys), 'is', 'are')} not in the checkpoint `{fault.path}`",
         locations=[
             *(each.use.location(each.label) for each in unmatched),
+            *(each.location("saves only these variables") for each in partial),
             context.made(variable, "not saved"),
             context.caller(variable),
             context.here(),

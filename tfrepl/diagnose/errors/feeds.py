@@ -56,7 +56,7 @@ def _both_sides(inquiry: Inquiry, tensor: Tensor, given: tuple[int, ...]) -> Fin
         pairs = [each for each in sizes if each[1] not in (None, each[2])]
     for axis, size, real in pairs:
         want = Want(Aspect.SIZE, axis, len(declared), (), size, real)
-        lead = Lead(tensor, want, 0.7 if axis is None else 1.0, side=1)
+        lead = Lead(tensor, want, 0.6 if axis is None else 1.0, side=1)
         yield judged_with(inquiry, lead, tensor, Known((None, *given[1:]) if given else ()))
         data = Lead(tensor, Want(Aspect.SIZE, axis, len(given), (), real, size))
         yield from inquiry.feeds_of(data, tensor)

@@ -60,6 +60,7 @@ def wrong_graph(fault: WrongGraph, context: Context) -> Diagnosis:
             else "",
         ],
         nodes=[stray],
+        is_certain=_is_in_thread(stray),
     )
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import itertools
 import re
 from collections.abc import Sequence
@@ -25,7 +24,7 @@ from tfrepl.diagnose.context import Context, birth_name
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix, Remedy
 from tfrepl.diagnose.provenance import alternatives
 from tfrepl.diagnose.provenance.inquiry import Inquiry, feeds_given_to
-from tfrepl.diagnose.provenance.trail import trail
+from tfrepl.diagnose.provenance.trail import last_private, trail
 from tfrepl.diagnose.registry import rule
 from tfrepl.diagnose.variable_history import written_variable
 from tfrepl.diagnose.wording import agree, dtype_name, listing, quoted, shape_text
@@ -291,8 +290,8 @@ def unfed_placeholder(fault: MissingFeeds, context: Context) -> Diagnosis:
 def _feed_dict(inquiry: Inquiry, label: str) -> Location | None:
     """Where the failed run's feeds are put together."""
     given = inquiry.here and feeds_given_to(inquiry.here)
-    written = trail(inquiry, given)[-1] if given else None
-    if written is None or not isinstance(written.node, ast.Dict | ast.DictComp | ast.Call):
+    written = last_private(inquiry, trail(inquiry, given)) if given else None
+    if written is None:
         return inquiry.context.here(label)
     return written.location(label)
 

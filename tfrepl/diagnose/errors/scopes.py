@@ -12,6 +12,9 @@ from tfrepl.analysis.spelling import closest
 from tfrepl.diagnose import engine_calls, origins
 from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis
+from tfrepl.diagnose.provenance import arguments
+from tfrepl.diagnose.provenance.inquiry import Inquiry
+from tfrepl.diagnose.provenance.leads import Aspect, Findings, Lead, Want
 from tfrepl.diagnose.registry import rule
 from tfrepl.diagnose.variable_history import variable_node
 from tfrepl.diagnose.wording import quoted, shape_of, shape_text
@@ -31,14 +34,18 @@ def variable_exists(fault: VariableExists, context: Context) -> Diagnosis | None
     is_same = frames.own_site(existing.origin) == context.site
     again = syntax.location_of(second, "the second call") if is_same else None
     scope = _scope_around(context)
+    inquiry = Inquiry(context)
+    sizes = [] if is_alike else inquiry.follow(_sizes(fault, existing, inquiry)).ranked()[:2]
     reuse = "To share it, pass `reuse=tf.AUTO_REUSE` to its `variable_scope` or layer."
     separate = "For a separate variable, use another name, or its own `tf.variable_scope`."
     is_rerun = provenance.epoch_of(existing.origin) != provenance.epoch
-    return Diagnosis(
+    diagnosis = Diagnosis(
         "variable-exists",
         f"the variable `{fault.name}` is asked for a second time, and "
         + ("reuse is off" if is_alike else "with another shape"),
         locations=[
+            *_names_given(fault, existing, inquiry),
+            *(each.use.location(each.label) for each in sizes),
             again,
             scope if is_same or _scope_around(context, existing) != scope else None,
             context.here(f"asks for `{fault.name}` {shape_text(fault.shape)} again"),
@@ -59,6 +66,27 @@ def variable_exists(fault: VariableExists, context: Context) -> Diagnosis | None
         ],
         nodes=[existing],
     )
+    diagnosis.suspects = inquiry.suspects
+    return diagnosis
+
+
+def _names_given(fault: VariableExists, existing: Operation, inquiry: Inquiry) -> list[Location]:
+    """The strings in this variable's name that were written anew for the second request."""
+    first = inquiry.calls.that_made(existing)
+    common = {each.node for each in (first, *first.callers())} if first else set()
+    calls = (inquiry.here, *inquiry.here.callers()) if inquiry.here else ()
+    given = (each for call in calls if call.node not in common for each in call.arguments())
+    parts = fault.name.split("/")
+    return [e.location("this name is taken") for e in given if getattr(e.node, "value", 0) in parts]
+
+
+def _sizes(fault: VariableExists, existing: Operation, inquiry: Inquiry) -> Findings:
+    """A helper that shares its variables, and is given an input of another width."""
+    asked, held = list(fault.shape or ()), shape_of(existing) or ()
+    for given in arguments.holding(inquiry, inquiry.here, asked)[:1] if inquiry.here else ():
+        for axis, (found, wanted) in enumerate(zip(asked, held)):
+            if found != wanted:
+                yield Lead(given.use, Want(Aspect.VALUE, None, None, (axis,), found, wanted))
 
 
 def _scope_around(context: Context, op: Operation | None = None) -> Location | None:

@@ -244,7 +244,8 @@ def _ids_and_table(
         given = inquiry.twin.known(op.inputs[2]).value if op.type == "GatherV2" else 0
         axis = len(shape) - 1 if op.type in op_kinds.SOFTMAX_LOSSES else int(given or 0)
         want = Want(Aspect.SIZE, axis % len(shape), len(shape), (), fault.limit, needed)
-        yield Lead(table, want, is_judged=True)
+        # Whatever else has this size is wrong with it, so the place to look is its very start.
+        yield Lead(table, want, is_judged=True, is_shared=True)
 
 
 def _index_source(tensor: Tensor) -> Tensor:

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import ast
+import contextlib
+import inspect
 import itertools
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from engine.core.operation import Operation, Tensor
+from engine.core.shapes import ShapeError
 from engine.ops.support.stand_ins import Known
 from tfrepl.analysis import op_kinds
+from tfrepl.analysis.roles import variable_behind
 from tfrepl.diagnose import origins
 from tfrepl.diagnose.provenance import arguments
 from tfrepl.diagnose.provenance.leads import MENDS, Aspect, Findings, Lead, Suspect, Want
-from tfrepl.diagnose.provenance.shape_oracle import Question, selectors
+from tfrepl.diagnose.provenance.shape_oracle import results, selectors
 from tfrepl.diagnose.provenance.twin import Change, is_made_to_fit
 from tfrepl.diagnose.provenance.values import UNKNOWN
 from tfrepl.source import edits
@@ -26,6 +30,7 @@ if TYPE_CHECKING:
     from tfrepl.diagnose.provenance.inquiry import Inquiry
 
 _SHORT_CALL = 8  # Nodes. In a longer call, an op may be a detail that no argument reaches.
+_LONG_BEFORE = 12  # Nodes.
 _MAX_WINDOW = 12
 _ODD_SIZE = 1009
 
@@ -51,8 +56,10 @@ def of_op(inquiry: Inquiry, lead: Lead, op: Operation) -> Findings:
     for how, setting in _settings(op, inquiry.twin.operands(op)).items():
         # One line of a helper or a loop makes several ops, and changes them all at once.
         together = {each: found[how].change for each, found in others.items() if how in found}
-        groups = [{op: setting.change}, *[together] * (len(together) > 1)]
-        if setting.name not in named and any(inquiry.twin.what_if(each).fits for each in groups):
+        if setting.name not in named and (
+            _fits(inquiry, op, setting.change)
+            or (len(together) > 1 and inquiry.twin.what_if(together).fits)
+        ):
             named.add(setting.name)
             yield from _from_setting(inquiry, lead, call, setting, is_short)
     if not any(is_made_to_fit(tensor, op) for tensor in op.inputs):
@@ -80,7 +87,10 @@ def _settings(op: Operation, operands: Sequence[Known]) -> dict[Hashable, Settin
         elif name == "axis" and isinstance(old, int):
             others = {axis: (axis, 0.5 * MENDS) for axis in range(rank + 1) if axis != old}
         elif name in ("keep_dims", "transpose_a", "transpose_b", "adj_x", "adj_y"):
-            others = {"other": (not old, (1.0 if old else 0.3) * MENDS)}
+            # Weights are made in the shape that they are needed in, and other tensors are not.
+            is_data = name != "keep_dims" and not any(variable_behind(e.op) for e in op.inputs)
+            weight = 0.9 if is_data else 0.65 if name == "keep_dims" else 0.2
+            others = {"other": (not old, (1.0 if old else weight) * MENDS)}
         for how, (new, weight) in others.items():
             shown = list(old) if isinstance(old, tuple) else old
             found[name, how] = Setting(name, shown, new, Change(attrs={name: new}), weight)
@@ -148,11 +158,17 @@ def _from_setting(
             want = Want(Aspect.VALUE, keys=keys, found=found, wanted=wanted)
             yield lead.to(use, want, (0.4 if is_literal else 0.9) * setting.weight)
         return
-    if is_short and isinstance(call.node, ast.Call):
-        keyword = {"keep_dims": "keepdims", "order of axes": "perm"}.get(name, name)
+    keyword = {"keep_dims": "keepdims", "order of axes": "perm"}.get(name, name)
+    if is_short and keyword in _parameters(inquiry, call):
         advice = f"Give `{call.callee}` the argument `{keyword}={new!r}`."
         splices = edits.with_keyword(call.node, keyword, repr(new))
         yield lead.suspect(call, 0.7 * setting.weight, label, advice=advice, splices=splices)
+
+
+def _parameters(inquiry: Inquiry, call: Use) -> Collection[str]:
+    with contextlib.suppress(AttributeError, TypeError, ValueError):
+        return inspect.signature(inquiry.values.of(call.at(call.node.func))).parameters
+    return ()
 
 
 def _from_operands(
@@ -160,31 +176,41 @@ def _from_operands(
 ) -> Findings:
     twin, maker = inquiry.twin, origins.maker(op)
     given = [each for each in call.arguments() if arguments.is_symbolic(inquiry, each)]
-    if len(op.inputs) > 1 and len(given) > 1 and 1 not in selectors(op):
+    is_pair = len({each.dtype.base_dtype for each in op.inputs[:2]}) == 1 < len(op.inputs)
+    if is_pair and len(given) > 1 and 1 not in selectors(op):
         swap = Change({0: op.inputs[1], 1: op.inputs[0]})
-        if _accepts_any_batch(op, twin.operands(op)) and twin.what_if({op: swap}).fits:
+        if _fits(inquiry, op, swap):
             first, second = given[:2]
             splices: list[Splice] = edits.replacing(first.node, second.text)
             splices += edits.replacing(second.node, first.text)
             label = "with the operands in the other order, the shapes fit"
             advice = f"Swap the operands of `{maker}`."
             yield lead.suspect(call, MENDS, label, advice=advice, splices=splices)
+    for position, operand in enumerate(op.inputs[:2] if op is inquiry.failed else ()):
+        shape = twin.known(operand).shape or ()
+        turned = Change({position: Known(shape[::-1])})
+        if len(shape) == 2 and not variable_behind(operand.op) and _fits(inquiry, op, turned):
+            label = f"with {inquiry.context.ref(operand)} transposed, the shapes fit"
+            yield lead.suspect(call, 0.4 * MENDS, label, advice="Transpose that operand.")
     if is_short and given and op.type in op_kinds.CHANGES_SHAPE and op is not inquiry.failed:
         without = Change(outputs={0: twin.known(op.inputs[0])})
         if twin.what_if({op: without}).fits:
             label = f"without this `{maker}`, the shapes fit"
             splices = edits.replacing(call.node, given[0].text)
             advice = f"Leave out `{maker}`."
-            yield lead.suspect(call, 0.6 * MENDS, label, advice=advice, splices=splices)
+            yield lead.suspect(call, 0.45 * MENDS, label, advice=advice, splices=splices)
 
 
-def _accepts_any_batch(op: Operation, operands: Sequence[Known]) -> bool:
-    """Whether the swapped operands fit, and not merely because a size is unknown."""
-    filled = [
-        Known(shape and tuple(size or _ODD_SIZE for size in shape), value)
-        for shape, value in operands
-    ]
-    return not Question(op, [filled[1], filled[0], *filled[2:]], None).objects
+def _fits(inquiry: Inquiry, op: Operation, change: Change) -> bool:
+    """Whether all shapes fit after a change, and not merely because a size is unknown."""
+    given = [change.operands.get(at, tensor) for at, tensor in enumerate(op.inputs)]
+    known = [inquiry.twin.known(each) if isinstance(each, Tensor) else each for each in given]
+    filled = [Known(s and tuple(size or _ODD_SIZE for size in s), value) for s, value in known]
+    try:
+        results(op, filled, {**op.attrs, **change.attrs})
+    except ShapeError:
+        return False
+    return inquiry.twin.what_if({op: change}).fits
 
 
 def _from_unread(inquiry: Inquiry, lead: Lead, op: Operation) -> Findings:
@@ -200,7 +226,8 @@ def _from_unread(inquiry: Inquiry, lead: Lead, op: Operation) -> Findings:
             for reader in own
             if operand in reader.inputs
         }
-        if _may_replace(tensor, operand) and inquiry.twin.what_if(changes).fits:
+        is_other = inquiry.twin.known(tensor).shape != inquiry.twin.known(operand).shape
+        if is_other and _may_replace(tensor, operand) and inquiry.twin.what_if(changes).fits:
             held = (each for each in call.arguments() if arguments.holds(inquiry, each, operand))
             use = _as_passed(inquiry, next(held, call))
             label = f"`{name}` is never used, and in this place it makes the shapes fit"
@@ -234,4 +261,6 @@ def _as_passed(inquiry: Inquiry, use: Use) -> Use:
 
 def _may_replace(tensor: Tensor, operand: Tensor) -> bool:
     is_alike = tensor.dtype.base_dtype is operand.dtype.base_dtype and tensor is not operand
+    # Something made long before is likelier a leftover.
+    is_alike &= tensor.op.index > operand.op.index - _LONG_BEFORE
     return is_alike and bool(tensor.sizes)  # A scalar, such as a metric, would fit anywhere.

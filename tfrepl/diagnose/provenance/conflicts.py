@@ -49,7 +49,7 @@ def of_op(inquiry: Inquiry, op: Operation) -> Findings:
         yield from of_operands(inquiry, op.inputs)
     if call := inquiry.calls.that_made(op):
         is_about_ranks = all(part.at is None for part in parts)
-        yield Suspect(call, (2 if is_about_ranks else 1) * SHAPES, "cannot take these shapes")
+        yield Suspect(call, (0.75 if is_about_ranks else 0.55) * STATES, "cannot take these shapes")
         yield from _shared_weights(inquiry, op, call)
     if op.inputs:
         yield from alternatives.of_op(inquiry, Lead(op.inputs[0], Want(Aspect.CONTENT)), op)
@@ -76,7 +76,7 @@ def of_call(
     is_pair = len(pair) == 2 and (len(pair[0]) == len(pair[1]) or ranks[0] == ranks[1])
     differing = [at for at, both in enumerate(zip(*pair)) if is_pair and not compatible(*zip(both))]
     if call := call or inquiry.here:
-        yield Suspect(call, SHAPES if is_open or differing else 0.55 * STATES, "refuses it")
+        yield Suspect(call, SHAPES if is_open or differing else 0.58 * STATES, "refuses it")
     if is_open:
         rank = tensors[0].rank
         yield Lead(tensors[0], Want(Aspect.SIZE, rank and rank - 1, rank))

@@ -29,7 +29,8 @@ from tfrepl.diagnose.provenance.leads import (
     thrown_away,
 )
 from tfrepl.diagnose.provenance.shape_oracle import Part, Question
-from tfrepl.diagnose.provenance.twin import Change
+from tfrepl.diagnose.provenance.trail import trail
+from tfrepl.diagnose.provenance.twin import Change, keeps_examples
 from tfrepl.diagnose.provenance.values import UNKNOWN
 from tfrepl.source.uses import Use
 
@@ -131,9 +132,10 @@ def _from_placeholder(inquiry: Inquiry, lead: Lead, tensor: Tensor) -> Findings:
             declared = declared.times(1.0 if want.axis == 0 else AGREED)
         yield from _from_declaration(inquiry, declared, call, tensor)
     elif tensor in inquiry.fed:
-        # The graph says that any size will do, so this one is wrong only if other data differs.
-        is_free = want.aspect is Aspect.SIZE and not inquiry.is_odd_one_out(tensor, want)
-        yield from inquiry.feeds_of(lead.times(0.15 if is_free else 1.0), tensor)
+        is_size = want.aspect is Aspect.SIZE and not lead.is_shared
+        yield from inquiry.feeds_of(
+            lead.times(inquiry.oddness(tensor, want) if is_size else 1), tensor
+        )
     elif op.inputs:
         yield lead.to(op.inputs[0])
     else:
@@ -190,7 +192,11 @@ def _transposed(inquiry: Inquiry, lead: Lead, op: Operation, call: Use) -> Findi
             label = f"with {sizes[-2]} and {sizes[-1]} in the other order, the shapes fit"
             advice = f"Give it the shape `{list(swapped.shape or ())}`."
             lead = replace(lead, weight=1.0)
-            yield lead.suspect(call, 0.55 * MENDS, label, advice=advice)
+            made = initializer_of(op)
+            maker = (made and inquiry.calls.that_made(made.inputs[1].op)) or call
+            given = arguments.holding(inquiry, maker, list(sizes))
+            written = trail(inquiry, given[0].use)[-1] if given else call
+            yield lead.suspect(written, 0.55 * MENDS, label, advice=advice)
 
 
 def _from_constant(inquiry: Inquiry, lead: Lead, op: Operation) -> Findings:
@@ -259,7 +265,8 @@ def _size_from_op(inquiry: Inquiry, lead: Lead, tensor: Tensor) -> Findings:
         # The size depends on the data, as that of `where` or `range` does.
         call = inquiry.calls.that_made(op)
         shapes = [each.shape for each in operands]
-        if call and want.found is None and None not in shapes:
+        *_, root = lead.path()
+        if call and root.want.found is None and tensor.sizes is None and None not in shapes:
             label = f"`{origins.maker(op)}` leaves the shape unknown"
             yield lead.suspect(call, MENDS, label, advice="Call `set_shape` on its result.")
         yield from _passes(inquiry, lead, op, SHAPES)
@@ -284,11 +291,13 @@ def _size_from_op(inquiry: Inquiry, lead: Lead, tensor: Tensor) -> Findings:
         if want.wanted and _regroups_the_batch(op, operands, want):
             weight, label = STATES, f"its -1 makes {want.found} rows of {want.wanted} examples"
         yield lead.suspect(call, weight, label)
+    is_whole = op.type == "Reshape" and keeps_examples(inquiry.twin, op)
     for ground in grounds:
         arithmetic = "" if is_passed else _arithmetic(op, ground, operands, question.answer)
         for part in ground:
             new = want.wanted if is_passed else question.solve(part, want.wanted, ground)
             factor = 0.6 if want.wanted and not new else 1.0
+            factor *= 0.6 if is_whole and part.aspect is Aspect.VALUE else 1.0
             following = want_for(part, operands, new)
             yield lead.to(op.inputs[part.position], following, factor, arithmetic=arithmetic)
 

@@ -219,5 +219,5 @@ def _dtype_from(lead: Lead, call: Use, given: list[Use]) -> Findings:
         label = f"`{name}` gives {want.found}"
         yield lead.suspect(call, 0.8 * STATES, label, advice=advice, splices=cast)
     else:
-        yield lead.suspect(call, SHAPES)
+        yield lead.suspect(call, 0.9 * STATES if name in ("array", "asarray") else SHAPES)
         yield from (lead.to(each, want.vaguely(), 0.8) for each in given[:2])

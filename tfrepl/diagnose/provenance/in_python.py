@@ -25,6 +25,7 @@ from tfrepl.diagnose.provenance.leads import (
     Aspect,
     Findings,
     Lead,
+    Suspect,
     Want,
     thrown_away,
 )
@@ -197,6 +198,7 @@ def _from_definitions(inquiry: Inquiry, lead: Lead, definitions: list[Definition
         if value is None or is_unpacked:
             yield lead.suspect(target, 2 * PASSES)
         if value is not None:
+            yield from _choice(lead, target, value)
             is_named = isinstance(target.node, ast.Name | ast.Attribute)
             is_shared = is_named and len(inquiry.definitions.readers(target)) > 1
             is_shared |= is_named and want.aspect is Aspect.DTYPE
@@ -205,6 +207,16 @@ def _from_definitions(inquiry: Inquiry, lead: Lead, definitions: list[Definition
             shared = _SHARED / AGREED * 0.7 if lead.is_agreed else _SHARED
             factor = (shared if is_news else 1.0) * (0.9 if order else 1.0)
             yield lead.to(value, want.within(*keys), factor, is_shared=lead.is_shared or is_news)
+
+
+def _choice(lead: Lead, target: Use, value: Use) -> Findings:
+    """Whoever assigns or passes a value has chosen it, and may have left out a step."""
+    if not isinstance(value.parent, ast.arguments):
+        is_data = lead.want.aspect is Aspect.SIZE and not lead.varies
+        yield lead.suspect(value, 0.8 * SHAPES if is_data else PASSES)
+    elif target.calls and target.calls[0].function is target.scope:
+        label = f"leaves `{target.node.arg}` at its default, {value.text}"
+        yield lead.suspect(next(target.callers()), 1.1 * STATES, label)
 
 
 def _is_plain(want: Want, value: Any) -> bool:
@@ -222,7 +234,12 @@ def _wrong_name(inquiry: Inquiry, lead: Lead, use: Use) -> Findings:
     is_plain = _is_plain(want, inquiry.values.of(use))
     others = inquiry.values.neighbours(use) if want.wanted is not None else ()
     fitting = [name for name, value in others if _has(value, want)]
-    fitting.sort(key=lambda name: -difflib.SequenceMatcher(None, name, use.text).ratio())
+    likeness = {name: difflib.SequenceMatcher(None, name, use.text).ratio() for name in fitting}
+    # Any counter may happen to have the wanted value.
+    fitting = [
+        e for e in fitting if not is_plain or likeness[e] > 0.5 or inquiry.is_size_name(use, e)
+    ]
+    fitting.sort(key=lambda name: -likeness[name])
     is_rank = want.aspect is Aspect.SIZE and want.axis is None  # Too many arrays share one.
     if not is_rank and (swapped := next(_swaps(inquiry, use, fitting), None)):
         first, second = swapped
@@ -231,7 +248,14 @@ def _wrong_name(inquiry: Inquiry, lead: Lead, use: Use) -> Findings:
             *edits.replacing(second.node, first.text),
         ]
         label = f"`{first.text}` and `{second.text}` would fit the other way round"
-        yield lead.suspect(first, 1.2 * STATES, label, advice="Swap them.", splices=splices)
+        is_batch = want.aspect is Aspect.SIZE and want.axis == 0
+        yield lead.suspect(
+            first,
+            SHAPES if is_batch else 0.95 * STATES,
+            label,
+            advice="Swap them.",
+            splices=splices,
+        )
     if fitting:
         name = fitting[0]
         label = f"`{use.text}` is {want.found}, and `{name}` is {want.wanted}"
@@ -245,6 +269,12 @@ def _wrong_name(inquiry: Inquiry, lead: Lead, use: Use) -> Findings:
     else:
         # Where a constant that others rely on is read, something may have been left out.
         weight = 0.7 * STATES if is_plain and not lead.is_shared else PASSES
+        if (
+            is_plain
+            and isinstance(use.parent, ast.Assign)
+            and isinstance(use.parent.targets[0], ast.Name)
+        ):
+            weight = 0.8 * STATES  # One size is seldom just another's second name.
         yield lead.suspect(use, weight)
 
 
@@ -299,8 +329,8 @@ def _from_entries(inquiry: Inquiry, lead: Lead, pairs: list[tuple[Use, Use]]) ->
     found = [value for each, value in known if key is ANY or _is_key(each, key)]
     unknown = [value for each, value in known if each is UNKNOWN]
     for value in (found or unknown)[:_MAX_BRANCHES]:
-        if isinstance(key, Tensor):
-            yield lead.suspect(value, 0.9 * SHAPES, "it is fed here")
+        if isinstance(key, Tensor) and found:
+            yield lead.suspect(value, 0.8 * SHAPES, "it is fed here")
         yield lead.to(value, lead.want.of_row(), 1.0 if found else 0.7)
 
 
@@ -367,7 +397,9 @@ def _from_subscript(inquiry: Inquiry, lead: Lead, use: Use) -> Findings:
         if isinstance(key, str):
             yield from _wrong_name(inquiry, lead, use)
         else:
-            yield lead.suspect(use, 2 * PASSES)
+            is_number_wanted = want.aspect is Aspect.VALUE and isinstance(whole, list | tuple)
+            is_beside = is_number_wanted and any(_has(each, want) for each in whole[:8])
+            yield lead.suspect(use, 1.5 * STATES if is_beside else 2 * PASSES)
         yield lead.to(container, want.within(key))
     elif want.aspect is Aspect.SIZE and (is_array or not isinstance(whole, dict)):
         yield from in_numpy.from_indexing(inquiry, replace(lead, want=want.of_array()), use)
@@ -429,6 +461,7 @@ def _from_formula(lead: Lead, use: Use, sides: list[Use], values: list[Any]) -> 
     want = lead.want
     label = "" if want.found is None else f"`{use.text}` is {want.found}"
     kept = [side for side, value in zip(sides, values) if is_number(value) and value == want.wanted]
+    kept = kept if isinstance(use.node.op, ast.Add | ast.Sub) else []
     is_written_out = not any(isinstance(each, ast.Name) for each in ast.walk(use.node))
     if isinstance(use.node, ast.BinOp) and want.wanted is not None and (kept or is_written_out):
         new = kept[0].text if kept else str(want.wanted)
@@ -453,7 +486,9 @@ def _solved(how: type, values: list[Any], at: int, wanted: Any) -> int | None:
 
 def _from_call(inquiry: Inquiry, lead: Lead, use: Use) -> Findings:
     want, name = lead.want, use.callee
-    if functions := inquiry.functions_called(use):
+    functions = inquiry.functions_called(use)
+    yield from _switches(lead, use, bool(functions))
+    if functions:
         yield lead.suspect(use, PASSES)
         for function in functions[:4]:
             results = results_of(entering(function, use))
@@ -475,10 +510,10 @@ def _from_call(inquiry: Inquiry, lead: Lead, use: Use) -> Findings:
     elif name in ("get_shape", "shape"):
         yield from _from_shape(inquiry, lead, use, first)
     elif name == "len" and want.aspect is not Aspect.DTYPE:
-        yield lead.suspect(use, SHAPES)
+        yield lead.suspect(use, _counted(want))
         yield lead.to(first, Want(Aspect.SIZE, 0, None, (), want.found, want.wanted), 0.7)
     elif name in _SAME_NUMBER and want.aspect is Aspect.VALUE and not is_method:
-        yield lead.suspect(use, SHAPES if name in ("max", "min") else PASSES)
+        yield lead.suspect(use, _counted(want) if name in ("max", "min") else PASSES)
         yield from (lead.to(each, factor=1 / len(given) ** 0.5) for each in given)
     elif name in _SAME_ELEMENTS:
         yield lead.suspect(use, PASSES)
@@ -489,6 +524,29 @@ def _from_call(inquiry: Inquiry, lead: Lead, use: Use) -> Findings:
         yield from _from_pairs(lead, given if name == "zip" else [first])
     else:
         yield from in_numpy.from_call(inquiry, lead, use, [first, *given] if is_method else given)
+
+
+def _counted(want: Want) -> float:
+    """A count of classes or words is often one short."""
+    return STATES if isinstance(want.found, int) and want.wanted == want.found + 1 else SHAPES
+
+
+def _switches(lead: Lead, call: Use, is_own: bool) -> Findings:
+    """An option such as `one_hot=False` decides the form of what a loader returns."""
+    *_, root = lead.path()
+    if lead.want.aspect not in (Aspect.SIZE, Aspect.DTYPE) or root.want.aspect is Aspect.VALUE:
+        return
+    for keyword in call.node.keywords:
+        value = getattr(keyword.value, "value", None)
+        is_word = isinstance(value, str) and value.isidentifier() and is_own
+        if isinstance(value, bool) or (is_word and keyword.arg not in ("name", "scope", "dtype")):
+            label = f"`{keyword.arg}` may decide the form of the data"
+            yield Suspect(
+                call.at(keyword.value),
+                (0.75 if root.want.axis is None else 0.5) * lead.weight**0.3,
+                label,
+                lead,
+            )
 
 
 def _from_results(lead: Lead, results: list[Definition]) -> Iterator[Lead]:

@@ -33,6 +33,7 @@ from tfrepl.diagnose.provenance.leads import (
     Suspect,
     Want,
 )
+from tfrepl.diagnose.provenance.trail import reads_a_shape
 from tfrepl.diagnose.provenance.twin import Twin
 from tfrepl.diagnose.provenance.values import Values
 from tfrepl.diagnose.replay import real_operands
@@ -40,7 +41,7 @@ from tfrepl.diagnose.wording import shape_of
 from tfrepl.source import edits
 from tfrepl.source.definitions import Definition, Definitions, entering, results_of
 from tfrepl.source.project import Project
-from tfrepl.source.syntax import module_of
+from tfrepl.source.syntax import module_of, name_key
 from tfrepl.source.uses import Use, use_of
 
 _MAX_STEPS = 3000
@@ -63,7 +64,7 @@ class Inquiry:
         graphs = [context.run.session.graph if context.run else get_default_graph()]
         self.calls = Calls(list(dict.fromkeys([*graphs, *([failed.graph] if failed else [])])))
         self.graph = graphs[0]
-        self.twin = Twin(real or {}, failed)
+        self.twin = Twin(real or {}, failed, self._reads_shape)
         self.failed = self.twin.failed
         self.definitions = Definitions(Project(site.file for site in context.sites))
         self.values = Values(self.definitions, self.calls, context.frames, context.namespace)
@@ -191,6 +192,20 @@ class Inquiry:
             return [each.value for each in results if each.value]
         return use.arguments() if isinstance(use.node, ast.expr) else []
 
+    def _reads_shape(self, op: Operation) -> bool:
+        call = self.calls.that_made(op)
+        pending = call.arguments()[1:-1] if call else []
+        for use in pending:
+            if len(pending) < 40 and not reads_a_shape(use) and not self.calls.made_by(use):
+                pending += self.sources_of(use)
+        return any(map(reads_a_shape, pending))
+
+    def is_size_name(self, use: Use, name: str) -> bool:
+        """Whether some statement that builds nodes reads this name."""
+        reads = use.module.reads.get(name_key(name), ())
+        statements = {each.statement for each in self.calls.all()}
+        return any(use.at(each).statement in statements for each in reads)
+
     def is_hand_over(self, use: Use) -> bool:
         """Whether a name is a parameter or a field that only passes on what it is given."""
         targets = [each.target for each in self.definitions_of(use)]
@@ -209,8 +224,8 @@ class Inquiry:
         fed = (np.shape(value) for value in getattr(self.context.run, "feeds", ()))
         return any(shape[:1] == (size,) for shape in fed)
 
-    def is_odd_one_out(self, tensor: Tensor, want: Want) -> bool:
-        """Whether the other feeds have the wanted size, where the graph leaves it open too."""
+    def oddness(self, tensor: Tensor, want: Want) -> float:
+        """The graph takes any size here, so a fed one is wrong only if other feeds differ."""
         fed = zip(self.fed, getattr(self.context.run, "feeds", ()))
         sizes = [
             size
@@ -218,7 +233,9 @@ class Inquiry:
             for declared, size in zip(other.sizes or (None,) * value.ndim, value.shape)
             if other is not tensor and declared is None
         ]
-        return want.axis is None or (want.found not in sizes and want.wanted in sizes)
+        if want.axis is None:
+            return 1.0
+        return 0.15 if want.wanted not in sizes else 0.5 if want.found in sizes else 1.0
 
     def has_accepted(self, placeholder: Tensor) -> bool:
         """Whether real data has been fed to it."""

@@ -26,6 +26,19 @@ def trail(inquiry: Inquiry, start: Use, path: Sequence[Any] = ()) -> list[Use]:
     return found
 
 
+def last_private(inquiry: Inquiry, steps: Sequence[Use]) -> Use:
+    """The last step before a value that others read too, and that has presumably served them."""
+    for step in steps:
+        targets = [each.target for each in inquiry.definitions_of(step)[:1]]
+        if any(
+            len(inquiry.definitions.readers(each)) > 1
+            for each in targets
+            if not isinstance(each.node, ast.arg)
+        ):
+            return step
+    return steps[-1]
+
+
 def _step(inquiry: Inquiry, use: Use, keys: list[Any]) -> Use | None:
     node = use.node
     sources: list[Definition] = inquiry.definitions_of(use)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import heapq
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from engine.core import shapes
@@ -41,7 +41,15 @@ class Verdict(NamedTuple):
 
 
 class Twin:
-    def __init__(self, real: Mapping[Tensor, Known], failed: Operation | None) -> None:
+    """`reads_shape` says whether a node's call took a size from some tensor's static shape."""
+
+    def __init__(
+        self,
+        real: Mapping[Tensor, Known],
+        failed: Operation | None,
+        reads_shape: Callable[[Operation], bool],
+    ) -> None:
+        self._reads_shape = reads_shape
         self._real = real
         self._unrun: dict[Tensor, Known] = {}
         self._depth = 0
@@ -108,6 +116,14 @@ class Twin:
                             heapq.heappush(queue, (self._order(reader), id(reader), reader))
         return Verdict(mends, breaks)
 
+    def _flattens(self, reshape: Operation) -> bool:
+        """Whether its target was worked out in Python, to hold one example of any size."""
+        return (
+            reshape is not self.failed
+            and keeps_examples(self, reshape)
+            and self._reads_shape(reshape)
+        )
+
     @staticmethod
     def _order(op: Operation) -> float:
         return op.index if op.index >= 0 else float("inf")  # The graph never took a refused op.
@@ -135,6 +151,9 @@ class Twin:
         ]
         if op.type in op_kinds.ALIASES or op.type in op_kinds.MERGES:
             return [operands[0]] * len(old)
+        rows, *rest = operands[0].shape or (None,) if op.type == "Reshape" else (None,)
+        if len(rest) > 1 and len(old[0].shape or ()) == 2 and self._flattens(op):
+            return [Known((rows, shapes.element_count(tuple(rest))))]
         attrs = {**op.attrs, **change.attrs}
         try:
             new = results(op, operands, attrs)
@@ -146,6 +165,17 @@ class Twin:
             free = [Known(k.shape and (None,) * len(k.shape)) for k in operands]
             new = results(op, [b if o else a for a, b, o in zip(operands, free, own)], attrs)
         return list(map(_filled, new, old))
+
+
+def keeps_examples(twin: Twin, reshape: Operation) -> bool:
+    """Whether each row of a reshape's result is one whole row of its input."""
+    before, after = (twin.known(each).shape for each in (reshape.inputs[0], reshape.outputs[0]))
+    each = shapes.element_count(before[1:]) if before and after else None
+    return (
+        each is not None
+        and len(before or ()) > 1
+        and each == shapes.element_count((after or ())[1:])
+    )
 
 
 def is_made_to_fit(tensor: Tensor, reader: Operation) -> bool:
