@@ -128,7 +128,7 @@ KEEPS_SHAPE = OpKind(
     "StopGradient FusedBatchNorm FusedBatchNormV? QuantizeV2 Dequantize FakeQuant* Switch Merge",
 )
 CHANGES_SHAPE = OpKind(
-    "Reshape Squeeze ExpandDims Transpose OneHot ArgMax Sum Mean Max Tile Pad *Pool StridedSlice"
+    "Reshape Squeeze ExpandDims Transpose OneHot ArgMax Tile Pad *Pool StridedSlice"
 )
 KEEPS_CHANNELS = OpKind("Pad PadV2 MirrorPad Resize* MaxPool AvgPool SpaceToBatchND")
 # What labels and predictions go through on their way into a loss.

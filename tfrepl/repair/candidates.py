@@ -48,7 +48,8 @@ def candidates(scene: Scene) -> list[Candidate]:
 def _proposals(scene: Scene) -> Iterator[tuple[Use, Proposal]]:
     for each in scene.diagnosis.suspects:
         weight = _SOLVED * min(each.weight, 3.0) ** 0.6
-        yield each.use, Proposal(each.splices, weight, each.advice)
+        solved = Proposal(each.splices, weight, each.advice)
+        yield each.use, solved._replace(weight=weight * _by_size(solved))
     if (here := scene.inquiry.here) is not None:
         for fix in scene.diagnosis.fixes if not scene.diagnosis.suspects else ():
             if fix.edit:

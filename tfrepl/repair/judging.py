@@ -11,7 +11,7 @@ from tfrepl.repair.observation import RUNS_PAST, Observation
 from tfrepl.repair.survey import Survey
 
 RIVAL = 0.4  # An edit that scores this share of the best one's is its rival.
-_IDLE = 0.3  # For an edit after which more variables stay untrained than after another.
+_IDLE = 0.3  # For an edit after which more variables or layers lie idle than after another.
 _OTHER_DATA = 0.3  # For one that changes what the runs before the failure were fed.
 _LESS_DATA = 0.5  # For one that leaves the failing run with under half of its rows.
 _MANY_SHAPES = 0.7  # For each variable after the first whose shape it changes, up to two.
@@ -59,6 +59,9 @@ def ranked(attempts: Sequence[Attempt], found: Survey) -> list[Attempt]:
 
 def _score(attempt: Attempt, others: Sequence[Attempt], before: Observation) -> float:
     seen, score = attempt.seen, attempt.candidate.prior
+    # Healthy programs have idle layers too. Where there is one, the search should look further.
+    fewest = min((each.seen.idle_layers for each in others), default=seen.idle_layers)
+    score *= _IDLE if seen.idle_layers > fewest else 0.7 if seen.idle_layers else 1.0
     if seen.feeds[: len(before.feeds)] != before.feeds:
         score *= _OTHER_DATA
     reshaped = sum(a != b for a, b in zip(seen.weights, before.weights))

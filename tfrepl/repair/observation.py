@@ -31,6 +31,7 @@ from tfrepl.diagnose.diagnosis import Diagnosis
 from tfrepl.diagnose.variable_history import collected, is_training, written_variable
 from tfrepl.diagnose.watcher import Watcher
 from tfrepl.diagnose.wording import shape_of
+from tfrepl.source.frames import made_at
 
 MARK = "__tfrepl_reached__()"  # Put before the statement that failed, in a trial only.
 _FIRST_RUNS = 100
@@ -59,6 +60,7 @@ class Observation:
         0  # The most rows in a feed of the run that failed, or stands in its place.
     )
     weights: list[Shape] = field(default_factory=list)  # The trainable variables' shapes.
+    idle_layers: int = 0  # The lines that compute something from a batch, which no run needed.
     is_finite: bool = True
     warnings: list[Diagnosis] = field(default_factory=list)
     fingerprint: str = ""  # Equal for edits that come to the same thing.
@@ -164,5 +166,13 @@ class Observer:
         trained = set().union(*self._trained_by.values())
         trainable = collected(graph, GraphKeys.TRAINABLE_VARIABLES)
         seen.idle_variables = sum(op not in trained for op in trainable) if trained else 0
+        ran = set().union(*(plan.needs for plan in self._trained_by))
+        lines = {made_at(op) for op in graph.operations if op not in ran and _is_layer(op)}
+        seen.idle_layers = len(lines - {made_at(op) for op in ran if _is_layer(op)})
         values = (run.session.state.variable(op).value for op in trainable if op in trained)
         seen.is_finite = all(value is None or np.isfinite(value).all() for value in values)
+
+
+def _is_layer(op: Operation) -> bool:
+    result = op.outputs[0] if op.outputs and op.inputs and op.forward is None else None
+    return result is not None and result.dtype.is_floating and (result.rank or 0) > 1

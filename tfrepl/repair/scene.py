@@ -237,7 +237,10 @@ class Scene:
     @functools.cached_property
     def is_about_shapes(self) -> float:
         """How well the failure fits a mistake in a size, an axis or a rank: from 0 to 1."""
+        has_sizes = any(each.aspect is Aspect.VALUE for each in self.conflict)
         if "shape" in self.code or self.code in ("index-out-of-range", "unconvertible-feed"):
+            return 1.0
+        if self.code == "variable-exists" and has_sizes:
             return 1.0
         return 0.6 if self.code in ("call-refused", "op-failed", "python-error") else 0.03
 

@@ -15,6 +15,7 @@ from tfrepl.diagnose.data_sources import data_sources, dataset_stages
 from tfrepl.diagnose.provenance.inquiry import Inquiry
 from tfrepl.diagnose.provenance.leads import STATES, Aspect, Findings, Lead, Suspect, Want
 from tfrepl.repair.scene import Place, Scene
+from tfrepl.source.definitions import results_of
 from tfrepl.source.syntax import Location, module_of
 from tfrepl.source.uses import Use
 
@@ -91,6 +92,8 @@ def _before_expression(inquiry: Inquiry, use: Use) -> Iterator[Use | Operation]:
     yield from inquiry.sources_of(use)
     if isinstance(use.node, ast.Call | ast.Attribute | ast.stmt):
         yield from use.arguments()
+    if isinstance(use.node, ast.FunctionDef):
+        yield from (each.value for each in results_of(use) if each.value)
     for generator in getattr(use.node, "generators", ()):
         yield from map(use.at, (generator.iter, *generator.ifs))
     yield from (each.target for each in inquiry.definitions_of(use))

@@ -110,3 +110,7 @@ def use_of(stack: Sequence[Site]) -> Use | None:
         for (inner, _), (outer, is_direct) in itertools.pairwise(found)
     ]
     return Use(*found[0][0], tuple(calls))
+
+
+def swapping(first: Use, second: Use) -> list[edits.Splice]:
+    return [*edits.replacing(first.node, second.text), *edits.replacing(second.node, first.text)]

@@ -23,8 +23,7 @@ from tfrepl.diagnose.provenance.shape_oracle import results, selectors
 from tfrepl.diagnose.provenance.twin import Change, is_made_to_fit
 from tfrepl.diagnose.provenance.values import UNKNOWN
 from tfrepl.source import edits
-from tfrepl.source.edits import Splice
-from tfrepl.source.uses import Use
+from tfrepl.source.uses import Use, swapping
 
 if TYPE_CHECKING:
     from tfrepl.diagnose.provenance.inquiry import Inquiry
@@ -181,8 +180,7 @@ def _from_operands(
         swap = Change({0: op.inputs[1], 1: op.inputs[0]})
         if _fits(inquiry, op, swap):
             first, second = given[:2]
-            splices: list[Splice] = edits.replacing(first.node, second.text)
-            splices += edits.replacing(second.node, first.text)
+            splices = swapping(first, second)
             label = "with the operands in the other order, the shapes fit"
             advice = f"Swap the operands of `{maker}`."
             yield lead.suspect(call, MENDS, label, advice=advice, splices=splices)

@@ -32,7 +32,7 @@ from tfrepl.diagnose.provenance.shape_oracle import Part, Question
 from tfrepl.diagnose.provenance.trail import trail
 from tfrepl.diagnose.provenance.twin import Change, keeps_examples
 from tfrepl.diagnose.provenance.values import UNKNOWN
-from tfrepl.source.uses import Use
+from tfrepl.source.uses import Use, swapping
 
 if TYPE_CHECKING:
     from tfrepl.diagnose.provenance.inquiry import Inquiry
@@ -196,7 +196,9 @@ def _transposed(inquiry: Inquiry, lead: Lead, op: Operation, call: Use) -> Findi
             maker = (made and inquiry.calls.that_made(made.inputs[1].op)) or call
             given = arguments.holding(inquiry, maker, list(sizes))
             written = trail(inquiry, given[0].use)[-1] if given else call
-            yield lead.suspect(written, 0.55 * MENDS, label, advice=advice)
+            last = [written.at(each) for each in getattr(written.node, "elts", ())[-2:]]
+            splices = swapping(*last) if len(last) == 2 else ()
+            yield lead.suspect(written, 0.55 * MENDS, label, advice=advice, splices=splices)
 
 
 def _from_constant(inquiry: Inquiry, lead: Lead, op: Operation) -> Findings:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import difflib
 from collections.abc import Iterator
 from dataclasses import replace
 from types import ModuleType
@@ -12,12 +11,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from engine.core import nest, provenance
-from engine.core.dtypes import DType
 from engine.core.operation import Tensor, TensorLike
 from tfrepl.diagnose.provenance import in_numpy
+from tfrepl.diagnose.provenance.formulas import from_arithmetic
 from tfrepl.diagnose.provenance.leads import (
     AGREED,
-    MENDS,
     NOT_FINITE,
     PASSES,
     SHAPES,
@@ -29,7 +27,8 @@ from tfrepl.diagnose.provenance.leads import (
     Want,
     thrown_away,
 )
-from tfrepl.diagnose.provenance.values import OPERATORS, UNKNOWN, is_number
+from tfrepl.diagnose.provenance.neighbours import has, is_plain, wrong_name
+from tfrepl.diagnose.provenance.values import UNKNOWN, is_number
 from tfrepl.source import edits
 from tfrepl.source.definitions import ANY, Definition, entering, results_of
 from tfrepl.source.uses import Use
@@ -97,13 +96,18 @@ def step(inquiry: Inquiry, lead: Lead, use: Use) -> Findings:
             else:
                 yield lead.to(use.at(node.elt), want.of_row())
         case ast.BinOp():
-            yield from _from_arithmetic(inquiry, lead, use, node.left, node.right)
+            yield from from_arithmetic(inquiry, lead, use, node.left, node.right)
         case ast.AugAssign():
-            yield from _from_arithmetic(inquiry, lead, use, node.target, node.value)
+            yield from from_arithmetic(inquiry, lead, use, node.target, node.value)
         case ast.IfExp():
             yield from (lead.to(use.at(each), factor=0.8) for each in (node.body, node.orelse))
         case ast.Call():
             yield from _from_call(inquiry, lead, use)
+        case ast.FunctionDef() | ast.Lambda():  # A library calls it, as a dataset its generator.
+            results = results_of(use)
+            yield from (
+                lead.to(each.value, want._replace(keys=())) for each in results if each.value
+            )
         case ast.expr():
             yield lead.suspect(use, PASSES)
             yield from (lead.to(each, factor=0.7) for each in use.arguments())
@@ -165,7 +169,7 @@ def _from_dtype(lead: Lead, use: Use, value: Any) -> Findings:
 
 
 def _from_name(inquiry: Inquiry, lead: Lead, use: Use) -> Findings:
-    yield from _wrong_name(inquiry, lead, use)
+    yield from wrong_name(inquiry, lead, use)
     definitions = inquiry.definitions_of(use)
     yield from _from_definitions(inquiry, lead, definitions)
     if lead.want.aspect is not Aspect.VALUE or lead.want.keys:
@@ -202,7 +206,7 @@ def _from_definitions(inquiry: Inquiry, lead: Lead, definitions: list[Definition
             is_named = isinstance(target.node, ast.Name | ast.Attribute)
             is_shared = is_named and len(inquiry.definitions.readers(target)) > 1
             is_shared |= is_named and want.aspect is Aspect.DTYPE
-            is_news = is_shared and not lead.is_shared and _is_plain(want, inquiry.values.of(value))
+            is_news = is_shared and not lead.is_shared and is_plain(want, inquiry.values.of(value))
             # If a change at one reader would break another, they may be wrong together.
             shared = _SHARED / AGREED * 0.7 if lead.is_agreed else _SHARED
             factor = (shared if is_news else 1.0) * (0.9 if order else 1.0)
@@ -217,84 +221,6 @@ def _choice(lead: Lead, target: Use, value: Use) -> Findings:
     elif target.calls and target.calls[0].function is target.scope:
         label = f"leaves `{target.node.arg}` at its default, {value.text}"
         yield lead.suspect(next(target.callers()), 1.1 * STATES, label)
-
-
-def _is_plain(want: Want, value: Any) -> bool:
-    """Whether a name stands for a size or a dtype, and not for data."""
-    is_dtype = want.aspect is Aspect.DTYPE and isinstance(value, DType | type)
-    return is_dtype or (want.aspect is Aspect.VALUE and not want.keys)
-
-
-def _wrong_name(inquiry: Inquiry, lead: Lead, use: Use) -> Findings:
-    """The name itself may be the mistake, if another one has what is wanted."""
-    want = lead.want
-    if want.keys or lead.varies or isinstance(use.node.ctx, ast.Store) or inquiry.is_hand_over(use):
-        yield lead.suspect(use, PASSES)
-        return
-    is_plain = _is_plain(want, inquiry.values.of(use))
-    others = inquiry.values.neighbours(use) if want.wanted is not None else ()
-    fitting = [name for name, value in others if _has(value, want)]
-    likeness = {name: difflib.SequenceMatcher(None, name, use.text).ratio() for name in fitting}
-    # Any counter may happen to have the wanted value.
-    fitting = [
-        e for e in fitting if not is_plain or likeness[e] > 0.5 or inquiry.is_size_name(use, e)
-    ]
-    fitting.sort(key=lambda name: -likeness[name])
-    is_rank = want.aspect is Aspect.SIZE and want.axis is None  # Too many arrays share one.
-    if not is_rank and (swapped := next(_swaps(inquiry, use, fitting), None)):
-        first, second = swapped
-        splices = [
-            *edits.replacing(first.node, second.text),
-            *edits.replacing(second.node, first.text),
-        ]
-        label = f"`{first.text}` and `{second.text}` would fit the other way round"
-        is_batch = want.aspect is Aspect.SIZE and want.axis == 0
-        yield lead.suspect(
-            first,
-            SHAPES if is_batch else 0.95 * STATES,
-            label,
-            advice="Swap them.",
-            splices=splices,
-        )
-    if fitting:
-        name = fitting[0]
-        label = f"`{use.text}` is {want.found}, and `{name}` is {want.wanted}"
-        yield lead.suspect(
-            use,
-            0.9 * STATES if is_plain else 2 * PASSES if is_rank else 0.7 * SHAPES,
-            label if is_plain else f"`{name}` would fit",
-            advice=f"Use `{name}` in place of `{use.text}`.",
-            splices=edits.replacing(use.node, name),
-        )
-    else:
-        # Where a constant that others rely on is read, something may have been left out.
-        weight = 0.7 * STATES if is_plain and not lead.is_shared else PASSES
-        if (
-            is_plain
-            and isinstance(use.parent, ast.Assign)
-            and isinstance(use.parent.targets[0], ast.Name)
-        ):
-            weight = 0.8 * STATES  # One size is seldom just another's second name.
-        yield lead.suspect(use, weight)
-
-
-def _swaps(inquiry: Inquiry, use: Use, fitting: list[str]) -> Iterator[tuple[Use, Use]]:
-    """A name that fits, and that stands beside this one, here or where both are unpacked."""
-    for each in (use, *(found.target for found in inquiry.definitions_of(use)[:1])):
-        beside = getattr(each.parent, "elts", None) or getattr(each.parent, "args", ())
-        for other in map(each.at, beside if isinstance(beside, list) else ()):
-            if not isinstance(other.node, ast.arg) and other.text in fitting:
-                yield each, other
-
-
-def _has(value: Any, want: Want) -> bool:
-    if want.aspect is Aspect.VALUE:
-        return is_number(value) and value == want.wanted
-    if want.aspect is not Aspect.SIZE or not isinstance(value, np.ndarray):
-        return False
-    if want.axis is None:
-        return bool(value.ndim == want.wanted)
-    return value.ndim == want.rank and value.shape[want.axis] == want.wanted
 
 
 def _from_change(inquiry: Inquiry, lead: Lead, change: Use) -> Findings:
@@ -357,7 +283,7 @@ def _from_attribute(inquiry: Inquiry, lead: Lead, use: Use) -> Findings:
     elif isinstance(owner, ModuleType):
         file = vars(owner).get("__file__") or "<"
         if file[0] != "<" and provenance.is_users_file(file):
-            yield from _wrong_name(inquiry, lead, use)
+            yield from wrong_name(inquiry, lead, use)
             yield from _from_definitions(inquiry, lead, inquiry.definitions.of_global(file, name))
         elif want.aspect is Aspect.DTYPE:
             yield from _from_dtype(lead, use, None)
@@ -366,7 +292,7 @@ def _from_attribute(inquiry: Inquiry, lead: Lead, use: Use) -> Findings:
     elif isinstance(value := inquiry.values.of(use), TensorLike):
         yield lead.to(value.as_graph_element())
     else:
-        yield from _wrong_name(inquiry, lead, use)
+        yield from wrong_name(inquiry, lead, use)
         yield lead.to(receiver, want.vaguely(), 0.7)
 
 
@@ -395,10 +321,10 @@ def _from_subscript(inquiry: Inquiry, lead: Lead, use: Use) -> Findings:
     is_array = isinstance(whole, np.ndarray) or isinstance(node.slice, ast.Slice | ast.Tuple)
     if isinstance(key, str) or (isinstance(key, int) and not isinstance(whole, np.ndarray)):
         if isinstance(key, str):
-            yield from _wrong_name(inquiry, lead, use)
+            yield from wrong_name(inquiry, lead, use)
         else:
             is_number_wanted = want.aspect is Aspect.VALUE and isinstance(whole, list | tuple)
-            is_beside = is_number_wanted and any(_has(each, want) for each in whole[:8])
+            is_beside = is_number_wanted and any(has(each, want) for each in whole[:8])
             yield lead.suspect(use, 1.5 * STATES if is_beside else 2 * PASSES)
         yield lead.to(container, want.within(key))
     elif want.aspect is Aspect.SIZE and (is_array or not isinstance(whole, dict)):
@@ -423,65 +349,6 @@ def _from_list(lead: Lead, use: Use) -> Findings:
             return
     for item in items[:_MAX_BRANCHES]:
         yield lead.to(use.at(item), want.of_row())
-
-
-def _from_arithmetic(inquiry: Inquiry, lead: Lead, use: Use, *operands: Any) -> Findings:
-    want, how = lead.want, type(use.node.op)
-    sides = [use.at(each) for each in operands]
-    values = [inquiry.values.of(each) for each in sides]
-    is_list = any(isinstance(each.node, ast.List | ast.Tuple) for each in sides)
-    is_list |= any(isinstance(each, list | tuple) for each in values)
-    if want.aspect is Aspect.DTYPE and how is ast.Div and "int" in str(want.wanted):
-        yield from inquiry.true_division(lead, use, "`/` gives a float")
-    elif want.aspect is Aspect.VALUE and not want.keys:
-        yield from _from_formula(lead, use, sides, values)
-        for at, side in enumerate(sides):
-            new = _solved(how, values, at, want.wanted)
-            found = values[at] if is_number(values[at]) else None
-            factor = 0.5 if new is None and want.wanted is not None else 0.95
-            yield lead.to(side, Want(Aspect.VALUE, found=found, wanted=new), factor)
-    elif is_list and want.aspect is Aspect.SIZE and want.axis == 0 and not want.keys:
-        yield lead.suspect(use, SHAPES)
-        for side, value in zip(sides, values):
-            is_count = how is ast.Mult and not isinstance(side.node, ast.List)
-            count = Want(Aspect.VALUE, found=value if is_number(value) else None)
-            yield lead.to(side, count if is_count else Want(Aspect.SIZE, 0), 0.8)
-    else:
-        changes_it = want.aspect in (Aspect.CONTENT, Aspect.DTYPE)
-        yield lead.suspect(use, 2 * SHAPES if want.aspect is Aspect.CONTENT else PASSES)
-        if want.found == NOT_FINITE and how in (ast.Div, ast.Pow) and not is_number(values[1]):
-            yield lead.suspect(use, MENDS, "this can make NaN or Inf")
-        inner = want._replace(keys=(ANY, *want.keys[1:])) if is_list and want.keys else want
-        for side, value in zip(sides, values):
-            if changes_it or not is_number(value):
-                yield lead.to(side, inner, 0.9)
-
-
-def _from_formula(lead: Lead, use: Use, sides: list[Use], values: list[Any]) -> Findings:
-    want = lead.want
-    label = "" if want.found is None else f"`{use.text}` is {want.found}"
-    kept = [side for side, value in zip(sides, values) if is_number(value) and value == want.wanted]
-    kept = kept if isinstance(use.node.op, ast.Add | ast.Sub) else []
-    is_written_out = not any(isinstance(each, ast.Name) for each in ast.walk(use.node))
-    if isinstance(use.node, ast.BinOp) and want.wanted is not None and (kept or is_written_out):
-        new = kept[0].text if kept else str(want.wanted)
-        advice, splices = f"Make it `{new}`.", edits.replacing(use.node, new)
-        yield lead.suspect(use, 1.5 if kept else 0.9, label, advice=advice, splices=splices)
-    else:
-        yield lead.suspect(use, 0.8 * STATES, label)
-
-
-def _solved(how: type, values: list[Any], at: int, wanted: Any) -> int | None:
-    """A whole number for one operand that gives the wanted result."""
-    other = values[1 - at]
-    if not is_number(wanted) or not is_number(other) or not other or how not in OPERATORS:
-        return None
-    guesses = (wanted - other, wanted + other, other - wanted, wanted / other, wanted * other)
-    for guess in (*guesses, other / wanted if wanted else 0):
-        pair = (guess, other) if at == 0 else (other, guess)
-        if guess > 0 and guess == int(guess) and OPERATORS[how](*pair) == wanted:
-            return int(guess)
-    return None
 
 
 def _from_call(inquiry: Inquiry, lead: Lead, use: Use) -> Findings:

@@ -15,7 +15,7 @@ from tfrepl.diagnose.provenance.values import UNKNOWN, attribute_of
 from tfrepl.repair.mistakes.names import kinship, parameter_for, words_of
 from tfrepl.repair.scene import Place, Proposal, Scene
 from tfrepl.source import edits
-from tfrepl.source.uses import Use
+from tfrepl.source.uses import Use, swapping
 
 # Functions that people take for one another.
 _FAMILIES = [
@@ -67,7 +67,7 @@ _AXES = ("axis", "reduction_indices", "dim")
 
 
 def _swapped(first: Use, second: Use, weight: float) -> Proposal:
-    splices = [*edits.replacing(first.node, second.text), *edits.replacing(second.node, first.text)]
+    splices = swapping(first, second)
     return Proposal(splices, weight, f"Swap `{first.text}` and `{second.text}`.")
 
 
@@ -89,6 +89,8 @@ def wrong_order(scene: Scene, place: Place, use: Use) -> Iterator[Proposal]:
         is_alike |= all(hasattr(each, "dtype") for each in values)
         is_suspect = first.node in place.focus or second.node in place.focus
         weight = (0.5 if is_alike or is_suspect else 0.1) * (1.0 if b == a + 1 else 0.5)
+        if "_" in (first.text, second.text):  # The result that is kept, for the one that is not.
+            weight = 1.5
         homes = [_home_of(scene, each) for each in (first, second)]
         gain = sum(
             kinship(e.text, homes[1 - at]) - kinship(e.text, homes[at])

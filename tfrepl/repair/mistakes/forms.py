@@ -76,6 +76,9 @@ def _forms(scene: Scene, use: Use, value: Any) -> Iterator[Form]:
         weight = 0.6 if not is_list or all(hasattr(each, "dtype") for each in value[:4]) else 0.1
         yield from (("{}[0]", 0.7 * weight), ("{}[-1]", weight), ("{}[1]", 0.4 * weight))
         yield f"{module}.array({{}})", 0.6 * (scene.code == "python-error" and not is_symbolic)
+    for want in (each for each in asked if each.aspect is Aspect.SIZE and each.axis in (0, 1)):
+        if isinstance(want.wanted, int) and want.found == want.wanted + 1:
+            yield from ((f"{{}}[{':, ' * (want.axis or 0)}{cut}]", 0.9) for cut in ("1:", ":-1"))
     if any(each.aspect is Aspect.SIZE for each in asked):
         yield from _reshapes(scene, shape_of(value), module, is_symbolic)
 
@@ -138,6 +141,10 @@ def needless_step(scene: Scene, place: Place, use: Use) -> Iterator[Proposal]:
         inner = [node.left, node.right]
     elif isinstance(node, ast.List) and len(node.elts) == 1:
         inner = node.elts
+    if scene.code == "no-gradient" and use.callee in ("cast", "to_float", "round", "argmax"):
+        names = (use.at(each) for each in ast.walk(node) if isinstance(each, ast.Name))
+        for each in filter(scene.is_symbolic, names):
+            yield Proposal(edits.replacing(node, each.text), 1.5, f"Use `{each.text}` as it is.")
     for each in map(use.at, inner):
         is_loose = isinstance(each.node, ast.BinOp) and isinstance(
             use.parent, ast.BinOp | ast.Attribute
@@ -191,7 +198,8 @@ def wrong_index(scene: Scene, place: Place, use: Use) -> Iterator[Proposal]:
         changed += [[]] if len(items) > 1 else []
         if isinstance(item.node, ast.Slice):
             lower, _, upper = text.partition(":")
-            changed += [[each] for each in (lower, upper, ":", f"{upper}:{lower}") if each]
+            changed += [[each] for each in (lower, upper, ":") if each]
+            others.append(([*texts[:at], f"{upper}:{lower}", *texts[at + 1 :]], 0.8))
             changed += [[f"{lower or 1}:{upper}"], [f"{lower}:{upper or -1}"]]
         others += [([*texts[:at], *new, *texts[at + 1 :]], 0.35) for new in changed]
     for new, weight in others:

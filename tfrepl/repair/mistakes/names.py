@@ -20,6 +20,7 @@ from tfrepl.diagnose.provenance.leads import Aspect, Want
 from tfrepl.diagnose.provenance.values import UNKNOWN, attribute_of
 from tfrepl.repair.scene import Place, Proposal, Scene, is_read, shape_of
 from tfrepl.source import edits
+from tfrepl.source.syntax import name_key
 from tfrepl.source.uses import Use
 
 _MOST = 12
@@ -149,6 +150,8 @@ def _role(scene: Scene, value: Any, other: Any, wants: list[Want]) -> float:
         pair = {_kind(value), _kind(other)}
         is_about_values = not scene.is_about_shapes > 0.9 and not scene.is_about_dtypes > 0.9
         return 0.6 * is_about_values if pair & {TensorLike, Operation, type(None)} else 0.03
+    if _kind(value) == "function":
+        return 0.3
     if isinstance(value, int):
         is_solution = any(each.found == value and each.wanted == other for each in wants)
         return 0.0 if value == other else 2.5 if is_solution else 0.4 * scene.is_about_shapes + 0.1
@@ -182,6 +185,7 @@ def wrong_string(scene: Scene, place: Place, use: Use) -> Iterator[Proposal]:
     if old in _OPPOSITES:
         yield to(_OPPOSITES[old], 0.8 * max(scene.is_about_shapes, 0.3))
         return
+    yield from (to(each, 1.2) for each in _choices(scene, use) if each != old)
     if scene.code == "variable-exists":
         stem = old.rstrip("0123456789")
         number = int(old[len(stem) :] or 1)
@@ -192,6 +196,16 @@ def wrong_string(scene: Scene, place: Place, use: Use) -> Iterator[Proposal]:
         return
     for order, new in enumerate(closest(old, _strings_known(scene, use) - {old}, 3)):
         yield to(new, 1.2 * likeness(old, new) ** 2 * 0.6**order)
+
+
+def _choices(scene: Scene, use: Use) -> set[str]:
+    """The strings that the user's code compares this argument's parameter, or this name, with."""
+    targets = [use.at(each).text for each in getattr(use.parent, "targets", ())]
+    key = name_key(parameter_for(scene, use) or "".join(targets[:1]))
+    reads = scene.definitions.project.reads(key) if key else []
+    tests = (each.parent for each in reads if isinstance(each.parent, ast.Compare))
+    values = (getattr(node, "value", None) for test in tests for node in ast.walk(test))
+    return {each for each in values if isinstance(each, str)}
 
 
 def _strings_known(scene: Scene, use: Use) -> set[str]:

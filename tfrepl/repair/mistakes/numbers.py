@@ -79,7 +79,9 @@ def wrong_number(scene: Scene, place: Place, use: Use) -> Iterator[Proposal]:
         weight = 0.12 if is_in_list else 1.0 if is_axis else 0.5
         yield from (_to(use, str(new), weight * shapes * 0.7**at) for at, new in enumerate(others))
     else:
-        yield from (_to(use, str(value + each), 0.12 * shapes) for each in (1, -1))
+        is_index = scene.code == "index-out-of-range" or "IndexError" in scene.diagnosis.raised
+        weight = 0.8 if is_index else 0.12 * shapes
+        yield from (_to(use, str(value + each), weight) for each in (1, -1))
         yield from (_to(use, str(each), 0.1 * shapes) for each in (value // 2, value * 2))
     for name in scene.names(use, lambda each: type(each) is int and each != value)[:12]:
         yield _to(use, name, 0.04 * shapes)
@@ -125,7 +127,8 @@ def wrong_formula(scene: Scene, place: Place, use: Use) -> Iterator[Proposal]:
         for (text, term), how in itertools.product(terms, _SYMBOLS):
             is_exact = term and how is not ast.Div and (how is not ast.FloorDiv or not value % term)
             if is_term and is_exact and OPERATORS[how](value, term) == wanted:
-                yield extended(_SYMBOLS[how], text, 0.6 * weight)
+                # Some small number nearly always happens to fit.
+                yield extended(_SYMBOLS[how], text, (0.15 if text in "34" else 0.6) * weight)
         if not _is_literal(use.node):
             yield _to(use, str(wanted), 0.3 * weight * shapes)
 

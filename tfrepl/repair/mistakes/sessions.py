@@ -123,9 +123,11 @@ def missing_setup(scene: Scene) -> Iterator[Proposal]:
         spots.append((opened.at(opened.statement.body[0]), before, 1.0))
     elif opened is not None:
         spots.append((opened, after, 1.0))
-    if scene.code == "input-exhausted":  # Each pass of an outer loop starts the input again.
-        loops = [e for e in call.module.ancestors(call.node) if isinstance(e, ast.For | ast.While)]
-        spots = [(call.at(each), before, 1.0) for each in loops[:-1]]
+    # Each pass of an outer loop may be meant to start the input again.
+    loops = [e for e in call.module.ancestors(call.node) if isinstance(e, ast.For | ast.While)]
+    inner = [(call.at(each), before, 1.0) for each in loops[:-1]]
+    if scene.code in ("input-exhausted", "uninitialized-resource"):
+        spots = inner + spots * (scene.code != "input-exhausted")
     for spot, put, weight in spots:
         sessions = scene.sessions(spot) or [each for each in [_session_made_by(spot)] if each]
         for session in sessions[:2]:

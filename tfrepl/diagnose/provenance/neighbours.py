@@ -1,0 +1,102 @@
+"""A name on the way may itself be the mistake, if a neighbour has what is wanted."""
+
+from __future__ import annotations
+
+import ast
+import difflib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from engine.core.dtypes import DType
+from tfrepl.diagnose.provenance.leads import (
+    PASSES,
+    SHAPES,
+    STATES,
+    Aspect,
+    Findings,
+    Lead,
+    Want,
+)
+from tfrepl.diagnose.provenance.values import is_number
+from tfrepl.source import edits
+from tfrepl.source.uses import Use, swapping
+
+if TYPE_CHECKING:
+    from tfrepl.diagnose.provenance.inquiry import Inquiry
+
+
+def is_plain(want: Want, value: Any) -> bool:
+    """Whether a name stands for a size or a dtype, and not for data."""
+    is_dtype = want.aspect is Aspect.DTYPE and isinstance(value, DType | type)
+    return is_dtype or (want.aspect is Aspect.VALUE and not want.keys)
+
+
+def wrong_name(inquiry: Inquiry, lead: Lead, use: Use) -> Findings:
+    """The name itself may be the mistake, if another one has what is wanted."""
+    want = lead.want
+    if want.keys or lead.varies or isinstance(use.node.ctx, ast.Store) or inquiry.is_hand_over(use):
+        yield lead.suspect(use, PASSES)
+        return
+    is_size = is_plain(want, inquiry.values.of(use))
+    others = inquiry.values.neighbours(use) if want.wanted is not None else ()
+    fitting = [name for name, value in others if has(value, want)]
+    likeness = {name: difflib.SequenceMatcher(None, name, use.text).ratio() for name in fitting}
+    # Any counter may happen to have the wanted value.
+    fitting = [
+        e for e in fitting if not is_size or likeness[e] > 0.5 or inquiry.is_size_name(use, e)
+    ]
+    fitting.sort(key=lambda name: -likeness[name])
+    is_rank = want.aspect is Aspect.SIZE and want.axis is None  # Too many arrays share one.
+    if not is_rank and (swapped := next(_swaps(inquiry, use, fitting), None)):
+        first, second = swapped
+        splices = swapping(first, second)
+        label = f"`{first.text}` and `{second.text}` would fit the other way round"
+        is_batch = want.aspect is Aspect.SIZE and want.axis == 0
+        yield lead.suspect(
+            first,
+            SHAPES if is_batch else 0.95 * STATES,
+            label,
+            advice="Swap them.",
+            splices=splices,
+        )
+    if fitting:
+        name = fitting[0]
+        label = f"`{use.text}` is {want.found}, and `{name}` is {want.wanted}"
+        yield lead.suspect(
+            use,
+            0.9 * STATES if is_size else 2 * PASSES if is_rank else 0.7 * SHAPES,
+            label if is_size else f"`{name}` would fit",
+            advice=f"Use `{name}` in place of `{use.text}`.",
+            splices=edits.replacing(use.node, name),
+        )
+    else:
+        # Where a constant that others rely on is read, something may have been left out.
+        weight = 0.7 * STATES if is_size and not lead.is_shared else PASSES
+        if (
+            is_size
+            and isinstance(use.parent, ast.Assign)
+            and isinstance(use.parent.targets[0], ast.Name)
+        ):
+            weight = 0.8 * STATES  # One size is seldom just another's second name.
+        yield lead.suspect(use, weight)
+
+
+def _swaps(inquiry: Inquiry, use: Use, fitting: list[str]) -> Iterator[tuple[Use, Use]]:
+    """A name that fits, and that stands beside this one, here or where both are unpacked."""
+    for each in (use, *(found.target for found in inquiry.definitions_of(use)[:1])):
+        beside = getattr(each.parent, "elts", None) or getattr(each.parent, "args", ())
+        for other in map(each.at, beside if isinstance(beside, list) else ()):
+            if not isinstance(other.node, ast.arg) and other.text in fitting:
+                yield each, other
+
+
+def has(value: Any, want: Want) -> bool:
+    if want.aspect is Aspect.VALUE:
+        return is_number(value) and value == want.wanted
+    if want.aspect is not Aspect.SIZE or not isinstance(value, np.ndarray):
+        return False
+    if want.axis is None:
+        return bool(value.ndim == want.wanted)
+    return value.ndim == want.rank and value.shape[want.axis] == want.wanted
