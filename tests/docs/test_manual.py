@@ -70,6 +70,14 @@ def test_the_tutorial(tmp_path, monkeypatch):
         assert comparable("".join(map(shell.dialogue, typed))) == comparable(block)
 
 
+def test_the_readmes_repair(tmp_path):
+    (script,), (shown,) = (blocks(ROOT / "README.md", each) for each in ("py", "text"))
+    (tmp_path / "train.py").write_text(script)
+    command = [sys.executable, "-m", "tfrepl", "fix", "train.py"]
+    printed = subprocess.run(command, cwd=tmp_path, text=True, capture_output=True).stdout
+    assert comparable(re.sub("Tried .*", "", printed)) == comparable(shown)[1:]
+
+
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_python_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

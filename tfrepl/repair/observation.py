@@ -28,7 +28,7 @@ from tfrepl import trial
 from tfrepl.debugger.history import history
 from tfrepl.debugger.priority import Priority
 from tfrepl.diagnose.diagnosis import Diagnosis
-from tfrepl.diagnose.variable_history import collected, is_training, written_variable
+from tfrepl.diagnose.variable_history import Effects, collected
 from tfrepl.diagnose.watcher import Watcher
 from tfrepl.diagnose.wording import shape_of
 from tfrepl.source.frames import made_at
@@ -128,8 +128,7 @@ class Observer:
                 sum(zlib.crc32(each.ravel()[:256].tobytes()) + each.size for each in numbers)
             )
         if run.plan not in self._trained_by:
-            writes = (op for op in run.plan.needs if written_variable(op) and is_training(op))
-            self._trained_by[run.plan] = set(filter(None, map(written_variable, writes)))
+            self._trained_by[run.plan] = set(Effects(run.plan).trained)
         self._last = run
         seen.runs += 1
         seen.training_runs += bool(self._trained_by[run.plan])

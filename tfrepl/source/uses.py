@@ -67,6 +67,11 @@ class Use(NamedTuple):
     def callee(self) -> str:
         return SourceExpr(self.file, self.node).callee
 
+    def spelling_of(self, value: object) -> str:
+        """A literal to put in this one's place, with the same quotes."""
+        is_plain = isinstance(value, str) and self.text[-1] == '"' and value.isidentifier()
+        return f'"{value}"' if is_plain else repr(value)
+
     def argument(self, position: int, keyword: str = "") -> Use | None:
         found = SourceExpr(self.file, self.node).argument(position, keyword)
         return found and self.at(found.node)

@@ -93,11 +93,15 @@ def _overrun(fault: ShapeMismatch, context: Context) -> str:
 def _demand(fault: ShapeMismatch) -> str:
     """What the op needs of its operands, where its own message does not say."""
     is_loss = fault.op_type == "cross_entropy" or fault.op_type in op_kinds.SOFTMAX_LOSSES
-    if is_loss and fault.inputs[-1].dtype.is_integer:
+    if (
+        is_loss
+        and fault.inputs[-1].dtype.is_integer
+        and len({len(e or ()) for e in fault.shapes}) == 1
+    ):
         return "The labels are class ids, with one axis fewer than the logits, not one-hot rows."
     if is_loss:
         return (
-            "It needs a row of labels for each row of logits. All axes but the last count as "
+            "It needs a label for each row of logits. All axes but the last count as "
             "rows, such as the steps of a sequence."
         )
     if fault.op_type == "Reshape" and (shape := fault.shapes[0]) and shapes.is_known(shape[1:]):

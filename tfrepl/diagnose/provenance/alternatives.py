@@ -146,8 +146,7 @@ def _from_setting(
         use = min(given, key=lambda each: name[:4] not in keywords.get(each.use.node, "")).use
         after = after.lower() if isinstance(after, str) and given[0].value.islower() else after
         is_literal = not any(isinstance(each, ast.Name) for each in ast.walk(use.node))
-        written = repr(after).replace("'", use.text[-1]) if isinstance(after, str) else repr(after)
-        splices = edits.replacing(use.node, written) if is_literal else ()
+        splices = edits.replacing(use.node, use.spelling_of(after)) if is_literal else ()
         advice = f"Change the {name} of `{call.callee}` to `{after!r}`."
         factor = setting.weight * (1.0 if is_literal else 0.6)
         yield lead.suspect(use, factor, label, advice=advice, splices=splices)

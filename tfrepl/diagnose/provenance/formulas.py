@@ -65,7 +65,7 @@ def _from_formula(lead: Lead, use: Use, sides: list[Use], values: list[Any]) -> 
     is_written_out = not any(isinstance(each, ast.Name) for each in ast.walk(use.node))
     if isinstance(use.node, ast.BinOp) and want.wanted is not None and (kept or is_written_out):
         new = kept[0].text if kept else str(want.wanted)
-        advice, splices = f"Make it `{new}`.", edits.replacing(use.node, new)
+        advice, splices = f"Write `{new}` for `{use.text}`.", edits.replacing(use.node, new)
         yield lead.suspect(use, 1.5 if kept else 0.9, label, advice=advice, splices=splices)
     else:
         yield lead.suspect(use, 0.8 * STATES, label)

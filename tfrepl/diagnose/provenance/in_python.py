@@ -135,8 +135,8 @@ def _from_literal(inquiry: Inquiry, lead: Lead, use: Use) -> Findings:
     elif want.found is None or value == want.found or want.keys:
         advice, splices = "", []
         if want.wanted is not None and not want.keys:
-            advice = f"Write `{want.wanted!r}` in place of `{use.text}`."
-            splices = edits.replacing(use.node, repr(want.wanted))
+            new = use.spelling_of(want.wanted)
+            advice, splices = f"Write `{new}` for `{use.text}`.", edits.replacing(use.node, new)
         whole = (each.subject for each in lead.path() if isinstance(each.subject, Use))
         formula = [each for each in whole if isinstance(each.node, ast.BinOp)][-1:]
         label = f"the {use.text} starts here"
