@@ -33,6 +33,9 @@ def repair_of(search: Search) -> Repair:
     proven = [e for e in attempts if e.is_proven and e.score >= RIVAL * attempts[0].score]
     proven, unproven = proven[:_MOST_SHOWN], [] if proven else attempts[:_MOST_SHOWN]
     repair = Repair(diagnosis, list(map(_fix, proven)), list(map(_fix, unproven)), _effort(search))
+    # Another line's edit can make up for a mistake, so one proof alone does not settle the line.
+    agrees = [each.line for each in proven] == [each[:2] for each in diagnosis.locations[:1]]
+    diagnosis.is_certain = agrees if proven else diagnosis.is_certain
     if proven:
         labels = ["changing this repairs the program", *["changing this would too"] * _MOST_SHOWN]
         mended = list(map(_location, proven, labels))
@@ -43,7 +46,6 @@ def repair_of(search: Search) -> Repair:
         repair.warnings = proven[0].seen.warnings
     else:
         diagnosis.fixes[:0] = repair.unproven
-    diagnosis.is_certain = len(proven) == 1 or (not proven and diagnosis.is_certain)
     diagnosis.was_searched = True
     return repair
 
