@@ -133,7 +133,7 @@ _declare(
     Fix: Squeeze one side, or expand the other.
 
     double-softmax (warning)
-    The logits of a fused cross-entropy are already the output of a softmax or a sigmoid.
+    The logits of a cross-entropy or of a draw are already the output of a softmax or a sigmoid.
     Fix: Pass the raw logits.
     """,
 )
@@ -225,8 +225,9 @@ _declare(
     "What takes no part",
     """
     unused-result (warning)
-    A layer, dropout, loss term, penalty, clipped gradient, assignment, variable or fed array was
-    made, and the training goes on without it. A leftover that leaves no gap is not reported.
+    A layer, dropout, loss term, penalty, clipped gradient, assignment, variable, dataset or fed
+    array was made, and the program goes on without it. A leftover that leaves no gap is not
+    reported.
     Fix: Pass it on, add it to the loss, run it, or delete it.
 
     train-op-not-run (warning)
@@ -235,9 +236,9 @@ _declare(
     Fix: Fetch it in each step.
 
     never-trained (warning)
-    The loss depends on trainable weights that no optimizer covers, so they keep their random first
-    values. Frozen layers that are restored, assigned or not trainable are fine.
-    Fix: Put them in `var_list`, let the gradient through, or make them `trainable=False`.
+    The loss depends on weights through an op that has no gradient, such as `round` or `argmax`, so
+    they keep their random first values. Layers that are frozen on purpose are fine.
+    Fix: Compute the loss from the values before that op.
 
     counter-not-advanced (warning)
     The step counter, which a learning-rate schedule may read, has nothing that adds to it.
@@ -281,8 +282,9 @@ _declare(
     Fix: Swap them.
 
     clipped-logits (warning)
-    The logits of a cross-entropy have been through a ReLU or a tanh.
-    Fix: Give the last layer no activation.
+    The logits of a cross-entropy have been through a ReLU or a tanh, or a mask drowns the scores
+    of a softmax.
+    Fix: Give the last layer no activation, and the mask a minus sign.
 
     not-probabilities (warning)
     A loss written by hand takes the log of values that are no distribution, or attention weights
@@ -340,7 +342,8 @@ _declare(
     Fix: Use the final state, or gather at each length less 1.
 
     trained-on-test-data (warning)
-    A training step is fed an array that your code names as test, validation or dev data.
+    A training step is fed an array that your code names as the test or validation counterpart of
+    its training data.
     Fix: Leave the training op out of the runs that evaluate.
 
     racing-fetches (warning)

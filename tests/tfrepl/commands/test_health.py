@@ -60,3 +60,14 @@ def test_only_health_says_that_the_loss_is_not_falling():
 
 def test_with_no_training_it_says_so():
     assert "No training step" in Transcript("w = tf.Variable(1.0)").failure("health")
+
+
+def test_only_health_tells_of_frozen_random_weights():
+    shell = trained()
+    shell("frozen = tf.Variable(tf.random_normal([1, 1]))")
+    shell("other = tf.reduce_mean(tf.square(tf.matmul(out, frozen)))")
+    shell("step = tf.train.GradientDescentOptimizer(0.01).minimize(other, var_list=[last])")
+    shell("sess.run(frozen.initializer)")
+    assert "frozen" not in shell("for _ in range(4): sess.run(step, feed)")
+    first, second = (" ".join(each["remarks"]) for each in shell.json("health")["optimizers"])
+    assert "`frozen`" in second and "`frozen`" not in first

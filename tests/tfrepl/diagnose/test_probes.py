@@ -1,10 +1,11 @@
 """The probes leave a program as it would be without them, and cost a bounded number of runs."""
 
 import contextlib
+from pathlib import Path
 
 import numpy as np
 import pytest
-from fault_cases import Case, run_case
+from fault_cases import FOLDER, PRELUDE, Case, run_case
 
 import engine as tf
 from tfrepl.diagnose.probes.evidence.lab import Lab
@@ -123,3 +124,59 @@ def test_an_edit_leaves_other_uses_their_probabilities(between, after, new, tmp_
     (found,), _ = run_case(Case("double-softmax", "", [], files), tmp_path)
     edit = found.as_data()["fixes"][0]["edit"]
     assert (edit and edit["new"]) == new
+
+
+# Each has a warning whose cause is far from where it shows. `# @` marks that line.
+FAR_CAUSES = {
+    "a constant": """
+gamma = tf.constant(100.0)  # @
+kernel = tf.exp(gamma * tf.abs(x))
+tf.Session().run(kernel, {x: data})
+""",
+    "a learning rate": """
+rate = 1e4  # @
+optimizer = tf.train.GradientDescentOptimizer(rate)
+step = optimizer.minimize(tf.reduce_mean(tf.square(tf.layers.dense(x, 1))))
+train(step, sess=train(step))
+""",
+    "a scope": """
+def model():
+    return tf.matmul(x, tf.get_variable("w", [4, 3]))
+logits = model()
+with tf.variable_scope("test"):  # @
+    test_logits = model()
+fit(logits).run(test_logits, {x: data})
+""",
+    "a flag": """
+def load(scaled=False):  # @
+    pixels = rng.randint(0, 256, (32, 4))
+    if scaled:
+        pixels = pixels / 255
+    return pixels
+images = load()
+logits = tf.layers.dense(x, 4)
+step = sgd.minimize(tf.losses.sigmoid_cross_entropy(x, logits))
+started().run(step, {x: images})
+""",
+    "an order": """
+rows, labels = rng.randn(128, 4), np.arange(128) // 64
+order = np.arange(128)  # @
+rows, labels = rows[order], labels[order]
+step, sess = sgd.minimize(entropy(tf.layers.dense(x, 3))), started()
+for start in range(0, 128, 8):
+    sess.run(step, {x: rows[start : start + 8], y: labels[start : start + 8]})
+""",
+}
+
+
+@pytest.mark.parametrize("cause", FAR_CAUSES)
+def test_a_warning_leads_back_to(cause, tmp_path):
+    files = {
+        "train.py": f"{PRELUDE}from toy import *{FAR_CAUSES[cause]}",
+        "toy.py": (FOLDER / "toy.py").read_text(encoding="utf-8"),
+    }
+    case = Case("", cause, [], files)
+    found, failure = run_case(case, tmp_path)
+    assert failure is None
+    shown = {(Path(each.file).name, each.line) for each in found[0].locations}
+    assert case.causes <= shown

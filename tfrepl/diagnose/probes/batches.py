@@ -16,12 +16,13 @@ from tfrepl.analysis import op_kinds
 from tfrepl.diagnose import data_sources, engine_calls
 from tfrepl.diagnose.context import Context
 from tfrepl.diagnose.diagnosis import Diagnosis
-from tfrepl.diagnose.probes.evidence import blame, losses
-from tfrepl.diagnose.probes.evidence.blame import warning
+from tfrepl.diagnose.probes.evidence import losses
 from tfrepl.diagnose.probes.evidence.losses import Comparison, Kind
 from tfrepl.diagnose.probes.evidence.sample import Sample
 from tfrepl.diagnose.probes.evidence.sampling import probe, step_probe
 from tfrepl.diagnose.probes.evidence.training import Objective, Training
+from tfrepl.diagnose.silent import blame
+from tfrepl.diagnose.silent.blame import warning
 from tfrepl.diagnose.silent.registry import Findings, Look, PlanWatch, each_run, kept
 
 _WATCHED_STEPS = 64
@@ -29,16 +30,16 @@ _MAX_ROWS = 128  # Of each batch.
 _MAX_WIDTH = 1024  # Of a row, this many values tell it from the others.
 _REPEATS = 8
 _SHUFFLES = op_kinds.OpKind("*Shuffle*")
-_HELD_OUT = re.compile(
-    r"(^|[._])(test|testing|valid|validation|dev)($|[._])|^te[XY]$|[a-z]Test|^test[A-Z]"
-)
+_HELD_OUT = re.compile(r"test(ing)?|valid(ation)?|dev|^te(?=[XY]$)", re.IGNORECASE)
 
 
 class _Pair:
     """The batches of features and labels that a loss has been fed."""
 
-    def __init__(self, features: Tensor, labels: Tensor, is_classes: bool) -> None:
-        self.features, self.labels, self.is_classes = features, labels, is_classes
+    def __init__(self, inputs: list[Tensor], labels: Tensor, is_classes: bool) -> None:
+        self.features, *self.other_inputs = inputs
+        self.labels, self.is_classes = labels, is_classes
+        self._is_ambiguous = False  # Whether the data itself has two labels for one example.
         self.steps = 0
         self.is_reported = False
         self._label_of: dict[int, int] = {}  # Both as hashes of rows.
@@ -48,10 +49,11 @@ class _Pair:
         self._same_labels = self._same_slices = 0
         self._previous: tuple[Array, Array, weakref.ref[Array] | None] | None = None
 
-    def take_in(self, x: Array, y: Array, given: object) -> str:
-        """What is wrong with the batches so far: the name of a method, or nothing."""
+    def take_in(self, x: Array, y: Array, others: list[Array], given: object) -> str:
+        """What is wrong with the batches so far: a key of `_FAULTS`, or nothing."""
         self.steps += 1
-        rows, labels = _hashes(x), _hashes(y)
+        rows, labels = list(map(hash, zip(*map(_hashes, (x, *others))))), _hashes(y)
+        self._is_ambiguous |= len(set(zip(rows, labels))) > len(set(rows))
         self._count_changes(x, rows, labels)
         if self.is_classes and len(y) >= _REPEATS and len(set(labels)) == 1 and len(set(rows)) > 1:
             self._pure.append(labels[0])
@@ -63,7 +65,8 @@ class _Pair:
             self._same_slices += is_same_x and is_cut_anew and _is_small_part(given)
         self._previous = x, y, weakref.ref(given) if isinstance(given, np.ndarray) else None
         share = 0.35 if self.is_classes else 0.7
-        if self._again >= 2 * _REPEATS and self._changed > share * self._again:
+        is_second_pass = self._again >= max(2 * _REPEATS, len(self._label_of) / 4)
+        if is_second_pass and self._changed > share * self._again and not self._is_ambiguous:
             return "shuffled"
         if self.steps < _REPEATS:
             return ""
@@ -71,8 +74,8 @@ class _Pair:
             return "stale"
         if self._same_slices == self.steps - 1:
             return "same"
-        # A rare class may be missing from a few batches.
-        is_always = len(self._pure) == self.steps and self.steps * len(y) >= 256
+        # A rare class may be missing from many batches, but not from a whole pass.
+        is_always = len(self._pure) == self.steps and self._again >= len(self._label_of) > 0
         # A GAN's generator is always told that its examples should pass as real.
         is_always &= len(self.labels.graph.get_collection(GraphKeys.TRAIN_OP)) == 1
         is_sorted = len(set(self._pure)) > 1 or is_always
@@ -146,40 +149,30 @@ def features_and_labels(sample: Sample, objective: Objective) -> Findings:
     is_classes = loss.kind is not Kind.DIFFERENCE and bool(np.all(y == np.round(y)))
     inputs = sample.inputs_of(loss.prediction)
     if leak := _leak(sample, inputs, y, is_classes):
-        yield _target_is_input(sample.context, *leak, labels)
+        yield target_is_input(sample.context, *leak, labels)
     reads = {each.op for each in sides if each.op.type in op_kinds.BATCH_READS}
     if len(reads) == 2 and sample.fed.keys().isdisjoint(sides):
-        yield _read_apart(sample.context, features.op, labels.op)
+        yield _read_apart(sample.context, features.op, labels.op, loss.op)
     # In reinforcement learning the labels are actions, and a reward weighs each.
     is_weighed = not losses.is_unweighed(sample, objective, loss)
     state = kept(sample.graph, _Pairs)
     if sample.fed.keys() >= set(sides) and len(x) == len(y) and not is_weighed:
-        state.pair = state.pair or _Pair(features, labels, is_classes)
+        fed = [t for t in inputs if t in sample.fed and sample.shape(t)[0] == len(x)]
+        state.pair = state.pair or _Pair(fed, labels, is_classes)
 
 
 def _leak(
     sample: Sample, inputs: list[Tensor], y: Array, is_classes: bool
 ) -> tuple[Tensor, str] | None:
-    """An input that holds the targets, and which part of it does."""
+    """An input that holds the targets, and which of its columns does."""
     ids = y.argmax(-1) if is_classes and y.ndim > 1 and _is_one_hot(y) else y
     if ids.size < 2 * _REPEATS or ids.min() == ids.max():
         return None
-    given = {tensor: x for tensor in inputs if (x := sample.numbers(tensor)) is not None}
-    if is_classes and ids.ndim == 2 and ids.shape[1] > 1:
-        texts = {t: x.argmax(-1) if x.ndim == 3 and _is_one_hot(x) else x for t, x in given.items()}
-        texts = {tensor: x for tensor, x in texts.items() if x.shape == ids.shape}
-        # A sequence autoencoder's decoder gets the targets too, a step late.
-        is_decoded = any(
-            np.mean(x[:, 1:] == ids[:, :-1]) > 0.7
-            for x in texts.values()
-            if not np.array_equal(x, ids)
-        )
-        copies = [tensor for tensor, x in texts.items() if np.array_equal(x, ids)]
-        is_only_text = sum(x.ndim > 1 for x in given.values()) == 1
-        is_encoded = is_only_text and len(sample.of_type(("LoopCond",))) > 1
-        return (copies[0], "the ids") if copies and not is_decoded and not is_encoded else None
-    for tensor, x in given.items():
-        if len(x) == ids.size == len(ids) and x.size > len(x) and x.dtype.kind == "f":
+    for tensor in inputs:
+        x = sample.numbers(tensor)
+        if x is None or x.dtype.kind != "f" or _is_one_hot(x):
+            continue  # A generator is told the class on purpose.
+        if len(x) == ids.size == len(ids) and x.size > len(x):
             columns = np.flatnonzero(np.all(x.reshape(len(x), -1) == ids.reshape(-1, 1), axis=0))
             if len(columns) and (len(np.unique(ids)) > 2 or len(x) >= 8 * _REPEATS):
                 return tensor, f"column {columns[0]}"
@@ -190,13 +183,16 @@ def _is_one_hot(array: Array) -> bool:
     return array.shape[-1] > 1 and bool(np.all(array.sum(-1) == 1) and np.all(array.max(-1) == 1))
 
 
-def _target_is_input(context: Context, features: Tensor, part: str, labels: Tensor) -> Diagnosis:
+def target_is_input(
+    context: Context, features: Tensor, part: str, labels: Tensor, *first: blame.Place
+) -> Diagnosis:
+    how = "" if features is labels else f", as {part} of {context.ref(features)}"
     found = blame.apart(*(blame.behind(context, each, 10) for each in (features, labels)))
     return warning(
         "target-is-input",
-        f"the targets in {context.ref(labels)} are also given to the model, as {part} of "
-        f"{context.ref(features)}",
+        f"the targets in {context.ref(labels)} are also given to the model{how}",
         locations=[
+            *first,
             *[place for pair in itertools.zip_longest(*found) for place in pair if place][:5],
             blame.fed_at(context, labels, "the targets"),
         ],
@@ -206,7 +202,9 @@ def _target_is_input(context: Context, features: Tensor, part: str, labels: Tens
     )
 
 
-def _read_apart(context: Context, first: Operation, second: Operation) -> Diagnosis | None:
+def _read_apart(
+    context: Context, first: Operation, second: Operation, loss: Operation
+) -> Diagnosis | None:
     def shuffles(read: Operation) -> list[Operation]:
         holder = read.inputs[0].op
         stages = (
@@ -225,6 +223,8 @@ def _read_apart(context: Context, first: Operation, second: Operation) -> Diagno
         locations=[
             context.made(second, "reads the labels"),
             context.made(first, "reads the features"),
+            *blame.made(context, loss, "sets them against each other"),
+            *map(context.caller, (second, first)),
             *(context.made(op, "shuffles") for read in (first, second) for op in shuffles(read)),
         ],
         explanation=[why],
@@ -281,7 +281,9 @@ def fed_batches(watch: PlanWatch, first: Run) -> Look | None:
         if not x.ndim or not y.ndim or not len(x) == len(y) > 0 or not x.size or not y.size:
             return None
         if effects.trained:
-            fault = pair.take_in(x, y, run.given[pair.features])
+            others = [run.feeds[places[each]] for each in pair.other_inputs if each in places]
+            others = [each for each in others if each.shape[:1] == x.shape[:1] and each.size]
+            fault = pair.take_in(x, y, others, run.given[pair.features])
         else:
             fault = "stale" if pair.has_new_labels_each_step and pair.are_stale(x, y) else ""
         if not fault:
@@ -290,11 +292,14 @@ def fed_batches(watch: PlanWatch, first: Run) -> Look | None:
         context, (code, summary, why, advice) = watch.context(run), _FAULTS[fault]
         sides = (pair.features, pair.labels) if fault == "same" else (pair.labels, pair.features)
         found = [blame.behind(context, side, 3) for side in sides]
+        picks = [blame.indices_behind(context, side) for side in sides]
+        if fault in ("shuffled", "stale"):  # An index that both sides take is not the cause.
+            picks = [[place for own in blame.apart(*picks) for place in own]]
         return [
             warning(
                 code,
                 summary.format(x=context.ref(pair.features), y=context.ref(pair.labels)),
-                locations=[*found[0], *found[1], context.here()],
+                locations=[*found[0], *picks[0][:2], *found[1], context.here()],
                 explanation=[why],
                 fixes=[advice],
                 nodes=[side.op for side in sides],
@@ -316,10 +321,11 @@ def training_on_held_out_data(sample: Sample) -> Findings:
         else []
     )
     context = sample.context
-    if not fed or not blame.source_has(context, _HELD_OUT):
-        return
-    names = blame.names_fed(context, fed[0])
-    held_out = next((use for use in names if _HELD_OUT.search(use.text)), None)
+    read = blame.names_read(context) if fed else set()
+    # `valid_moves` is not held out. A name is, if another has "train" in that place.
+    twins = {name for name in read if _HELD_OUT.search(name) and _for_training(name) & read}
+    names = blame.names_fed(context, fed[0]) if twins else []
+    held_out = next((use for use in names if twins.intersection(use.text.split("."))), None)
     if held_out is not None and not any("train" in use.text.lower() for use in names):
         yield warning(
             "trained-on-test-data",
@@ -334,9 +340,13 @@ def training_on_held_out_data(sample: Sample) -> Findings:
         )
 
 
+def _for_training(name: str) -> set[str]:
+    return {_HELD_OUT.sub(word, name) for word in ("train", "Train", "training", "tr")}
+
+
 @step_probe
 def state_is_carried(sample: Sample, objective: Objective) -> Findings:
-    """A loop that fetches an RNN's final state means to start the next batch from it."""
+    """A loop that makes an RNN's first state and fetches its last means to carry it over."""
     if objective.steps not in (2, 4, 8):
         return
     used = sample.upstream(objective.losses)

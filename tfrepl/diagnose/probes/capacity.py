@@ -9,11 +9,12 @@ import numpy as np
 from engine.core.operation import Tensor
 from tfrepl.analysis import op_kinds
 from tfrepl.diagnose.diagnosis import Diagnosis
-from tfrepl.diagnose.probes.evidence import blame, losses
-from tfrepl.diagnose.probes.evidence.blame import span, warning
+from tfrepl.diagnose.probes.evidence import losses
 from tfrepl.diagnose.probes.evidence.sample import Layer, Sample
-from tfrepl.diagnose.probes.evidence.sampling import step_probe, unless_non_finite
+from tfrepl.diagnose.probes.evidence.sampling import defer, step_probe
 from tfrepl.diagnose.probes.evidence.training import Objective, activation_of
+from tfrepl.diagnose.silent import blame
+from tfrepl.diagnose.silent.blame import span, warning
 from tfrepl.diagnose.silent.registry import Findings
 
 _RAW = 100.0  # Inputs of this size are in their own units, such as pixels or dollars.
@@ -33,7 +34,7 @@ def layers_bend(sample: Sample, objective: Objective) -> Findings:
         if first.weight is not second.weight and width >= max(
             min(given, sample.shape(second.output)[-1]), 3
         ):
-            unless_non_finite(sample, _missing_activation(sample, first, second))
+            defer(sample, _missing_activation(sample, first, second))
             break
     return ()
 

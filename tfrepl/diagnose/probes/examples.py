@@ -15,13 +15,15 @@ from tfrepl.analysis import op_kinds
 from tfrepl.analysis.nodes import reach
 from tfrepl.diagnose import origins
 from tfrepl.diagnose.diagnosis import Diagnosis
-from tfrepl.diagnose.probes.evidence import blame, losses
-from tfrepl.diagnose.probes.evidence.blame import warning
+from tfrepl.diagnose.probes.batches import target_is_input
+from tfrepl.diagnose.probes.evidence import losses
 from tfrepl.diagnose.probes.evidence.lab import Lab
-from tfrepl.diagnose.probes.evidence.losses import Comparison
+from tfrepl.diagnose.probes.evidence.losses import Comparison, Kind
 from tfrepl.diagnose.probes.evidence.sample import Sample
 from tfrepl.diagnose.probes.evidence.sampling import step_probe
 from tfrepl.diagnose.probes.evidence.training import Objective
+from tfrepl.diagnose.silent import blame
+from tfrepl.diagnose.silent.blame import warning
 from tfrepl.diagnose.silent.registry import Findings
 from tfrepl.diagnose.wording import shape_text
 
@@ -39,6 +41,7 @@ class _Change:
 
     def __init__(self, sample: Sample, given: Tensor, part: Any, ends: list[Tensor]) -> None:
         self._sample = sample
+        self.row = part if isinstance(part, int) else _ROW
         value = sample.numbers(given)
         assert value is not None
         self.moved: dict[Tensor, Array] = {}  # Which elements did.
@@ -61,8 +64,10 @@ class _Change:
             self._note(tensor, slots[slot])
             if given is None or tensor not in self.moved:
                 continue
-            is_statistic = op.type in ("Mean", "Max") and is_one_example(given, self._batch)
-            if is_statistic and not is_one_example(self.moved[tensor], self._batch):
+            is_statistic = op.type in ("Mean", "Max") and is_one_example(
+                given, self._batch, self.row
+            )
+            if is_statistic and not is_one_example(self.moved[tensor], self._batch, self.row):
                 slots[slot] = old
             elif op.type in op_kinds.FUSED_BATCH_NORMS:
                 slots[slot] = np.where(given, slots[slot], old) if given.shape == old.shape else old
@@ -93,7 +98,7 @@ def _replaced(value: Array, part: Any) -> Array:
     return changed
 
 
-def is_one_example(moved: Array, batch: int) -> bool:
+def is_one_example(moved: Array, batch: int, row: int = _ROW) -> bool:
     """Whether all that moved lies at the changed row, along some axis that holds the batch."""
     leading = [n for n in range(2, moved.ndim + 1) if math.prod(moved.shape[:n]) == batch]
     moved = moved.reshape(batch, -1) if leading and 1 not in moved.shape[: leading[0]] else moved
@@ -102,7 +107,7 @@ def is_one_example(moved: Array, batch: int) -> bool:
             others = tuple(each for each in range(moved.ndim) if each != axis)
             places, share = np.flatnonzero(moved.any(others)), size // batch
             strides = (n for n in range(1, share + 1) if share % n == 0)
-            if any(np.all(places // stride % batch == _ROW) for stride in strides):
+            if any(np.all(places // stride % batch == row) for stride in strides):
                 return True
     return False
 
@@ -132,10 +137,12 @@ def examples_stay_apart(sample: Sample, objective: Objective) -> Findings:
         if features is None or (batch := sample.shape(features)[0]) < 3:
             continue
         change = _Change(sample, features, _ROW, [prediction])
+        if change.worked and prediction not in change.moved:  # A wrong layout may drop rows too.
+            change = _Change(sample, features, batch - 1, [prediction])
         moved = change.moved.get(prediction)
         if not change.worked or moved is None or not _has_a_row_each(moved.shape, batch):
             continue
-        if not is_one_example(moved, batch):
+        if not is_one_example(moved, batch, change.row):
             yield _mixed(sample, features, prediction, change)
         elif pair is not None:
             yield _out_of_line(sample, features, pair, change)
@@ -151,7 +158,7 @@ def _mixed(
     shape = sample.shape(features)
 
     def is_apart(tensor: Tensor) -> bool:
-        return tensor in change.moved and is_one_example(change.moved[tensor], shape[0])
+        return tensor in change.moved and is_one_example(change.moved[tensor], shape[0], change.row)
 
     def spread_from(op: Operation) -> list[Operation]:
         operands = [each for each in sample.operands(op) if not is_apart(each)]
@@ -224,7 +231,7 @@ def _out_of_line(
     shape = sample.shape(labels[0])
     if shape[0] != batch or shape[1:2] == (batch,):
         return None
-    theirs = _Change(sample, labels[0], _ROW, [pair.target]).moved.get(pair.target)
+    theirs = _Change(sample, labels[0], change.row, [pair.target]).moved.get(pair.target)
     ours = change.moved[pair.prediction]
     if theirs is None or len(theirs) != len(ours) or theirs.ndim > ours.ndim:
         return None
@@ -250,12 +257,50 @@ def _out_of_line(
             context.made(pair.op, "the loss"),
         ],
         explanation=[
-            f"Example {_ROW} has its predictions in rows {at[0]}…, and its targets in rows "
+            f"Example {change.row} has its predictions in rows {at[0]}…, and its targets in rows "
             f"{at[1]}…. One side is ordered by time, and the other by example."
         ],
         fixes=["Flatten both in the same order: transpose one, or join the steps along axis 1."],
         nodes=[*calls.values(), pair.op],
     )
+
+
+@step_probe
+def targets_lie_ahead(sample: Sample, objective: Objective) -> Findings:
+    """A model that reads a text in order must not have seen a word by the time it predicts it.
+
+    One word is changed. An autoencoder may see it, but then its earlier predictions move too.
+    """
+    for prediction, pair in _predictions(sample, objective) if objective.steps == _STEP else ():
+        if pair is None or pair.kind not in (Kind.CLASS_IDS, Kind.CLASS_ROWS):
+            continue
+        labels, classes = sample.inputs_of(pair.target), sample.shape(prediction)[-1]
+        text = _words(sample, labels[0]) if len(labels) == 1 else None
+        if text is None or math.prod(sample.shape(prediction)) < 3 * len(text) * classes:
+            continue
+        word = min(_ROW, len(text) - 1), 1
+        for given in sample.inputs_of(prediction):
+            if (words := _words(sample, given)) is None or not np.array_equal(words, text):
+                continue
+            ours = _Change(sample, given, word, [prediction]).moved.get(prediction)
+            theirs = _Change(sample, labels[0], word, [pair.target]).moved.get(pair.target)
+            if ours is None or theirs is None or theirs.size % (rows := ours.size // classes):
+                continue
+            seen, asked = (np.flatnonzero(e.reshape(rows, -1).any(1)) for e in (ours, theirs))
+            if len(asked) == 1 and seen[0] == asked[0]:
+                cuts = [op for t in (pair.target, prediction) for op in _layout_before(sample, t)]
+                cuts = [op for op in cuts if op.type in op_kinds.PICKS and op not in sample.layers]
+                places = map(sample.context.made, cuts)
+                yield target_is_input(sample.context, given, "the ids", labels[0], *places)
+
+
+def _words(sample: Sample, tensor: Tensor) -> Array | None:
+    """The ids in a batch of sequences, which may be one-hot."""
+    value = sample.numbers(tensor)
+    if value is not None and value.ndim == 3 and np.isin(value, (0, 1)).all():
+        value = value.argmax(-1)
+    is_text = value is not None and value.ndim == 2 and value.dtype.kind in "iu"
+    return value if value is not None and is_text and value.shape[1] > 2 else None
 
 
 @step_probe

@@ -16,13 +16,14 @@ from engine.core.operation import Operation, Tensor
 from tfrepl.analysis import op_kinds
 from tfrepl.diagnose.context import location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis
-from tfrepl.diagnose.probes.evidence import blame, losses
-from tfrepl.diagnose.probes.evidence.blame import span, warning
+from tfrepl.diagnose.probes.evidence import losses
 from tfrepl.diagnose.probes.evidence.lab import Lab
 from tfrepl.diagnose.probes.evidence.sample import Layer, Sample
 from tfrepl.diagnose.probes.evidence.sampling import step_probe
 from tfrepl.diagnose.probes.evidence.training import Objective
 from tfrepl.diagnose.probes.operands import RANGES, share_outside
+from tfrepl.diagnose.silent import blame
+from tfrepl.diagnose.silent.blame import span, warning
 from tfrepl.diagnose.silent.registry import Findings, kept
 
 _TRIED = (-6.0, -1.0, 0.0, 1.0, 6.0)

@@ -13,12 +13,12 @@ from tfrepl.analysis.nodes import reach
 from tfrepl.analysis.roles import initializer_of
 from tfrepl.diagnose import origins
 from tfrepl.diagnose.diagnosis import Diagnosis
-from tfrepl.diagnose.probes.evidence import blame
-from tfrepl.diagnose.probes.evidence.blame import span, warning
 from tfrepl.diagnose.probes.evidence.lab import Lab
 from tfrepl.diagnose.probes.evidence.sample import Layer, Sample
 from tfrepl.diagnose.probes.evidence.sampling import step_probe
 from tfrepl.diagnose.probes.evidence.training import Objective, activation_of
+from tfrepl.diagnose.silent import blame
+from tfrepl.diagnose.silent.blame import span, warning
 from tfrepl.diagnose.silent.registry import Findings, kept
 
 _FIRST_STEP = 4  # Behind a layer that starts at zero, the first steps have no gradient.
@@ -120,7 +120,7 @@ def _no_gradient(
         if sample.head(stop.outputs[0]) is None or (is_in_loss and not _ends_layer(sample, stop)):
             return None
         why = f"They had one at first. The first steps pushed {call} to where it has no slope."
-        places = [*blame.rate(context, objective), *places]
+        places = [*objective.rate_lines(context), *places]
         advice = "Lower the learning rate, and scale the inputs to about 1."
     elif zero is not None and zero.op.type in op_kinds.VARIABLES:
         why = f"{context.ref(zero)} starts as zeros, so {call} passes nothing back."

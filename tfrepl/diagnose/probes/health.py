@@ -13,13 +13,17 @@ from engine.core import errors
 from engine.core.graph import Graph
 from engine.core.operation import Operation
 from engine.runtime.session import Run
+from tfrepl.analysis import op_kinds
+from tfrepl.analysis.nodes import needed_ops
 from tfrepl.debugger.history import history
 from tfrepl.diagnose.context import Context
 from tfrepl.diagnose.probes.evidence.lab import Lab
 from tfrepl.diagnose.probes.evidence.sample import Sample
 from tfrepl.diagnose.probes.evidence.training import Objective, Reading, Training, WeightReading
+from tfrepl.diagnose.probes.variables import starts_random
 from tfrepl.diagnose.silent.registry import PlanWatch
 from tfrepl.diagnose.trials import snapshot
+from tfrepl.diagnose.variable_history import VariableHistory
 from tfrepl.diagnose.wording import shape_of
 
 _MOST = 0.5  # A share of a layer's units that stands out.
@@ -93,7 +97,7 @@ def _of_objective(objective: Objective, context: Context) -> OptimizerHealth:
         [each.loss for each in readings],
         [each.loss_after for each in readings],
         layers,
-        list(_remarks(objective, readings)),
+        [*_remarks(objective, readings), *_frozen(objective, context)],
     )
 
 
@@ -166,3 +170,12 @@ def _remarks(objective: Objective, readings: list[Reading]) -> Iterator[str]:
         start, end = statistics.fmean(values[:part]), statistics.fmean(values[-part:])
         if end > start - 0.01 * abs(start):
             yield f"The loss is not falling: about {start:.4g} at first, and {end:.4g} of late."
+
+
+def _frozen(objective: Objective, context: Context) -> Iterator[str]:
+    past = VariableHistory.of(objective.update.graph)
+    used = needed_ops(loss.op for loss in objective.losses)
+    still = {op for op in used if op.type in op_kinds.VARIABLES}
+    still -= past.trained | past.assigned | past.restored
+    if random := sorted(filter(starts_random, still), key=lambda op: op.index):
+        yield f"The loss uses random weights that nothing has trained: {context.refs(random, 4)}."

@@ -11,13 +11,14 @@ from engine.core.values import Array
 from tfrepl.analysis import op_kinds
 from tfrepl.diagnose import origins
 from tfrepl.diagnose.diagnosis import Diagnosis
-from tfrepl.diagnose.probes.evidence import blame, losses
-from tfrepl.diagnose.probes.evidence.blame import warning
+from tfrepl.diagnose.probes.evidence import losses
 from tfrepl.diagnose.probes.evidence.lab import Lab
 from tfrepl.diagnose.probes.evidence.losses import Comparison, Kind
 from tfrepl.diagnose.probes.evidence.sample import Sample
 from tfrepl.diagnose.probes.evidence.sampling import probe
 from tfrepl.diagnose.probes.evidence.training import Training
+from tfrepl.diagnose.silent import blame
+from tfrepl.diagnose.silent.blame import warning
 from tfrepl.diagnose.silent.registry import Findings, kept
 from tfrepl.diagnose.wording import shape_text
 

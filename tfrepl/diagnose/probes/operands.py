@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 
 import numpy as np
 
 from engine.core.operation import Operation, Tensor, TensorLike
 from tfrepl.analysis import op_kinds
-from tfrepl.diagnose import origins
+from tfrepl.analysis.nodes import reach
+from tfrepl.diagnose import engine_calls, origins
 from tfrepl.diagnose.context import call_of
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix
-from tfrepl.diagnose.probes.evidence import blame, losses
-from tfrepl.diagnose.probes.evidence.blame import span, warning
+from tfrepl.diagnose.probes.evidence import losses
 from tfrepl.diagnose.probes.evidence.lab import Lab
 from tfrepl.diagnose.probes.evidence.losses import Comparison, Kind
 from tfrepl.diagnose.probes.evidence.sample import Sample
 from tfrepl.diagnose.probes.evidence.sampling import probe, step_probe
 from tfrepl.diagnose.probes.evidence.training import Objective
 from tfrepl.diagnose.provenance.inquiry import Inquiry
+from tfrepl.diagnose.silent import blame
+from tfrepl.diagnose.silent.blame import span, warning
 from tfrepl.diagnose.silent.model import double_softmax
 from tfrepl.diagnose.silent.registry import Findings
 from tfrepl.diagnose.wording import dtype_name, shape_text
@@ -34,6 +37,7 @@ RANGES = {
 }
 _SLACK = 0.05  # How far outside a range a value may be, through noise or smoothing.
 _FEW = 0.05  # The share of values that may be further out.
+_DROWNS = 1e7  # In single precision, a number of about 1 is lost beside this.
 
 
 def share_outside(values: np.ndarray, low: float, high: float) -> float:
@@ -62,6 +66,51 @@ def cross_entropy_operands(sample: Sample) -> Findings:
         is_data = loss.target in sample.from_data and loss.target not in sample.learned
         if is_data and loss.prediction in sample.learned:
             yield _bad_labels(sample, loss)
+
+
+@probe
+def softmax_operands(sample: Sample) -> Findings:
+    """Outside a fused loss too, a softmax and a draw from one take raw scores."""
+    for op in sample.of_type(op_kinds.OpKind(op_kinds.SOFTMAXES, op_kinds.CLASS_DRAWS)):
+        scores = op.inputs[0]
+        if scores not in sample.learned:
+            continue
+        # A second softmax that only leads to an argmax does no harm.
+        is_drawn_or_trained = op.type != "Softmax" or any(
+            each.type == "Log" for each in _near_readers(sample, op)
+        )
+        is_twice = sample.maker(scores) == "Softmax" and not _is_joined(sample, scores)
+        if is_twice and is_drawn_or_trained:
+            yield double_softmax(sample.source(scores).op, op, sample.context)
+        yield _drowned(sample, op)
+
+
+def _near_readers(sample: Sample, op: Operation) -> Iterator[Operation]:
+    def onward(each: Operation) -> list[Operation]:
+        is_passed = each is op or each.type in losses.GUARDS_LOG
+        return sample.readers(each.outputs[0]) if is_passed else []
+
+    return reach([op], onward)
+
+
+def _drowned(sample: Sample, softmax: Operation) -> Diagnosis | None:
+    """A mask is hugely negative where it hides. If it is positive, rounding takes the scores."""
+    join = sample.source(softmax.inputs[0]).op
+    masks = [t for t in join.inputs if t not in sample.learned]
+    if (join.type not in op_kinds.ADDITIONS and join.type != "Sub") or len(masks) != 1:
+        return None
+    values, context = sample.numbers(masks[0]), sample.context
+    sign = -1 if join.type == "Sub" and masks[0] is join.inputs[1] else 1
+    if values is None or not (largest := float(np.max(sign * values))) >= _DROWNS:
+        return None
+    return warning(
+        "clipped-logits",
+        f"the mask {context.ref(masks[0])} raises scores by {largest:.3g} before their softmax",
+        locations=[context.made(join, "applies the mask"), *blame.behind(context, masks[0])],
+        explanation=["Those places get all of the weight, and their scores are lost in rounding."],
+        fixes=["Make the mask 0 where a score counts, and hugely negative where it does not."],
+        nodes=[join, softmax],
+    )
 
 
 def _is_joined(sample: Sample, logits: Tensor) -> bool:
@@ -122,9 +171,11 @@ def _bad_labels(sample: Sample, loss: Comparison) -> Diagnosis | None:
         seen = f"have rows whose sums are {span(sums)}, not 1"
         advice = "Give one-hot rows. For several labels to an example, use the sigmoid loss."
     context = sample.context
+    is_fused = loss.op.type != "Mul" or engine_calls.by_sigmoid_loss(loss.op.origin)
+    name = f"`{origins.maker(loss.op)}`" if is_fused else "the cross-entropy"
     return warning(
         "bad-labels",
-        f"the labels of `{origins.maker(loss.op)}` {seen}",
+        f"the labels of {name} {seen}",
         locations=[*blame.made(context, loss.op), *blame.behind(context, loss.target)],
         explanation=["A cross-entropy is defined for probabilities only."],
         fixes=[advice],
@@ -139,6 +190,17 @@ def predictions_can_meet_targets(sample: Sample, objective: Objective) -> Findin
             yield _out_of_reach(sample, each)
         elif each.kind is Kind.LIKELIHOOD:
             yield _no_likelihood(sample, objective, each)
+            # `(1 - y) * log(1 - p)` shows that `y` is meant as a probability, and no weight.
+            sides = [_complement(sample, side) for side in (each.prediction, each.target)]
+            if sides[0] is not None and sides[1] is not None:
+                yield _bad_labels(sample, Comparison(each.op, Kind.YES_OR_NO, sides[0], sides[1]))
+
+
+def _complement(sample: Sample, tensor: Tensor) -> Tensor | None:
+    """The `p` of `1 - p`."""
+    op = sample.source(tensor, losses.GUARDS_LOG).op
+    first = sample.scalar(op.inputs[0]) if op.type == "Sub" else None
+    return op.inputs[1] if first is not None and abs(first - 1) < 1e-3 else None
 
 
 def _out_of_reach(sample: Sample, pair: Comparison) -> Diagnosis | None:
@@ -178,7 +240,8 @@ def _no_likelihood(sample: Sample, objective: Objective, pair: Comparison) -> Di
     if source.op.type == "Sigmoid":
         return _wrong_minimum(sample, objective, pair, source, labels)
     is_raw = source.op in sample.layers or source.op.type in ("BiasAdd", "Relu", "Tanh")
-    if not is_raw or not np.isin(labels, (0, 1)).all():
+    is_weighed = not losses.is_unweighed(sample, objective, pair)
+    if not is_raw or is_weighed or not np.isin(labels, (0, 1)).all():
         return None
     return warning(
         "not-probabilities",

@@ -12,10 +12,10 @@ from tfrepl.analysis.roles import variable_behind
 from tfrepl.diagnose import origins
 from tfrepl.diagnose.context import location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis
-from tfrepl.diagnose.probes.evidence import blame
-from tfrepl.diagnose.probes.evidence.blame import warning
 from tfrepl.diagnose.probes.evidence.training import losses_behind
 from tfrepl.diagnose.probes.evidence.usage import Usage
+from tfrepl.diagnose.silent import blame
+from tfrepl.diagnose.silent.blame import warning
 from tfrepl.diagnose.silent.registry import Findings, Rest, at_rest
 from tfrepl.diagnose.variable_history import written_variable
 

@@ -14,11 +14,11 @@ from tfrepl.analysis import op_kinds
 from tfrepl.analysis.nodes import needed_ops, op_of
 from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis
-from tfrepl.diagnose.probes.evidence import blame
-from tfrepl.diagnose.probes.evidence.blame import warning
 from tfrepl.diagnose.probes.evidence.lab import Lab
 from tfrepl.diagnose.probes.evidence.sample import Sample
 from tfrepl.diagnose.probes.evidence.sampling import probe
+from tfrepl.diagnose.silent import blame
+from tfrepl.diagnose.silent.blame import warning
 from tfrepl.diagnose.silent.registry import Findings, Look, PlanWatch, each_run, kept
 
 _TURNS = 3  # One look at each part of a batch is only debugging.

@@ -19,12 +19,12 @@ from tfrepl.analysis.phrases import plural
 from tfrepl.diagnose import engine_calls, origins
 from tfrepl.diagnose.context import location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis
-from tfrepl.diagnose.probes.evidence import blame
-from tfrepl.diagnose.probes.evidence.blame import warning
 from tfrepl.diagnose.probes.evidence.sample import Sample
 from tfrepl.diagnose.probes.evidence.sampling import probe, step_probe
 from tfrepl.diagnose.probes.evidence.training import Objective, Training
 from tfrepl.diagnose.probes.games import Game
+from tfrepl.diagnose.silent import blame
+from tfrepl.diagnose.silent.blame import warning
 from tfrepl.diagnose.silent.registry import Findings, Look, PlanWatch, Rest, at_rest, each_run, kept
 from tfrepl.diagnose.variable_history import VariableHistory, written_variable
 from tfrepl.diagnose.wording import quoted
@@ -406,8 +406,8 @@ def _differs(now: _Spread, trained: list[_Spread]) -> bool:
         deviations
     ):
         return True
-    # One side was centred, and the other was not.
+    # One side was centred, and the other starts at 0. A series that only drifts is neither.
     negatives = [each.negative for each in trained]
-    return (min(negatives) > 0.25 and not now.negative) or (
-        now.negative > 0.25 and not max(negatives)
-    )
+    if min(negatives) > 0.25:
+        return 0 <= now.low < 0.01 * now.high
+    return now.negative > 0.25 and 0 <= low < 0.01 * high and now.high > now.deviation

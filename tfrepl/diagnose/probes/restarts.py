@@ -20,14 +20,14 @@ from tfrepl.analysis.phrases import plural
 from tfrepl.analysis.roles import variable_behind
 from tfrepl.diagnose.context import Context
 from tfrepl.diagnose.diagnosis import Diagnosis
-from tfrepl.diagnose.probes.evidence import blame
-from tfrepl.diagnose.probes.evidence.blame import warning
+from tfrepl.diagnose.silent import blame
+from tfrepl.diagnose.silent.blame import warning
 from tfrepl.diagnose.silent.registry import Findings, Look, PlanWatch, Rest, at_rest, each_run, kept
 from tfrepl.diagnose.variable_history import SessionWrites, checkpoint_paths, collected
 from tfrepl.diagnose.wording import shape_of
 from tfrepl.source import frames
 
-_TRAINING_LOOP = re.compile(r"epoch|step|batch|iter|^it$", re.IGNORECASE)
+_TRAINING_LOOP = re.compile(r"(\w_)?(epoch|step|batch)(_?(i|id|idx|index|no|num))?", re.IGNORECASE)
 _RESTARTS = 2
 _MAX_CHECKPOINTS = 16
 
@@ -138,7 +138,7 @@ def _initialized(
     loop = next(iter(blame.loops_around(origin)), None)
     counts = ast.unparse(loop.target) if isinstance(loop, ast.For) else ""
     is_each_step = session.steps == 1 and session.restarts[place] >= _RESTARTS
-    if loop is None or not (is_each_step or _TRAINING_LOOP.search(counts)):
+    if loop is None or not (is_each_step or _TRAINING_LOOP.fullmatch(counts)):
         return None
     context = watch.context(run)
     return warning(

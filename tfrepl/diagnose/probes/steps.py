@@ -11,18 +11,20 @@ from tfrepl.analysis import op_kinds
 from tfrepl.diagnose import origins
 from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis
-from tfrepl.diagnose.probes.evidence import blame, losses
-from tfrepl.diagnose.probes.evidence.blame import warning
+from tfrepl.diagnose.probes.evidence import losses
 from tfrepl.diagnose.probes.evidence.lab import Lab
 from tfrepl.diagnose.probes.evidence.losses import Term
 from tfrepl.diagnose.probes.evidence.sample import Sample
-from tfrepl.diagnose.probes.evidence.sampling import step_probe, unless_non_finite
+from tfrepl.diagnose.probes.evidence.sampling import defer, step_probe
 from tfrepl.diagnose.probes.evidence.training import Objective, Reading, Training
+from tfrepl.diagnose.silent import blame
+from tfrepl.diagnose.silent.blame import warning
 from tfrepl.diagnose.silent.registry import Findings, Rest, at_rest
 from tfrepl.diagnose.wording import shape_of
 
 _UPHILL_STEPS = 3  # So many measured steps in a row must go the wrong way.
 _BLOWN_UP = 5.0  # How many times its first value a loss must reach.
+_RECOVERED = 0.75  # Of its first value.
 _NOTHING = 1e-6  # A relative change that is hardly more than rounding.
 _COLLAPSED = 1e-3
 
@@ -169,7 +171,7 @@ def steps_go_downhill(sample: Sample, objective: Objective) -> Findings:
     yield warning(
         "harmful-step",
         f"each training step raises {context.ref(objective.losses[0])}",
-        locations=[*blame.rate(context, objective), *_changed_gradients(sample, objective)],
+        locations=[*objective.rate_lines(context), *_changed_gradients(sample, objective)],
         explanation=[
             _on_own_batch(readings[-1]),
             "A small part of the step raises it too, and the opposite step lowers it.",
@@ -202,12 +204,12 @@ def first_step_stays_finite(sample: Sample, objective: Objective) -> Findings:
             found = warning(
                 "harmful-step",
                 "the first step is larger than the weights, and makes the loss NaN or Inf",
-                locations=blame.rate(sample.context, objective),
+                locations=objective.rate_lines(sample.context),
                 explanation=[f"Before it, the loss on the same batch was {reading.loss:.4g}."],
                 fixes=["Lower the learning rate, by a factor of 10 at a time."],
                 nodes=[objective.update],
             )
-            unless_non_finite(sample, found)
+            defer(sample, found)
     return ()
 
 
@@ -234,7 +236,7 @@ def steps_stay_in_bounds(sample: Sample, objective: Objective) -> Findings:
         f"training drives {context.ref(objective.losses[0])} up: the learning rate"
         f"{'' if rate is None else f' ({rate:.3g})'} is too high for this model and data",
         locations=[
-            *blame.rate(context, objective),
+            *objective.rate_lines(context),
             context.made(objective.losses[0], "the loss"),
             *(place for each in large for place in blame.behind(context, each)),
         ],
@@ -249,8 +251,13 @@ def steps_stay_in_bounds(sample: Sample, objective: Objective) -> Findings:
         ],
         nodes=[objective.update],
     )
-    unless_non_finite(sample, found)
+    defer(sample, found, unless=lambda: _has_recovered(objective.readings[-1], values[0]))
     return ()
+
+
+def _has_recovered(latest: Reading, first: float) -> bool:
+    """A leap that training goes on to make good is only a rough start."""
+    return latest.loss is not None and latest.loss < _RECOVERED * first
 
 
 def _replaces_weights(reading: Reading) -> bool:
@@ -288,7 +295,7 @@ def _stuck(context: Context, objective: Objective, rate: str, reading: Reading) 
     return warning(
         "useless-step",
         f"the training steps leave the weights as they are: the learning rate {rate}",
-        locations=blame.rate(context, objective),
+        locations=objective.rate_lines(context),
         explanation=[
             f"Step {reading.step} moved no variable by more than "
             f"{max((each.update for each in reading.weights.values()), default=0):.1g}.",

@@ -21,10 +21,10 @@ from tfrepl.debugger.weight_guard import is_restore
 from tfrepl.diagnose import engine_calls
 from tfrepl.diagnose.context import location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis
-from tfrepl.diagnose.probes.evidence import blame
-from tfrepl.diagnose.probes.evidence.blame import warning
 from tfrepl.diagnose.probes.evidence.training import Objective
 from tfrepl.diagnose.probes.evidence.usage import Usage
+from tfrepl.diagnose.silent import blame
+from tfrepl.diagnose.silent.blame import warning
 from tfrepl.diagnose.silent.registry import Findings, Rest, at_rest
 from tfrepl.diagnose.variable_history import is_training, written_variable
 from tfrepl.diagnose.wording import agree, shape_of
@@ -239,8 +239,10 @@ def _place_for(usage: Usage, variable: Operation) -> tuple[list[Operation], str]
     for other in sorted(trained, key=lambda op: abs(op.index - variable.index))[:_MAX_SPARE]:
         uses = [op for op in usage.uses_of(other) if op in usage.trained_path]
         theirs = shape_of(other) or ()
-        if theirs == shape and _is_used_twice(uses):
-            return uses[::-1][:2], f"{context.ref(other)} has the same shape, and is used twice."
+        is_table = bool(uses) and all(op.type in op_kinds.GATHERS for op in uses)
+        is_alike = theirs[1:] == shape[1:] if is_table else theirs == shape
+        if is_alike and _is_used_twice(uses):
+            return uses[::-1][:2], f"{context.ref(other)} has a like shape, and is used twice."
         fits = len(theirs) > 1 and shape in (theirs[-1:], (1, theirs[-1]))
         if fits and uses and not any(map(_is_biased, uses)):
             after = [op for op in usage.users(uses[0]) if not op.forward][:1]
@@ -266,6 +268,31 @@ def _is_biased(layer: Operation) -> bool:
 
 
 _SHIFTS = op_kinds.OpKind(op_kinds.SUMS, op_kinds.NORMALIZATIONS, op_kinds.REDUCTIONS)
+
+
+@at_rest
+def datasets_are_read(rest: Rest) -> Findings:
+    """An iterator that is never switched to one dataset, and is started on another in two lines."""
+    usage = Usage(rest)
+    starts = [op for op in rest.graph.operations if op.type == "MakeIterator" and op.origin]
+    for idle in starts[:_MAX_SPARE] if rest.is_final and usage.losses else ():
+        used = [op for op in starts if op in usage.ran and op.inputs[1] is idle.inputs[1]]
+        if idle in usage.ran or len(used) != 1 or not usage.is_discarded(idle):
+            continue
+        lines = sorted(usage.readers_of(used[0]), key=lambda use: -use.node.lineno)
+        if len(lines) > 1:
+            context = rest.context
+            yield warning(
+                "unused-result",
+                f"no line runs {context.ref(idle)}, so its dataset is never read",
+                locations=[
+                    *(use.location("starts the other dataset") for use in lines[:3]),
+                    context.made(idle, "unused"),
+                ],
+                explanation=[f"Every pass over the iterator starts with {context.ref(used[0])}."],
+                fixes=[f"Run {context.ref(idle)} before the pass that is meant for its data."],
+                nodes=[idle],
+            )
 
 
 @at_rest
@@ -298,10 +325,15 @@ def _unused_feed(
     usage: Usage, objective: Objective, fed: Tensor, loops: list[Operation]
 ) -> Diagnosis:
     context = usage.context
+    alike = (t for t in usage.past.fed if (t.dtype, t.sizes) == (fed.dtype, fed.sizes))
+    uses = ([op for op in t.consumers() if op in usage.trained_path] for t in alike)
+    twice = [op for ops in uses if len(set(map(blame.call_key, ops))) > 1 for op in ops]
+    twice.sort(key=lambda op: -op.index)
     return warning(
         "unused-result",
         f"{context.ref(fed)} is fed in the training steps, and no node reads it",
         locations=[
+            *(e for op in twice[:2] for e in blame.made(context, op, "reads another feed like it")),
             *(context.made(op, "takes no lengths") for op in loops if fed.dtype.is_integer),
             *(context.made(loss, "does not depend on it") for loss in objective.losses),
             context.made(fed, "unused"),

@@ -15,13 +15,14 @@ from tfrepl.debugger.weight_guard import is_restore
 from tfrepl.diagnose import origins
 from tfrepl.diagnose.context import Context, call_of, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix
-from tfrepl.diagnose.probes.evidence import blame
-from tfrepl.diagnose.probes.evidence.blame import warning
 from tfrepl.diagnose.probes.evidence.sample import Sample
 from tfrepl.diagnose.probes.evidence.sampling import step_probe
 from tfrepl.diagnose.probes.evidence.training import Objective, Training
+from tfrepl.diagnose.silent import blame
+from tfrepl.diagnose.silent.blame import warning
 from tfrepl.diagnose.silent.registry import Findings, Rest, at_rest, kept
 from tfrepl.diagnose.variable_history import VariableHistory, written_variable
+from tfrepl.diagnose.wording import agree
 
 _STEPS = 3
 
@@ -30,7 +31,7 @@ class _Untrained:
     """Random weights that a loss used without training them. Something may yet set them."""
 
     def __init__(self) -> None:
-        self.found: list[tuple[int, list[Operation], Diagnosis]] = []
+        self.found: list[tuple[list[Operation], Diagnosis]] = []
 
 
 def _has_writer(variable: Operation) -> bool:
@@ -47,7 +48,7 @@ def _has_writer(variable: Operation) -> bool:
     )
 
 
-def _starts_random(variable: Operation) -> bool:
+def starts_random(variable: Operation) -> bool:
     initializer = initializer_of(variable)
     start = needed_ops([initializer.inputs[1].op]) if initializer else []
     return any(op.type in op_kinds.RANDOM for op in start)
@@ -60,62 +61,56 @@ def weights_are_trained(sample: Sample, objective: Objective) -> Findings:
     used = sample.upstream(objective.losses)
     weights = {layer.weight for layer in sample.layers.values() if layer.op in used}
     left = [each for each in used if each in weights and each not in objective.weights]
-    left = [each for each in left if _starts_random(each) and not _has_writer(each)]
-    if left:
-        distance = min(abs(each.index - left[0].index) for each in objective.weights)
-        found = distance, left, _never_trained(sample, objective, left)
-        kept(sample.graph, _Untrained).found.append(found)
+    left = [each for each in left if starts_random(each) and not _has_writer(each)]
+    # To leave weights out of `var_list`, or to stop their gradient, is to freeze them on purpose.
+    call = blame.use_at(objective.update.origin)
+    if left and call and call.argument(2, "var_list") is None:
+        path = shortest_path(left[0], objective.losses[0].op, sample.sources) or []
+        cut = next((op for op in path[1:] if _has_no_slope(op)), None)
+        if cut and not any(op.type == "StopGradient" for op in path):
+            found = left, _never_trained(sample.context, objective, left, cut)
+            kept(sample.graph, _Untrained).found.append(found)
     return ()
 
 
-def _never_trained(sample: Sample, objective: Objective, weights: list[Operation]) -> Diagnosis:
-    context, loss = sample.context, objective.losses[0].op
-    path = shortest_path(weights[0], loss, sample.sources) or []
-    cut = next((op for op in path[1:] if _stops_gradients(op)), None)
-    optimizer = [
-        location_of_origin(objective.update.origin, "does not train them"),
-        *blame.arguments_of(context, objective.update, "var_list"),
-    ]
-    if cut:
-        why = f"No gradient gets to them through `{origins.maker(cut)}`."
-    else:
-        why = "They are not among the variables that the optimizer was given."
+def _never_trained(
+    context: Context, objective: Objective, weights: list[Operation], cut: Operation
+) -> Diagnosis:
     return warning(
         "never-trained",
         f"the loss depends on {context.refs(weights, 3)}, but no optimizer trains "
-        f"{'it' if len(weights) == 1 else 'them'}",
+        f"{agree(len(weights), 'it', 'them')}",
         locations=[
-            *(blame.made(context, cut, "no gradient passes") if cut else ()),
-            *optimizer,
+            *blame.made(context, cut, "no gradient passes"),
+            location_of_origin(objective.update.origin, "does not train them"),
             context.made(weights[0], "keeps its random values"),
         ],
-        explanation=[why, "Nothing restores or assigns them either, so they stay random."],
+        explanation=[
+            f"No gradient gets to them through `{origins.maker(cut)}`. Nothing restores or "
+            "assigns them either, so they stay random."
+        ],
         fixes=[
-            "Let the gradient through." if cut else "Put them in `var_list`.",
+            "Compute the loss from the values before that op.",
             "If they are meant to stay random, make them with `trainable=False`.",
         ],
-        nodes=[*weights, *([cut] if cut else [])],
+        nodes=[*weights, cut],
     )
 
 
-def _stops_gradients(op: Operation) -> bool:
+def _has_no_slope(op: Operation) -> bool:
     if op.type in op_kinds.STEPS or op.type in op_kinds.PYTHON_CALLS:
         return True
-    dtypes = [tensor.dtype for tensor in op.outputs]
-    return all(dtype.is_integer or dtype.is_bool for dtype in dtypes)
+    return all(tensor.dtype.is_integer or tensor.dtype.is_bool for tensor in op.outputs)
 
 
 @at_rest
 def random_weights_stay(rest: Rest) -> Findings:
     past = VariableHistory.of(rest.graph)
-    if not rest.is_final or Training.of(rest.graph).steps < _STEPS:
-        return
-    changed = past.trained | past.assigned | past.restored
-    # Of several optimizers, the one that trains their neighbours was meant to train them.
-    for _, weights, diagnosis in sorted(kept(rest.graph, _Untrained).found, key=lambda e: e[0]):
-        if changed.isdisjoint(weights) and not any(map(_has_writer, weights)):
-            changed |= set(weights)
-            yield diagnosis
+    if rest.is_final and Training.of(rest.graph).steps >= _STEPS:
+        changed = past.trained | past.assigned | past.restored
+        for weights, diagnosis in kept(rest.graph, _Untrained).found:
+            if changed.isdisjoint(weights) and not any(map(_has_writer, weights)):
+                yield diagnosis
 
 
 @at_rest
@@ -150,26 +145,13 @@ def _stands_still(
     context: Context, objective: Objective, counter: Operation, is_scheduled: bool
 ) -> Diagnosis:
     call, name = call_of(objective.update), context.python_name(counter)
-    made = blame.use_at(counter.origin)
-    is_visible = bool(
-        made and call and made.file == call.file and made.node.lineno < call.node.lineno
-    )
-    is_visible = (
-        is_visible
-        and made is not None
-        and isinstance(made.parent, ast.Assign)
-        and made.scope is getattr(blame.use_at(objective.update.origin), "scope", made)
-    )
-    is_plain = (
-        call is not None
-        and call.callee in ("minimize", "apply_gradients")
-        and len(call.node.args) == 1
-    )
-    edit = (
-        call.with_keyword("global_step", name)
-        if call and name and is_visible and is_plain
-        else None
-    )
+    made, step = (blame.use_at(op.origin) for op in (counter, objective.update))
+    edit = None
+    if call and name and made and step and call.callee in ("minimize", "apply_gradients"):
+        is_visible = (made.file, made.scope) == (step.file, step.scope)
+        is_visible &= isinstance(made.parent, ast.Assign) and made.node.lineno < step.node.lineno
+        if is_visible and len(call.node.args) == 1:
+            edit = call.with_keyword("global_step", name)
     return warning(
         "counter-not-advanced",
         f"the step counter {context.ref(counter)} has not moved in "

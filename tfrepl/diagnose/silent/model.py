@@ -62,7 +62,8 @@ def _is_fused_loss(op: Operation) -> bool:
 
 def double_softmax(activation: Operation, loss: Operation, context: Context) -> Diagnosis:
     kind = activation.type.lower()
-    repeated = "softmax" if loss.type in op_kinds.SOFTMAX_LOSSES else "sigmoid"
+    repeated = "sigmoid" if loss.type in ("GreaterEqual", "Abs", "Mul") else "softmax"
+    is_draw = loss.type in op_kinds.CLASS_DRAWS
     edit = _with_raw_logits(activation, loss)
     places = [
         context.made(activation, f"the first {kind}"),
@@ -76,12 +77,16 @@ def double_softmax(activation: Operation, loss: Operation, context: Context) -> 
         "raw logits",
         locations=places[::-1] if is_at_loss else places,
         explanation=[
-            f"The loss applies a {repeated} to values that are between 0 and 1 already. It can "
-            "then never come near 0, and the gradients are small: training works, but badly."
+            "A second softmax makes them nearly equal, so the draws hardly follow the model."
+            if is_draw
+            else f"The loss applies a {repeated} to values that are between 0 and 1 already. It "
+            "can then never come near 0, and the gradients are small: training works, but badly."
         ],
         fixes=[
             Fix(
-                f"Pass the raw logits to the loss, and keep the {kind} for predictions only.",
+                "Pass the raw logits."
+                if is_draw
+                else f"Pass the raw logits to the loss, and keep the {kind} for predictions only.",
                 edit,
             )
         ],

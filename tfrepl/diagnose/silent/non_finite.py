@@ -311,6 +311,7 @@ class _Finding:
             locations=[
                 context.made(blamed, f"{'its gradient ' * bool(op.forward)}makes {made}"),
                 context.caller(blamed),
+                *_behind_operands(blamed, context),
                 self._here(),
             ],
             explanation=[
@@ -339,6 +340,7 @@ class _Finding:
             f"{ending}: training diverged, so the learning rate{rate} is too high for this data",
             locations=[
                 location_of_origin(update.origin, f"{update.type}, with its learning rate{rate}"),
+                *_rate_settings(update, context),
                 context.made(self._cause.op.forward or self._cause.op, "overflows first"),
                 self._here(),
             ],
@@ -361,6 +363,22 @@ def _made_in_numpy(op: Operation, context: Context) -> list[Location]:
     want = Want(Aspect.CONTENT, found=NOT_FINITE)
     ranked = Inquiry(context).follow([Lead(op.outputs[0], want)]).ranked()
     return [each.use.location(each.label) for each in ranked[:2] if each.weight > STATES]
+
+
+def _behind_operands(op: Operation, context: Context) -> list[Location | None]:
+    """The lines that brought an op the values which it is not defined for."""
+    from tfrepl.diagnose.silent import blame  # Few programs ever need it.
+
+    operand = op.inputs[-1 if op.type in op_kinds.QUOTIENTS else 0] if op.inputs else None
+    lines = [] if operand is None else blame.behind(context, operand, 4)
+    return blame.apart(lines, [context.made(op), context.caller(op), context.here()])[0][:3]
+
+
+def _rate_settings(update: Operation, context: Context) -> list[Location | None]:
+    from tfrepl.diagnose.silent import blame  # Few programs ever need it.
+
+    lines = blame.each_line_once(blame.rate(context, update))
+    return blame.apart([*lines], [context.made(update)])[0][:2]
 
 
 def _bad_values(value: Array) -> str:

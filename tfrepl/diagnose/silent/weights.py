@@ -15,6 +15,7 @@ from tfrepl.debugger.weight_guard import is_restore
 from tfrepl.diagnose import engine_calls
 from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis
+from tfrepl.diagnose.silent import blame
 from tfrepl.diagnose.silent.registry import Findings, Look, PlanWatch, Rest, at_rest, each_run
 from tfrepl.diagnose.variable_history import (
     Effects,
@@ -108,7 +109,9 @@ def unshared_weights(graph: Graph, context: Context, *, is_final: bool) -> Diagn
         f"{context.refs(fetches, 2)} uses its own, untrained copy of the weights",
         locations=[
             builds and syntax.location_of(builds[1], "this build made new variables"),
+            *blame.apart(*map(blame.scopes_around, (untrained, trained)))[0][:1],
             context.made(untrained, "never trained"),
+            *blame.scopes_around(untrained)[-1:],
             builds and syntax.location_of(builds[0], "this build was trained"),
             location_of_origin(use, "used here"),
         ],

@@ -5,5 +5,4 @@ sample      the values of one run, and the way that they flowed
 lab         experiments: what a run would have given with other values
 training    each optimizer's loss, weights and readings so far
 losses      where a loss compares a prediction with a target, and its terms
-blame       from a node or a value to the user's lines
 """

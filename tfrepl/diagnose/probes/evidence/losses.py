@@ -32,10 +32,6 @@ class Comparison(NamedTuple):
     prediction: Tensor
     target: Tensor
 
-    @property
-    def takes_logits(self) -> bool:
-        return self.kind in (Kind.CLASS_IDS, Kind.CLASS_ROWS, Kind.YES_OR_NO)
-
 
 class Term(NamedTuple):
     """A part of a loss that is added or, if `sign` is -1, subtracted."""
@@ -86,7 +82,8 @@ def _written_by_hand(sample: Sample, op: Operation) -> Comparison | None:
     source = sample.source(prediction)
     is_log = source not in sample.fed and source.op.type in op_kinds.LOGARITHMS
     if op.type == "Mul":
-        return Comparison(op, Kind.LIKELIHOOD, source.op.inputs[0], target) if is_log else None
+        kind = Kind.CLASS_ROWS if source.op.type == "LogSoftmax" else Kind.LIKELIHOOD
+        return Comparison(op, kind, source.op.inputs[0], target) if is_log else None
     is_own = not is_log and not engine_calls.by_sigmoid_loss(op.origin)
     return Comparison(op, Kind.DIFFERENCE, prediction, target) if is_own else None
 

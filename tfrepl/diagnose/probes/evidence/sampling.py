@@ -60,20 +60,19 @@ def step_probe(check: Callable[[Sample, Objective], Findings]) -> Callable[..., 
 
 class _Deferred:
     def __init__(self) -> None:
-        self.diagnoses: list[tuple[SessionWrites, Diagnosis]] = []
+        self.diagnoses: list[tuple[SessionWrites, Diagnosis, Callable[[], bool]]] = []
 
 
-def unless_non_finite(sample: Sample, diagnosis: Diagnosis) -> None:
+def defer(sample: Sample, diagnosis: Diagnosis, unless: Callable[[], bool] = lambda: False) -> None:
     """Hold a finding back until the checks rest. A NaN may have told of its line by then."""
-    kept(sample.graph, _Deferred).diagnoses.append((sample.watch.part, diagnosis))
+    kept(sample.graph, _Deferred).diagnoses.append((sample.watch.part, diagnosis, unless))
 
 
 @at_rest
 def deferred_findings(rest: Rest) -> Findings:
-    held = kept(rest.graph, _Deferred).diagnoses
-    for session, diagnosis in held:
-        told = session.non_finite.locations if session.non_finite else []
-        if {each[:2] for each in told}.isdisjoint(each[:2] for each in diagnosis.locations[:2]):
+    for session, diagnosis, unless in kept(rest.graph, _Deferred).diagnoses:
+        told = {each[:2] for each in session.non_finite.locations} if session.non_finite else set()
+        if told.isdisjoint(each[:2] for each in diagnosis.locations[:2]) and not unless():
             yield diagnosis
 
 

@@ -19,8 +19,10 @@ from engine.core.values import Array
 from engine.runtime.session import Run
 from tfrepl.analysis import op_kinds
 from tfrepl.analysis.nodes import needed_ops, op_of, reach
+from tfrepl.diagnose.context import Context
 from tfrepl.diagnose.probes.evidence.lab import Lab
 from tfrepl.diagnose.probes.evidence.sample import Layer, Sample
+from tfrepl.diagnose.silent import blame
 from tfrepl.diagnose.silent.registry import kept
 from tfrepl.diagnose.variable_history import Effects, collected, is_training, written_variable
 from tfrepl.source import frames
@@ -75,6 +77,10 @@ class Objective:
 
     def gradient_of(self, weight: Operation) -> Tensor | None:
         return _argument(self.weights[weight], ("grad", "delta"))
+
+    def rate_lines(self, context: Context) -> list[blame.Place]:
+        context = context if context.run else Context((), context.namespace, self.latest)
+        return blame.rate(context, self.update, self.rate, self.site)
 
     def read(self, sample: Sample) -> Reading:
         """Measure the step that a sample took."""

@@ -15,8 +15,8 @@ from engine.core.operation import Operation
 from tfrepl.analysis import op_kinds
 from tfrepl.analysis.nodes import needed_ops, reach
 from tfrepl.analysis.roles import roles, variable_behind
-from tfrepl.diagnose.probes.evidence import blame
 from tfrepl.diagnose.probes.evidence.training import Training
+from tfrepl.diagnose.silent import blame
 from tfrepl.diagnose.silent.registry import Rest
 from tfrepl.diagnose.variable_history import VariableHistory, collected, written_variable
 from tfrepl.source import frames
@@ -88,6 +88,13 @@ class Usage:
         use = blame.use_at(op.origin)
         # A prompt shows each value, and its next line may use any name.
         return use is not None and not use.file.startswith("<") and self._is_dropped(use)
+
+    def readers_of(self, op: Operation) -> list[Use]:
+        """Where the name is read that a node was assigned to."""
+        use = blame.use_at(op.origin)
+        targets = [use.at(each) for each in getattr(use.parent, "targets", ())] if use else []
+        names = (each for each in targets if isinstance(each.node, ast.Name | ast.Attribute))
+        return [read for name in names for read in self._definitions.readers(name)]
 
     def _is_dropped(self, use: Use) -> bool:
         holder = use.parent

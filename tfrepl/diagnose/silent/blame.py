@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import ast
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,6 @@ from tfrepl.analysis import op_kinds
 from tfrepl.analysis.names import node_of
 from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis
-from tfrepl.diagnose.probes.evidence.training import Objective
 from tfrepl.diagnose.provenance.inquiry import Inquiry
 from tfrepl.diagnose.provenance.leads import Aspect, Lead, Suspect, Want
 from tfrepl.diagnose.provenance.trail import trail
@@ -27,6 +25,7 @@ from tfrepl.source.uses import Use, use_of
 
 Place = Location | None
 _MAX_PLACES = 6
+_MAX_SUSPECTS = 40  # Of these, the conditions and the indices are looked at too.
 _CONTENT = Want(Aspect.CONTENT)
 
 
@@ -191,24 +190,63 @@ def _settings(inquiry: Inquiry, use: Use) -> list[Place]:
     return [each.location(f"`{use.text}` comes from here") for each in reversed(steps)]
 
 
-def rate(context: Context, objective: Objective) -> list[Place]:
-    """Where an optimizer, and its learning rate, were made."""
-    run = objective.latest
-    inquiry = Inquiry(context if context.run else Context((), context.namespace, run))
-    inquiry.here = inquiry.here or use_at(objective.site)
-    call, places = use_at(objective.update.origin), []
+def rate(
+    context: Context, update: Operation, tensor: Tensor | None = None, site: Origin = ()
+) -> list[Place]:
+    """Where an optimizer, and its learning rate, were made. `site` is a run of it."""
+    inquiry = Inquiry(context)
+    inquiry.here = inquiry.here or use_at(site)
+    call, places = use_at(update.origin), []
     if call and isinstance(call.node, ast.Call) and isinstance(call.node.func, ast.Attribute):
         optimizer = trail(inquiry, call.at(call.node.func.value))[-1]
         if given := optimizer.argument(0, "learning_rate"):
             places = [*_settings(inquiry, given), given.location("the learning rate")]
-    if objective.rate is not None and objective.rate.op.type != "Const":
-        places = [*places, *_followed(inquiry, [Lead(objective.rate, _CONTENT)], 3)]
-    return [*places, location_of_origin(objective.update.origin, "takes the steps")]
+    if tensor is not None and tensor.op.type != "Const":
+        places = [*places, *_followed(inquiry, [Lead(tensor, _CONTENT)], 3)]
+    return [*places, location_of_origin(update.origin, "takes the steps")]
 
 
 def _followed(inquiry: Inquiry, leads: list[Lead], limit: int) -> list[Place]:
-    ranked: list[Suspect] = inquiry.follow(leads).ranked()
-    return [each.use.location(each.label or "it comes through here") for each in ranked[:limit]]
+    ranked = inquiry.follow(leads).ranked()
+    flags: list[Place] = [*each_line_once(_flags_that_skip(inquiry, ranked[:_MAX_SUSPECTS]))[:2]]
+    lines: list[Place] = [
+        e.use.location(e.label or "it comes through here") for e in ranked[:limit]
+    ]
+    return [*lines[:1], *flags, *lines[1:]][:limit]
+
+
+def _flags_that_skip(inquiry: Inquiry, suspects: list[Suspect]) -> Iterator[Place]:
+    """The constants that keep one of these lines from running."""
+    for use in (each.use for each in suspects):
+        block = use.module.parents.get(use.statement)
+        if isinstance(block, ast.If) and isinstance(block.test, ast.Name | ast.Attribute):
+            flag = trail(inquiry, use.at(block.test))[-1]
+            is_wanted = use.statement in block.body
+            if isinstance(flag.node, ast.Constant) and bool(flag.node.value) != is_wanted:
+                yield flag.location(f"turns off `{use.text}`")
+
+
+def indices_behind(context: Context, tensor: Tensor) -> list[Place]:
+    """Where the indices and the bounds were set that pick the rows which are fed to a tensor."""
+    inquiry = Inquiry(context)
+    suspects = inquiry.follow([Lead(_feed_entry(inquiry, tensor) or tensor, _CONTENT)]).suspects
+    picks = [each.use for each in suspects if isinstance(each.use.node, ast.Subscript)]
+    indices = (use.at(node) for use in picks[:_MAX_SUSPECTS] for node in ast.walk(use.node.slice))
+    names = (use for use in indices if isinstance(use.node, ast.Name | ast.Attribute))
+    settings = [(use, trail(inquiry, use)[-1]) for use in names]
+    # An order is made by a call, and a bound by arithmetic.
+    settings.sort(key=lambda pair: not isinstance(pair[0].parent, ast.Subscript))
+    found = (end.location(f"`{use.text}` picks the rows") for use, end in settings if end != use)
+    return list(each_line_once(found))
+
+
+def scopes_around(op: Operation) -> list[Place]:
+    """The `variable_scope` blocks that a node was made in, the outermost first."""
+    use = use_at(op.origin)
+    calls = [use, *use.callers()] if use else []
+    blocks = [(each, node) for each in calls for node in each.module.ancestors(each.node)]
+    items = [e.at(item.context_expr) for e, node in blocks for item in getattr(node, "items", ())]
+    return [e.location("its scope") for e in items[::-1] if e.callee == "variable_scope"]
 
 
 def feed_dict(context: Context) -> Place:
@@ -217,10 +255,10 @@ def feed_dict(context: Context) -> Place:
     return table.location("the feeds") if table else None
 
 
-def source_has(context: Context, pattern: re.Pattern[str]) -> bool:
-    """Whether any name in the running files matches. It is quick, unlike following a value."""
+def names_read(context: Context) -> set[str]:
+    """The names and attributes in the running files. It is quick, unlike following a value."""
     modules = (syntax.module_of(file) for file in {site.file for site in context.sites})
-    return any(pattern.search(name) for module in modules for name in module.reads)
+    return {name.lstrip(".") for module in modules for name in module.reads}
 
 
 def names_fed(context: Context, tensor: Tensor) -> list[Use]:
