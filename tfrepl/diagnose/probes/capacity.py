@@ -91,7 +91,7 @@ def _linear_before(sample: Sample, layer: Layer) -> Layer | None:
         return None
     rows = sample.numbers(first.input)
     is_embedding = rows is not None and bool(np.all(np.count_nonzero(rows, axis=-1) <= 1))
-    return None if is_embedding else first
+    return None if is_embedding and sample.shape(first.input)[-1] > 1 else first
 
 
 @step_probe

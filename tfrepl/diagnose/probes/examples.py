@@ -174,7 +174,7 @@ def _mixed(
         return None
     if len(shape) > 1 and shape[1] > 1 and _has_batch_second(sample, features, prediction):
         return None
-    context, call = sample.context, origins.maker(op)
+    context, call, layout = sample.context, origins.maker(op), _layout_before(sample, given)
     rows = change.moved[prediction].reshape(len(change.moved[prediction]), -1).any(1)
     advice = "Name the axis that it is meant to work along."
     if op.type not in op_kinds.SOFTMAXES and op.type != "Sum":
@@ -184,7 +184,8 @@ def _mixed(
         f"`{call}` mixes the examples of a batch",
         locations=[
             *blame.made(context, op, f"is given {shape_text(sample.shape(given))}")[:2],
-            *map(context.made, _layout_before(sample, given)),
+            *map(context.made, layout),
+            *(place for each in layout[-1:] for place in blame.operands_of(context, each)[:1]),
             context.made(features, "the batch"),
         ],
         explanation=[

@@ -112,7 +112,8 @@ def _no_gradient(
         has_died and is_in_loss and stop.type not in op_kinds.RECTIFIERS
     ):
         return None  # A branch was not taken, or the loss is content.
-    if zero is not None and not sample.shape(zero) and zero not in sample.learned:
+    is_part = len(still) < len(objective.weights) or has_died
+    if is_part and zero is not None and not sample.shape(zero) and zero not in sample.learned:
         return None  # A coefficient of 0 turns a term off.
     call = f"`{origins.maker(stop)}`"
     places = blame.made(context, stop, "no gradient gets past this")

@@ -13,7 +13,7 @@ from tfrepl.diagnose.context import Context, location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis
 from tfrepl.diagnose.probes.evidence import losses
 from tfrepl.diagnose.probes.evidence.lab import Lab
-from tfrepl.diagnose.probes.evidence.losses import Term
+from tfrepl.diagnose.probes.evidence.losses import Kind, Term
 from tfrepl.diagnose.probes.evidence.sample import Sample
 from tfrepl.diagnose.probes.evidence.sampling import defer, step_probe
 from tfrepl.diagnose.probes.evidence.training import Objective, Reading, Training
@@ -221,11 +221,17 @@ def steps_stay_in_bounds(sample: Sample, objective: Objective) -> Findings:
     if not 2 <= objective.steps <= 32 or len(values) < 2 or values[0] <= 0:
         return ()
     worst = max(readings, key=lambda each: (each.loss_after or 0.0) - (each.loss or 0.0))
-    if (worst.loss_after or 0.0) < 2 * (worst.loss or 0.0):
-        return ()
-    limit = _BLOWN_UP * values[0]
+    rise, limit = (worst.loss_after or 0.0) / (worst.loss or 1.0), _BLOWN_UP * values[0]
+    # A regression's targets may grow as it learns, as Q-values do. Classes stay what they are.
+    pairs = losses.comparisons(sample, objective)
+    has_classes = any(
+        each.kind is not Kind.DIFFERENCE and losses.is_unweighed(sample, objective, each)
+        for each in pairs
+    )
     has_stayed = objective.steps >= 8 and min(values[-2:]) > limit
-    has_leapt = max(*values, worst.loss_after or 0.0) > limit and _replaces_weights(readings[0])
+    has_stayed &= rise >= (1.1 if has_classes else 2)
+    has_leapt = rise >= 2 and max(*values, worst.loss_after or 0.0) > limit
+    has_leapt = has_leapt and _replaces_weights(readings[0])
     if not (has_stayed or has_leapt) or not _is_an_error(sample, objective):
         return ()
     context, rate = sample.context, readings[0].rate

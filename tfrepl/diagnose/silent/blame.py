@@ -126,7 +126,7 @@ def behind(context: Context, tensor: Tensor, limit: int = 4, site: Origin = ()) 
     start = Lead(tensor if entry is None else entry, _CONTENT)
     places = _followed(inquiry, [start], limit)
     if entry is None:
-        return places
+        return places or [context.made(tensor)]
     fed = entry.location(f"is fed to {context.ref(tensor)}")
     is_plain = isinstance(entry.node, ast.Name | ast.Attribute)
     return [*places[: limit - 1], fed] if is_plain else [fed, *places[: limit - 1]]

@@ -7,6 +7,7 @@ from engine.core.keys import GraphKeys
 from engine.core.operation import Operation
 from engine.core.values import Array
 from engine.runtime.session import Run
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.names import twins
 from tfrepl.analysis.nodes import needed_ops, op_of
 from tfrepl.analysis.phrases import plural
@@ -108,6 +109,7 @@ def unshared_weights(graph: Graph, context: Context, *, is_final: bool) -> Diagn
         "unshared-weights",
         f"{context.refs(fetches, 2)} uses its own, untrained copy of the weights",
         locations=[
+            *(context.made(op, "copies the other way") for op in _copies(untrained, trained)),
             builds and syntax.location_of(builds[1], "this build made new variables"),
             *blame.apart(*map(blame.scopes_around, (untrained, trained)))[0][:1],
             context.made(untrained, "never trained"),
@@ -130,6 +132,11 @@ def unshared_weights(graph: Graph, context: Context, *, is_final: bool) -> Diagn
     )
 
 
+def _copies(source: Operation, target: Operation) -> list[Operation]:
+    writers = (op for op in target.graph.consumers_of(target) if op.type in op_kinds.ASSIGNS)
+    return [op for op in writers if source in needed_ops([op.inputs[1].op])]
+
+
 def _trained_twin(variable: Operation, past: VariableHistory) -> Operation | None:
     trained = (twin for twin in twins(variable) if twin in past.trained)
     return next((twin for twin in trained if shape_of(twin) == shape_of(variable)), None)
@@ -141,6 +148,6 @@ def _is_forgotten(variable: Operation, is_in_training: bool, is_final: bool) -> 
     writers = [op for op in writers if op is not initializer_of(variable) and not is_restore(op)]
     if writers and not is_final:
         return False  # They may yet be run.
-    # A frozen layer or a fixed random network takes part in training. So does a target network,
-    # but that has an assignment to copy the weights, which should have run.
-    return not is_in_training or not all(map(is_training, writers))
+    # A frozen layer or a fixed random network takes part in training. A target network has an
+    # assignment that copies the weights, which a longer run may reach.
+    return not is_in_training and all(map(is_training, writers))
