@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tfrepl.diagnose.containment import contained
+from tfrepl.diagnose.provenance.leads import Aspect
 from tfrepl.repair import mistakes
 from tfrepl.repair.mistakes.analogies import tokens_of
 from tfrepl.repair.scene import Place, Proposal, Scene
@@ -48,6 +49,9 @@ def candidates(scene: Scene) -> list[Candidate]:
 def _proposals(scene: Scene) -> Iterator[tuple[Use, Proposal]]:
     for each in scene.diagnosis.suspects:
         weight = _SOLVED * min(each.weight, 3.0) ** 0.6
+        # A size of 1 broadcasts, so it ends many a conflict that it does not explain.
+        is_size = each.lead is not None and each.lead.want.aspect is Aspect.VALUE
+        weight *= 0.4 if is_size and each.lead and each.lead.want.wanted == 1 else 1.0
         solved = Proposal(each.splices, weight, each.advice)
         yield each.use, solved._replace(weight=weight * _by_size(solved))
     if (here := scene.inquiry.here) is not None:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from engine.core import provenance
 from engine.core.faults import FeedShapeMismatch
 from engine.core.operation import Tensor, TensorLike
 from engine.core.shapes import Shape
@@ -120,11 +121,7 @@ class Scene:
         for key in (each for each in use.module.reads.keys() | use.module.bound if each[0] == "."):
             for node in (*use.module.reads.get(key, ()), *use.module.bound.get(key, ())):
                 owner = found.get(name := getattr(node.value, "id", ""), UNKNOWN)
-                if (
-                    owner is not UNKNOWN
-                    and not isinstance(owner, ModuleType)
-                    and name + key not in found
-                ):
+                if owner is not UNKNOWN and not _is_library(owner) and name + key not in found:
                     found[name + key] = attribute_of(owner, key[1:])
         return sorted(found.items(), key=lambda each: each[0])
 
@@ -255,6 +252,11 @@ class Scene:
             return 1.0
         mentions = any(word in self.diagnosis.raised.lower() for word in ("type", "int", "float"))
         return 0.5 if mentions and self.is_about_shapes == 0.6 else 0.02
+
+
+def _is_library(value: Any) -> bool:
+    is_module = isinstance(value, ModuleType)
+    return is_module and not provenance.is_users_file(vars(value).get("__file__") or "<frozen ")
 
 
 def _forms_of(value: TensorLike) -> list[Tensor]:

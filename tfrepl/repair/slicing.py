@@ -37,7 +37,7 @@ def places(scene: Scene) -> list[Place]:
         # Trials will tell, so a weak suspect is not as far behind as it is in a diagnosis.
         weight = min(each.weight, 2.0) ** 0.5
         is_solved = each.lead and each.lead.want.aspect is Aspect.VALUE and each.lead.want.wanted
-        weight = max(weight, 0.6) if is_solved else weight
+        weight = max(weight, 0.5) if is_solved else weight
         place = place_of(each.use, weight)
         place.focus[each.use.node] = max(weight, place.focus.get(each.use.node, 0.0))
         place.wants += [each.lead.want] if each.lead else []
@@ -46,6 +46,9 @@ def places(scene: Scene) -> list[Place]:
     for order, location in enumerate(scene.diagnosis.locations):
         if use := _statement_at(location):
             place_of(use, 0.6**order if use.statement not in found else 0.0)
+    for call in filter(None, map(scene.inquiry.calls.that_made, scene.diagnosis.path[:8])):
+        for use in (call, *call.callers()):
+            place_of(use, 0.5)
     for use, depth in backward_slice(scene.inquiry, scene.diagnosis.nodes):
         place_of(use, max(_IN_SLICE * _FADING**depth, 0.05) if depth else 0.6)
     return sorted(found.values(), key=lambda place: -place.weight)

@@ -226,7 +226,7 @@ def test_post_mortem_explain_and_fix_in_a_terminal(tmp_path):
         terminal.wait_for("paused")
         terminal.enter("explain")
         assert terminal.text.count("error[uninitialized-variable]") == 2
-        terminal.enter("fix")
+        terminal.enter("fix 1")
         terminal.enter("print('got', _, sess.run(w))")
         terminal.wait_for("got [6.] 2.0")
         assert terminal.leave() == 1

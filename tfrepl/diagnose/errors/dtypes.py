@@ -40,7 +40,7 @@ def dtype_mismatch(fault: DTypeMismatch, context: Context) -> Diagnosis | None:
     inquiry = Inquiry(context)
     inquiry.follow(_leads(inquiry, odd, wanted))
     for other in others:
-        weight = 0.9 if _oddness(other)[0] == _oddness(odd)[0] else 0.5
+        weight = 0.75 if _oddness(other)[0] == _oddness(odd)[0] else 0.5
         weight *= AGREED if _is_needed_as_it_is(other, odd.dtype.base_dtype) else 1.0
         inquiry.follow([Lead(other, _want(other, odd.dtype), weight, side=1)])
     if plain and odd.dtype.is_integer:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -13,6 +14,7 @@ from engine.core.faults import FeedShapeMismatch, TensorAsFeedValue, Unconvertib
 from engine.core.operation import Tensor, TensorLike
 from engine.core.values import Array
 from engine.ops.support.stand_ins import Known
+from tfrepl.analysis import op_kinds
 from tfrepl.analysis.names import node_of
 from tfrepl.diagnose import origins
 from tfrepl.diagnose.context import Context
@@ -277,10 +279,17 @@ def tensor_as_feed_value(fault: TensorAsFeedValue, context: Context) -> Diagnosi
     key, op = context.ref(fault.tensor), node_of(fault.held)
     assert op is not None
     held = context.ref(fault.held)
+    written = []
+    if op.type in op_kinds.PLACEHOLDERS:  # Nobody meant to run that, so the name is wrong.
+        inquiry = Inquiry(context)
+        lead = Lead(fault.tensor, Want(Aspect.CONTENT))
+        found = inquiry.follow(inquiry.feeds_of(lead, fault.tensor)).suspects
+        written = [each for each in found if isinstance(each.use.parent, ast.Dict)]
     return Diagnosis(
         "tensor-as-feed-value",
         f"{key} was fed {held}, which is a node of the graph and not data",
         locations=[
+            *(each.use.location(f"fed to {key}") for each in written[:1]),
             context.made(op, f"a symbolic tensor from `{origins.maker(op)}`"),
             context.here(f"fed to {key}"),
         ],

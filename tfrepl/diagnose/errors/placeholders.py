@@ -256,6 +256,10 @@ def unfed_placeholder(fault: MissingFeeds, context: Context) -> Diagnosis:
     ]
     inquiry = Inquiry(context)
     meant = [each.use.location(each.label) for each in alternatives.of_unfed(inquiry, path)]
+    # Data, unlike a setting, is seldom forgotten. The model may be reading the wrong tensor.
+    is_data = bool(path and path[0].outputs[0].sizes and context.fed)
+    calls = [each for each in map(inquiry.calls.that_made, path[1:2]) if each and is_data]
+    reader = [*calls, *calls[0].callers()][:2][-1] if calls else None
     nothing_fed = context.site is not None and not context.fed
     is_setting = all(not op.outputs[0].sizes for op in missing)
     return Diagnosis(
@@ -266,6 +270,7 @@ def unfed_placeholder(fault: MissingFeeds, context: Context) -> Diagnosis:
             *meant,
             _feed_dict(inquiry, "this feeds " + (context.refs(context.fed, 4) or "nothing")),
             *(context.made(op, "needed, not fed") for op in missing[:_SHOWN]),
+            reader and reader.location(f"brings in {context.ref(path[0])}"),
             context.here(),
         ],
         explanation=[
@@ -283,7 +288,7 @@ def unfed_placeholder(fault: MissingFeeds, context: Context) -> Diagnosis:
         ],
         nodes=missing,
         path=path,
-        is_certain=not meant,
+        is_certain=not meant and not reader,
     )
 
 
@@ -293,6 +298,9 @@ def _feed_dict(inquiry: Inquiry, label: str) -> Location | None:
     written = last_private(inquiry, trail(inquiry, given)) if given else None
     if written is None:
         return inquiry.context.here(label)
+    entries = getattr(written.node, "values", ())
+    if entries and written.node.lineno != entries[-1].lineno:  # Where one would be added.
+        written = written.at(entries[-1])
     return written.location(label)
 
 

@@ -66,7 +66,7 @@ def variable_exists(fault: VariableExists, context: Context) -> Diagnosis | None
         ],
         nodes=[existing],
     )
-    diagnosis.suspects = inquiry.suspects
+    diagnosis.suspects = inquiry.weighed()
     return diagnosis
 
 
@@ -83,10 +83,15 @@ def _names_given(fault: VariableExists, existing: Operation, inquiry: Inquiry) -
 def _sizes(fault: VariableExists, existing: Operation, inquiry: Inquiry) -> Findings:
     """A helper that shares its variables, and is given an input of another width."""
     asked, held = list(fault.shape or ()), shape_of(existing) or ()
-    for given in arguments.holding(inquiry, inquiry.here, asked)[:1] if inquiry.here else ():
-        for axis, (found, wanted) in enumerate(zip(asked, held)):
-            if found != wanted:
-                yield Lead(given.use, Want(Aspect.VALUE, None, None, (axis,), found, wanted))
+    differing = [(axis, *pair) for axis, pair in enumerate(zip(asked, held)) if pair[0] != pair[1]]
+    if (call := inquiry.here) is None:
+        return
+    given = arguments.holding(inquiry, call, asked)[:1] if call.callee == "get_variable" else []
+    for axis, found, wanted in differing:
+        want = Want(Aspect.VALUE, found=found, wanted=wanted)
+        yield from (Lead(each.use, want.within(axis)) for each in given)
+        if not given:
+            yield from arguments.from_size(inquiry, Lead(call, want), call, axis == len(asked) - 2)
 
 
 def _scope_around(context: Context, op: Operation | None = None) -> Location | None:

@@ -60,10 +60,23 @@ def of_op(inquiry: Inquiry, lead: Lead, op: Operation) -> Findings:
             or (len(together) > 1 and inquiry.twin.what_if(together).fits)
         ):
             named.add(setting.name)
-            yield from _from_setting(inquiry, lead, call, setting, is_short)
+            usual = lead.times(_by_convention(op, setting))
+            yield from _from_setting(inquiry, usual, call, setting, is_short)
     if not any(is_made_to_fit(tensor, op) for tensor in op.inputs):
         yield from _from_operands(inquiry, lead, call, op, is_short)
     yield from _from_unread(inquiry, lead, op)
+
+
+def _by_convention(op: Operation, setting: Setting) -> float:
+    """A model's convolutions, or its pools, mostly share one padding and one stride."""
+    if setting.name not in ("padding", "strides"):
+        return 1.0
+    alike = (each for each in op.graph.operations if each.type == op.type and each.forward is None)
+    others = [each.attrs[setting.name] for each in alike if not origins.same_call(each, op)]
+    agreeing = sum(each == op.attrs[setting.name] for each in others)
+    return (
+        1.0 if not others else 0.45 if 2 * agreeing > len(others) else 1.6 if not agreeing else 1.0
+    )
 
 
 def _settings(op: Operation, operands: Sequence[Known]) -> dict[Hashable, Setting]:

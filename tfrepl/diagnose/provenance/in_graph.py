@@ -153,7 +153,7 @@ def _from_declaration(inquiry: Inquiry, lead: Lead, call: Use, tensor: Tensor) -
     known = [each for each in given if each.value is not UNKNOWN]
     if want.axis is None:
         label = f"gives {len(sizes)} {'axis' if len(sizes) == 1 else 'axes'}"
-        yield lead.suspect(known[0].use if known else call, 0.6 * STATES, label)
+        yield lead.suspect(known[0].use if known else call, 0.55 * STATES, label)
         return
     if not known:
         is_kernel = tensor.op.type in op_kinds.VARIABLES and want.axis == len(sizes) - 2
@@ -350,7 +350,7 @@ def _dtype_from_call(inquiry: Inquiry, lead: Lead, call: Use, tensor: Tensor) ->
         yield lead.to(argument)
     else:
         name = lead.want.found or tensor.dtype.base_dtype.name
-        yield lead.suspect(call, 0.65 * STATES, f"`{origins.maker(tensor.op)}` gives {name}")
+        yield lead.suspect(call, 0.8 * STATES, f"`{origins.maker(tensor.op)}` gives {name}")
 
 
 def dtype_sources(tensor: Tensor) -> list[Tensor]:
@@ -377,7 +377,7 @@ def _dtype_from_op(inquiry: Inquiry, lead: Lead, tensor: Tensor) -> Findings:
     if call is None:
         return
     if given:
-        yield lead.suspect(call, PASSES)
+        yield lead.suspect(call, 0.8 * STATES if op.type in op_kinds.FILLED else PASSES)
     elif op.type == "Cast" and engine_calls.by_true_division(op.origin):
         was = op.inputs[0].dtype.base_dtype.name
         label = f"`/` makes {lead.want.found} of {was}"

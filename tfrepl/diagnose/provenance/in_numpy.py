@@ -109,8 +109,13 @@ def from_indexing(inquiry: Inquiry, lead: Lead, use: Use) -> Findings:
         return
     is_fixed = all(not isinstance(each, ast.Name) for each in ast.walk(item.node))
     size = "" if want.found is None else f" {want.found}"
-    yield lead.suspect(item, STATES if is_fixed else 1.5 * SHAPES, f"gives the size{size}")
-    yield from (lead.to(each, Want(Aspect.VALUE), 0.4) for each in bounds)
+    yield lead.suspect(item, STATES if is_fixed else 0.8 * STATES, f"gives the size{size}")
+    for bound in bounds:
+        value, step = inquiry.values.of(bound), -1 if bound.node is item.node.lower else 1
+        is_solved = all(type(each) is int for each in (value, want.found, want.wanted))
+        wanted = value + step * (want.wanted - want.found) if is_solved else None
+        question = Want(Aspect.VALUE, found=value if is_solved else None, wanted=wanted)
+        yield lead.to(bound, question, 0.7 if is_solved and step > 0 else 0.4)
     if kind == "many":
         yield lead.to(item, want._replace(axis=0, rank=None), 0.7)
     elif kind == "slice":

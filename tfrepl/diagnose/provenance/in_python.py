@@ -30,7 +30,7 @@ from tfrepl.diagnose.provenance.leads import (
 from tfrepl.diagnose.provenance.neighbours import has, is_plain, wrong_name
 from tfrepl.diagnose.provenance.values import UNKNOWN, is_number
 from tfrepl.source import edits
-from tfrepl.source.definitions import ANY, Definition, entering, results_of
+from tfrepl.source.definitions import ANY, Definition, argument_for, entering, results_of
 from tfrepl.source.uses import Use
 
 if TYPE_CHECKING:
@@ -145,6 +145,9 @@ def _from_literal(inquiry: Inquiry, lead: Lead, use: Use) -> Findings:
             label = label if total is UNKNOWN else f"`{formula[0].text}` is {total}"
         factor = STATES * (0.7 if inquiry.is_written_elsewhere(value) else 1.0)
         factor *= AGREED if lead.varies else 1.0
+        factor *= (
+            0.5 if want.wanted == 1 and not isinstance(use.parent, ast.BinOp | ast.Slice) else 1.0
+        )
         yield lead.suspect(use, factor, label, advice=advice, splices=splices)
 
 
@@ -202,9 +205,10 @@ def _from_definitions(inquiry: Inquiry, lead: Lead, definitions: list[Definition
         if value is None or is_unpacked:
             yield lead.suspect(target, 2 * PASSES)
         if value is not None:
-            yield from _choice(lead, target, value)
+            yield from _choice(inquiry, lead, target, value)
             is_named = isinstance(target.node, ast.Name | ast.Attribute)
             is_shared = is_named and len(inquiry.definitions.readers(target)) > 1
+            is_shared |= _is_shared_flag(inquiry, lead, target)
             is_shared |= is_named and want.aspect is Aspect.DTYPE
             is_news = is_shared and not lead.is_shared and is_plain(want, inquiry.values.of(value))
             # If a change at one reader would break another, they may be wrong together.
@@ -213,14 +217,24 @@ def _from_definitions(inquiry: Inquiry, lead: Lead, definitions: list[Definition
             yield lead.to(value, want.within(*keys), factor, is_shared=lead.is_shared or is_news)
 
 
-def _choice(lead: Lead, target: Use, value: Use) -> Findings:
+def _is_shared_flag(inquiry: Inquiry, lead: Lead, declaration: Use) -> bool:
+    name = getattr(getattr(lead.subject, "node", None), "attr", None)
+    reads = inquiry.definitions.project.reads(f".{name}") if name else []
+    return isinstance(declaration.node, ast.Call) and len(reads) > 1
+
+
+def _choice(inquiry: Inquiry, lead: Lead, target: Use, value: Use) -> Findings:
     """Whoever assigns or passes a value has chosen it, and may have left out a step."""
     if not isinstance(value.parent, ast.arguments):
         is_data = lead.want.aspect is Aspect.SIZE and not lead.varies
         yield lead.suspect(value, 0.8 * SHAPES if is_data else PASSES)
     elif target.calls and target.calls[0].function is target.scope:
         label = f"leaves `{target.node.arg}` at its default, {value.text}"
-        yield lead.suspect(next(target.callers()), 1.1 * STATES, label)
+        # If nobody else passes it, the default is what all of them rely on.
+        calls = inquiry.definitions.callers_of(target.at(target.scope))
+        given = (argument_for(target, each) for each in calls)
+        is_odd = len(calls) == 1 or any(each and each.node is not value.node for each in given)
+        yield lead.suspect(next(target.callers()), 1.1 * STATES if is_odd else SHAPES, label)
 
 
 def _from_change(inquiry: Inquiry, lead: Lead, change: Use) -> Findings:

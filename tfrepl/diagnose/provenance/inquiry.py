@@ -21,7 +21,7 @@ from engine.ops.support.stand_ins import Known
 from tfrepl.analysis import op_kinds
 from tfrepl.debugger.history import history
 from tfrepl.diagnose.context import Context
-from tfrepl.diagnose.provenance import in_graph, in_python
+from tfrepl.diagnose.provenance import in_graph, in_python, neighbours
 from tfrepl.diagnose.provenance.calls import Calls
 from tfrepl.diagnose.provenance.leads import (
     AGREED,
@@ -117,6 +117,13 @@ class Inquiry:
 
     def ranked(self) -> list[Suspect]:
         """The strongest suspect of each line, the likeliest line first."""
+        lines: dict[tuple[str, int], Suspect] = {}
+        for each in self.weighed():
+            lines.setdefault((each.use.file, each.use.node.lineno), each)
+        return list(lines.values())
+
+    def weighed(self) -> list[Suspect]:
+        """All the suspects, the likeliest first, with what only the whole inquiry shows."""
         sides: dict[Any, set[int]] = {}
         for each in self.suspects:
             if each.lead is not None and each.lead.is_shared:
@@ -129,12 +136,8 @@ class Inquiry:
                 factor *= 0.5
             return replace(each, weight=each.weight * factor)
 
-        weighed = list(map(weighed_down, self.suspects))
-        weighed.sort(key=lambda each: (-round(each.weight, 3), -each.use.node.lineno))
-        lines: dict[tuple[str, int], Suspect] = {}
-        for each in weighed:
-            lines.setdefault((each.use.file, each.use.node.lineno), each)
-        return list(lines.values())
+        weighed = [*map(weighed_down, self.suspects), *neighbours.crossed_arguments(self)]
+        return sorted(weighed, key=lambda each: (-round(each.weight, 3), -each.use.node.lineno))
 
     def _serves_others(self, use: Use) -> bool:
         """What an accepted feed came through too, or a helper that is called from elsewhere."""

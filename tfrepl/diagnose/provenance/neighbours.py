@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import difflib
+import itertools
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -11,12 +12,14 @@ import numpy as np
 
 from engine.core.dtypes import DType
 from tfrepl.diagnose.provenance.leads import (
+    MENDS,
     PASSES,
     SHAPES,
     STATES,
     Aspect,
     Findings,
     Lead,
+    Suspect,
     Want,
 )
 from tfrepl.diagnose.provenance.values import is_number
@@ -56,7 +59,7 @@ def wrong_name(inquiry: Inquiry, lead: Lead, use: Use) -> Findings:
         is_batch = want.aspect is Aspect.SIZE and want.axis == 0
         yield lead.suspect(
             first,
-            SHAPES if is_batch else 0.95 * STATES,
+            SHAPES if is_batch else 0.75 * STATES,
             label,
             advice="Swap them.",
             splices=splices,
@@ -100,3 +103,18 @@ def has(value: Any, want: Want) -> bool:
     if want.axis is None:
         return bool(value.ndim == want.wanted)
     return value.ndim == want.rank and value.shape[want.axis] == want.wanted
+
+
+def crossed_arguments(inquiry: Inquiry) -> Iterator[Suspect]:
+    """A call that gives two parameters each the other's name: `f(b, a)` for `f(a, b)`."""
+    uses = (each.use for each in inquiry.suspects if each.weight > PASSES)
+    calls = {caller: call for use in uses for call, caller in zip(use.calls, use.callers())}
+    for caller, call in calls.items():
+        if call.is_direct and isinstance(caller.node, ast.Call) and call.function is not None:
+            names = [each.arg for each in call.function.args.args if each.arg != "self"]
+            given = zip(names, map(caller.at, caller.node.args))
+            for (a, first), (b, second) in itertools.combinations(given, 2):
+                if [each.text.rpartition(".")[2] for each in (first, second)] == [b, a]:
+                    label = f"`{b}` is passed as `{a}`, and `{a}` as `{b}`"
+                    splices = swapping(first, second)
+                    yield Suspect(first, 1.5 * MENDS, label, advice="Swap them.", splices=splices)

@@ -48,7 +48,7 @@ def diagnosis_of(
         nodes=[*_sources(shown), *nodes],
         is_certain=is_certain,
     )
-    diagnosis.suspects = sorted(inquiry.suspects, key=lambda each: -each.weight)
+    diagnosis.suspects = inquiry.weighed()
     return diagnosis
 
 

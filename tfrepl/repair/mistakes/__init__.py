@@ -25,6 +25,7 @@ IN_EXPRESSIONS: list[Callable[[Scene, Place, Use], Iterable[Proposal]]] = [
     forms.needless_step,
     forms.wrong_index,
     forms.wrong_length,
+    forms.one_object_for_many,
 ]
 IN_STATEMENTS: list[Callable[[Scene, Place], Iterable[Proposal]]] = [
     statements.result_thrown_away,

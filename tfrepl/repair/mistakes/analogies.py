@@ -78,7 +78,7 @@ def missing_sibling(scene: Scene, place: Place) -> Iterator[Proposal]:
             )
             if weight >= 0.5 and is_alike and scene.definitions.of_name(other, name):
                 line = re.sub(rf"\b{own}\b", name, other.text)
-                if line not in scene.definitions.project.text(use.file):
+                if line.partition("(")[0] not in scene.definitions.project.text(use.file):
                     yield Proposal(after(other, line), 3 * weight**2, f"Add `{line}`.")
 
 

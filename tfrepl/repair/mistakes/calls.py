@@ -97,7 +97,7 @@ def wrong_order(scene: Scene, place: Place, use: Use) -> Iterator[Proposal]:
             for at, e in enumerate((first, second))
         )
         if any(w.found in values and w.wanted in values for w in _numbers(place, values)):
-            weight *= 3  # The one is what the other should be.
+            weight *= 1.8  # The one is what the other should be.
         yield _swapped(first, second, weight * 3.0**gain * (1.0 if scene.is_about_values else 0.5))
     if use.callee == "transpose" and (order := use.argument(1, "perm")):
         axes = scene.value(order)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 import math
 from collections.abc import Iterator, KeysView, ValuesView
 from typing import Any
@@ -192,7 +193,7 @@ def wrong_index(scene: Scene, place: Place, use: Use) -> Iterator[Proposal]:
     index = use.at(use.node.slice)
     items = [index.at(each) for each in getattr(index.node, "elts", [index.node])]
     texts = [each.text for each in items]
-    others = [([":", *texts], 0.6), ([*texts, "None"], 0.15)]
+    others = [([":", *texts], 0.9), ([*texts, "None"], 0.15)]
     for at, (item, text) in enumerate(zip(items, texts)):
         changed = [[f"[{text}]"]] if is_number(scene.value(item)) else []
         changed += [[]] if len(items) > 1 else []
@@ -229,6 +230,9 @@ def wrong_length(scene: Scene, place: Place, use: Use) -> Iterator[Proposal]:
             removal = edits.between(edits.start_of(item.node), edits.start_of(items[1].node), "")
         is_one = is_shape and scene.value(item) == 1
         yield Proposal(removal, weight * (1.5 if is_one else 0.6), f"Leave out `{item.text}`.")
+    for first, second in itertools.pairwise(items) if is_shape else ():
+        gap = edits.end_of(first.node), edits.start_of(second.node)
+        yield Proposal(edits.between(*gap, " * "), weight, "Make one axis of these two.")
     extras = {"_": 1.0} if is_target else {}
     if is_shape:
         sizes = scene.names(use, lambda each: type(each) is int and each in scene.sizes_named)
@@ -244,3 +248,20 @@ def wrong_length(scene: Scene, place: Place, use: Use) -> Iterator[Proposal]:
         splices = edits.wrapping(items[0].node, f"{text}, ", "")
         factor *= 1.0 if text in ("None", "-1") or not is_shape else 0.4
         yield Proposal(splices, weight * factor, f"Add `{text}` at the start.")
+
+
+def one_object_for_many(scene: Scene, place: Place, use: Use) -> Iterator[Proposal]:
+    """`[cell] * layers` holds one cell, where each layer needs its own."""
+    node = use.node
+    is_product = isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult)
+    if not (is_product and isinstance(node.left, ast.List) and len(node.left.elts) == 1):
+        return
+    item, count = use.at(node.left.elts[0]), use.at(node.right)
+    makers = [item, *(each.value for each in scene.inquiry.definitions_of(item) if each.value)]
+    for maker in (each for each in makers if each.callee):
+        text = f"[{maker.text} for _ in range({count.text})]"
+        yield Proposal(edits.replacing(node, text), 1.0, "Make a new one for each.")
+    for name in scene.names(use, lambda value: hasattr(type(value), "state_size")):
+        if scene.is_unread(use, name):
+            text = f"[{item.text}, {name}]"
+            yield Proposal(edits.replacing(node, text), 1.0, f"Write `{text}`.")

@@ -77,6 +77,9 @@ def wrong_number(scene: Scene, place: Place, use: Use) -> Iterator[Proposal]:
         others = (each for each in (1, 0, 2, -1, 3) if each != value)
         is_axis = any(word in parameter_for(scene, use) for word in ("axis", "dim", "indices"))
         weight = 0.12 if is_in_list else 1.0 if is_axis else 0.5
+        weight *= (
+            0.3 if isinstance(use.parent, ast.BinOp) and type(use.parent.op) is ast.Mult else 1
+        )
         yield from (_to(use, str(new), weight * shapes * 0.7**at) for at, new in enumerate(others))
     else:
         is_index = scene.code == "index-out-of-range" or "IndexError" in scene.diagnosis.raised
@@ -122,8 +125,8 @@ def wrong_formula(scene: Scene, place: Place, use: Use) -> Iterator[Proposal]:
         return
     terms = [(str(each), each) for each in (1, 2, 3, 4)] + list(_sizes_in_scope(scene, use))
     for wanted, weight in _solutions(scene, place, value).items():
-        for text, _ in (each for each in terms[4:] if each[1] == wanted):
-            yield _to(use, text, 1.2 * weight * shapes)
+        for text, term in (each for each in terms[4:] if abs(wanted) == each[1]):
+            yield _to(use, text if term == wanted else f"-{text}", 1.2 * weight * shapes)
         for (text, term), how in itertools.product(terms, _SYMBOLS):
             is_exact = term and how is not ast.Div and (how is not ast.FloorDiv or not value % term)
             if is_term and is_exact and OPERATORS[how](value, term) == wanted:

@@ -190,10 +190,13 @@ def _restores(scene: Scene, saver: str, session: str) -> Iterator[tuple[str, flo
 
 def missing_reuse(scene: Scene) -> Iterator[Proposal]:
     call = scene.inquiry.here
-    if scene.code not in ("variable-exists", "duplicate-graph") or call is None:
+    if (
+        scene.code not in ("variable-exists", "duplicate-graph", "checkpoint-key-missing")
+        or not call
+    ):
         return
     for use in (call, *call.callers()):
         if tf := scene.alias(use, "tensorflow", "engine"):
             lines = (f"{tf}.get_variable_scope().reuse_variables()", f"{tf}.reset_default_graph()")
             for line in lines:
-                yield Proposal(before(use, line), 0.4, f"Add `{line}`.", use.file)
+                yield Proposal(before(use, line), 0.5, f"Add `{line}`.", use.file)
