@@ -42,6 +42,8 @@ def _repair(result: Repair, screen: Screen) -> Iterator[Block]:
     which = "the first of them" if len(result.proven) > 1 else "the repair"
     if result.written:
         yield Paragraph(with_code(f"Wrote {which} to `{result.written}`."))
+    elif result.is_withheld:
+        yield Paragraph("No file has changed.")
     elif result.proven:
         yield Paragraph(with_code(f"No file has changed. With `--write`, it makes {which}."))
 

@@ -85,6 +85,8 @@ def _objection(attempt: Attempt, others: Sequence[Attempt], found: Survey) -> st
     seen, before = attempt.seen, found.observation
     if seen.error:
         return f"the program fails further on, with {seen.error}"
+    if seen.swallowed:
+        return f"the statement now raises {seen.swallowed}, which the program catches"
     if not seen.is_finite:
         return "the weights become NaN or Inf"
     trains_otherwise = any(each.seen.training_runs for each in others)
@@ -102,7 +104,7 @@ def is_programs_own(
     """Whether a warning was there before, or comes whichever line is mended."""
     if warning.code in {each.code for each in found.observation.warnings}:
         return True
-    # The mark before the failing statement moves later lines down by one.
+    # An edit may add a line after its own.
     file, line = attempt.line
     if any(each.file == file and 0 <= each.line - line <= 1 for each in warning.locations[:1]):
         return False

@@ -6,6 +6,7 @@ import builtins
 import contextlib
 import hashlib
 import random
+import threading
 import time
 import traceback
 import zlib
@@ -15,7 +16,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from engine.core import provenance
+from engine.core import errors, provenance
 from engine.core.graph import get_default_graph
 from engine.core.keys import GraphKeys
 from engine.core.operation import Operation
@@ -31,11 +32,13 @@ from tfrepl.diagnose.diagnosis import Diagnosis
 from tfrepl.diagnose.variable_history import Effects, collected
 from tfrepl.diagnose.watcher import Watcher
 from tfrepl.diagnose.wording import shape_of
+from tfrepl.source import marks
 from tfrepl.source.frames import made_at
 
-MARK = "__tfrepl_reached__()"  # Put before the statement that failed, in a trial only.
 _FIRST_RUNS = 100
+_RUNS_COMPARED = 20  # Past the failure, for the fingerprint.
 RUNS_PAST = 3  # How far past the failure a program must get, unless it ends before.
+_ENDS_OF_DATA = (errors.OutOfRangeError, errors.CancelledError, StopIteration)
 
 
 class Runnable(Protocol):
@@ -50,15 +53,13 @@ class Observation:
     runs: int = 0  # That succeeded.
     runs_past: int = 0  # Those since the marked statement was first reached.
     is_reached: bool = False
+    swallowed: str = ""  # The error that the marked statement raised, if it never ran through.
     has_ended: bool = False
     error: str = ""
-    error_line: tuple[str, int] | None = None
     training_runs: int = 0
     idle_variables: int = 0  # Trainable, and not trained by a program that trains.
     feeds: list[int] = field(default_factory=list)  # A checksum for each of the first runs.
-    fed_at_failure: int = (
-        0  # The most rows in a feed of the run that failed, or stands in its place.
-    )
+    fed_at_failure: int = 0  # The most rows in a feed of the run that failed, or of its like.
     weights: list[Shape] = field(default_factory=list)  # The trainable variables' shapes.
     idle_layers: int = 0  # The lines that compute something from a batch, which no run needed.
     is_finite: bool = True
@@ -84,13 +85,16 @@ class Observer:
         self._trained_by: dict[Plan, set[Operation]] = {}
         self._last: Run | None = None
         self._digest = hashlib.sha256()
+        self._has_run_through = False
+        self._of_thread: BaseException | None = None  # The first error that ended a thread.
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
         # Every trial draws the same data, so that only the edit differs between them.
         random.seed(0)
         np.random.seed(0)
-        vars(builtins)[MARK.rstrip("()")] = self._reached
+        vars(builtins)[marks.NAME] = self
+        threading.excepthook = self._thread_failed
         history.kept_bytes = 0
         with history.recording(), observe(self._intercept, Priority.CAPTURE):
             yield
@@ -102,19 +106,40 @@ class Observer:
                 self._program.run(lambda note: None)
         except SystemExit as leaving:
             if leaving.code:
-                return leaving
+                return _cause_of(leaving)
         except MemoryError:
             raise
         except Exception as error:
             return error
-        self._seen.has_ended = True
-        return None
+        self._seen.has_ended = self._of_thread is None
+        return self._of_thread
+
+    def _thread_failed(self, facts: threading.ExceptHookArgs) -> None:
+        """Threads that feed a queue commonly die as the program closes it, or its session."""
+        error = facts.exc_value
+        is_ending = isinstance(error, (SystemExit, *_ENDS_OF_DATA)) or "closed Session" in str(
+            error
+        )
+        if self._of_thread is None and not is_ending and not threading.current_thread().daemon:
+            self._of_thread = error
 
     def _warned(self, warning: Diagnosis) -> None:
         self._seen.warnings.append(warning.detached())
 
-    def _reached(self) -> None:
+    def __enter__(self) -> None:
+        """The marked statement begins."""
         self._seen.is_reached = True
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        seen = self._seen
+        if seen.runs < (self._runs_before or 0) or self._has_run_through:
+            return
+        # A call such as `app.run` or a training loop ends by raising.
+        is_done = isinstance(error, SystemExit | GeneratorExit | None) or (
+            isinstance(error, _ENDS_OF_DATA) and seen.runs > 0
+        )
+        self._has_run_through = is_done
+        seen.swallowed = "" if is_done else type(error).__name__
 
     def _intercept(self, run: Run, proceed: Callable[[], list[Array]]) -> list[Array]:
         seen = self._seen
@@ -133,26 +158,23 @@ class Observer:
         seen.runs += 1
         seen.training_runs += bool(self._trained_by[run.plan])
         seen.runs_past += seen.is_reached and seen.runs > (self._runs_before or 0)
-        for value in values if seen.runs_past < 20 else ():
-            self._digest.update(
-                value.tobytes() if value.size == 1 and value.dtype != object else b""
-            )
+        if seen.runs_past < _RUNS_COMPARED:
+            for value in values:
+                if value.size == 1 and value.dtype != object:
+                    self._digest.update(value.tobytes())
         is_past = self._runs_before is None or seen.runs_past >= RUNS_PAST
         if seen.runs_past == RUNS_PAST:  # It counts, even if the trial cannot go on to its end.
             trial.post(self.observation(None))
         if is_past and time.process_time() > self._seconds:
             self._watcher.settle()
-            trial.finish(self._result(self.observation(None)))
+            trial.finish(self._result(self.observation(self._of_thread)))
         return values
 
     def observation(self, error: BaseException | None) -> Observation:
         seen = self._seen
         seen.seconds = time.process_time()
         if error is not None:
-            seen.error = traceback.format_exception_only(error)[-1].strip().partition("\n")[0]
-            frames = traceback.extract_tb(error.__traceback__)
-            own = [each for each in frames if provenance.is_users_file(each.filename)]
-            seen.error_line = (own[-1].filename, own[-1].lineno or 0) if own else None
+            seen.error = headline(error)
         graph = self._last.session.graph if self._last else get_default_graph()
         seen.weights = list(map(shape_of, collected(graph, GraphKeys.TRAINABLE_VARIABLES)))
         if self._last is not None:
@@ -170,6 +192,20 @@ class Observer:
         seen.idle_layers = len(lines - {made_at(op) for op in ran if _is_layer(op)})
         values = (run.session.state.variable(op).value for op in trainable if op in trained)
         seen.is_finite = all(value is None or np.isfinite(value).all() for value in values)
+
+
+def headline(error: BaseException) -> str:
+    """The error's class and first line."""
+    report = traceback.TracebackException(type(error), error, None)
+    report.__notes__ = None
+    return list(report.format_exception_only())[-1].strip().partition("\n")[0]
+
+
+def _cause_of(leaving: SystemExit) -> BaseException:
+    """The error that the user's own handler has turned into an exit status, if there is one."""
+    innermost = traceback.extract_tb(leaving.__traceback__)[-1]
+    is_own = provenance.is_users_file(innermost.filename)
+    return leaving.__context__ if is_own and isinstance(leaving.__context__, Exception) else leaving
 
 
 def _is_layer(op: Operation) -> bool:

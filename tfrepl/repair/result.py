@@ -24,6 +24,7 @@ class Repair:
     unproven: list[Fix] = field(default_factory=list)  # These got past the failure, and no more.
     effort: str = ""
     written: str = ""  # The file in which the best one has been made.
+    is_withheld: bool = False  # It was to be written, and has not been.
     warnings: list[Diagnosis] = field(default_factory=list)  # That the repaired program gets.
 
 
@@ -52,9 +53,12 @@ def repair_of(search: Search) -> Repair:
 
 def _fix(attempt: Attempt) -> Fix:
     edits, seen = attempt.candidate.edits, attempt.seen
-    how_far = "ran to its end" if seen.has_ended else "was stopped, still running,"
-    facts = f"The program got past the failure, and {how_far} after {plural(seen.runs, 'run')}"
-    facts += f", of which {seen.training_runs:,} trained" * bool(seen.training_runs)
+    how_far = "ran to its end" if seen.has_ended else "was still running when it was stopped"
+    facts = f"The program got past the failure, and {how_far}"
+    if seen.runs:
+        facts += f" after {plural(seen.runs, 'run')}"
+    if seen.training_runs:
+        facts += f", of which {seen.training_runs:,} trained"
     return Fix(
         attempt.candidate.description,
         edits[0],
@@ -80,5 +84,13 @@ def _effort(search: Search) -> str:
     places = listing(
         (f"{os.path.basename(file)}:{line}" for (file, line), _ in lines.most_common()), 4
     )
+    if not search.survey.total:
+        return "There was no edit to try."
     tried = f"Tried {len(search.attempts):,} of {plural(search.survey.total, 'edit')}"
-    return f"{tried} in {search.seconds:.0f} s" + f", on {places}" * bool(places) + "."
+    effort = f"{tried} in {search.seconds:.0f} s"
+    effort += f", on {places}." if places else "."
+    if search.is_interrupted:
+        return f"{effort} The search was interrupted."
+    if search.is_cut_short:
+        return f"{effort} The budget ran out, and --budget gives it longer."
+    return effort

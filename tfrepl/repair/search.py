@@ -14,15 +14,17 @@ from typing import Any, NamedTuple
 from tfrepl import trial
 from tfrepl.repair.candidates import Candidate
 from tfrepl.repair.judging import RIVAL, Attempt, ranked
-from tfrepl.repair.observation import MARK, Observation, Observer, Runnable
+from tfrepl.repair.observation import Observation, Observer, Runnable
 from tfrepl.repair.survey import Survey, survey
-from tfrepl.source import edits
+from tfrepl.source import edits, marks
 from tfrepl.source.edits import Edit
+from tfrepl.source.marks import Mark
 
 # The files' contents after some edits. None if the edits do not fit the files.
 Patch = Callable[[Sequence[Edit]], dict[str, bytes] | None]
 _MOST_AT_ONCE = 8
 _MOST_THAT_PASS = 10
+_LONGEST_QUOTE = 200
 _LOOK_SECONDS = 0.5  # Between two looks at the progress.
 
 
@@ -38,6 +40,7 @@ class Search:
     attempts: list[Attempt] = field(default_factory=list)
     obstacle: str = ""  # Why the program could not be tried, as a clause.
     is_cut_short: bool = False  # By the budget, or by Ctrl-C.
+    is_interrupted: bool = False  # By Ctrl-C.
     seconds: float = 0.0
 
 
@@ -59,6 +62,7 @@ def search(
             found.survey = each
         elif isinstance(each, Attempt):
             found.attempts.append(each)
+    found.is_interrupted = parent.outcome.ending is trial.Ending.CANCELLED
     if parent.outcome.ending is trial.Ending.FINISHED:
         found.obstacle, found.is_cut_short = parent.outcome.value
     elif found.survey is None:
@@ -70,10 +74,17 @@ def search(
 def _search(program: Runnable, patch: Patch, budget: float) -> tuple[str, bool]:
     deadline = time.monotonic() + budget
     os.environ["MPLBACKEND"] = "Agg"  # No trial opens a window.
-    first = trial.run(lambda: survey(program, budget), trial.Limits(budget + 5))
+    with trial.start(lambda: survey(program, budget), trial.Limits(budget + 5)) as surveying:
+        # Its limit is on CPU time, of which a program that only waits spends none.
+        if not trial.wait_any([surveying], 2 * budget + 5):
+            return "it had not failed when the budget was spent", True
+        first = surveying.wait()
     if first.ending is not trial.Ending.FINISHED:
         return first.reason, first.ending is trial.Ending.TIMED_OUT
     found: Survey = first.value
+    if found.obstacle:
+        last = first.output.strip().rpartition("\n")[2][:_LONGEST_QUOTE]
+        return f'{found.obstacle}. Its last output was "{last}"' if last else found.obstacle, False
     candidates, found.candidates = found.candidates, []
     found.total = len(candidates)
     trial.post(found)
@@ -100,6 +111,7 @@ def _try_all(
     running: dict[trial.Trial, Candidate] = {}
     passed: list[Attempt] = []
     tried = 0
+    trial.post(Progress(tried, len(candidates), 0))
     while time.monotonic() < deadline:
         best = next(iter(ranked(passed, found)), None)
         # No candidate scores above its prior.
@@ -107,16 +119,19 @@ def _try_all(
         has_enough = len(passed) >= _MOST_THAT_PASS and bar > 0
         while waiting and len(running) < _cores() and waiting[-1].prior >= bar and not has_enough:
             candidate = waiting.pop()
-            files = edits.compiles(candidate.edits) and patch(_marked(candidate.edits, found))
-            if files:
-                job = functools.partial(_observe, program, seconds, found.observation.runs)
+            # An edit must not get past the statement that failed by deleting or skipping it.
+            mark = found.statement and marks.moved(found.statement, candidate.edits)
+            files = mark and edits.compiles(candidate.edits) and patch(candidate.edits)
+            if mark and files:
+                job = functools.partial(_observe, program, mark, seconds, found.observation.runs)
                 running[trial.start(job, limits, files)] = candidate
         if not running:
             return False
         if ended := trial.wait_any(running, deadline - time.monotonic()):
             attempt = _attempt(running.pop(ended), ended)
             tried += 1
-            passed += [attempt] * attempt.gets_past
+            if attempt.gets_past:
+                passed.append(attempt)
             trial.post(attempt)
             trial.post(Progress(tried, len(candidates), len(passed)))
     for unfinished, candidate in running.items():
@@ -130,19 +145,8 @@ def _cores() -> int:
     return min(usable or 1, _MOST_AT_ONCE)
 
 
-def _marked(changes: Sequence[Edit], found: Survey) -> list[Edit]:
-    """With a mark before the statement that failed, so that no edit gets past it by skipping it."""
-    if found.statement is None:
-        return list(changes)
-    file, line = found.statement
-    old = edits.line_of(file, line)
-    own = next((e for e in changes if (e.file, e.line) == (file, line)), Edit(file, line, old, old))
-    indent = own.new[: len(own.new) - len(own.new.lstrip())]
-    marked = own._replace(new=f"{indent}{MARK}\n{own.new}") if own.new else own
-    return [marked, *(each for each in changes if each is not own)]
-
-
-def _observe(program: Runnable, seconds: float, runs_before: int) -> Observation:
+def _observe(program: Runnable, mark: Mark, seconds: float, runs_before: int) -> Observation:
+    marks.active = mark
     observer = Observer(program, lambda seen: seen, seconds, runs_before)
     with observer.watching():
         return observer.observation(observer.run())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import contextlib
 import io
+import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -22,9 +23,12 @@ from tfrepl.diagnose.provenance.verdict import diagnosis_of
 from tfrepl.diagnose.registry import diagnose
 from tfrepl.repair import slicing
 from tfrepl.repair.candidates import Candidate, candidates
-from tfrepl.repair.observation import Observation, Observer, Runnable
+from tfrepl.repair.observation import Observation, Observer, Runnable, headline
 from tfrepl.repair.scene import Scene
-from tfrepl.source.frames import SourceLine
+from tfrepl.source.marks import Mark, mark_of
+from tfrepl.source.statements import statement_lines
+from tfrepl.source.syntax import Location
+from tfrepl.source.uses import Use
 
 _CALLS_KEPT = 50  # Of each function. After so many, its locals are no longer noted.
 
@@ -33,7 +37,8 @@ _CALLS_KEPT = 50  # Of each function. After so many, its locals are no longer no
 class Survey:
     observation: Observation
     diagnosis: Diagnosis | None = None  # None if the program did not fail.
-    statement: SourceLine | None = None  # The start of the statement that failed.
+    statement: Mark | None = None  # The one that failed.
+    obstacle: str = ""  # Why no edit could be judged, as a clause.
     candidates: list[Candidate] = field(default_factory=list)
     total: int = 0  # How many there were, once they have been taken out.
     modules: list[str] = field(default_factory=list)  # What it imported that is not the user's.
@@ -42,13 +47,23 @@ class Survey:
 def survey(program: Runnable, seconds: float) -> Survey:
     """In a trial. A program that runs for `seconds` without failing is stopped."""
     observer = Observer(program, lambda seen: Survey(seen), seconds)
-    ended = _EndedCalls()
+    ended, stdin = _EndedCalls(), _EmptyInput()
+    sys.stdin = io.TextIOWrapper(io.BufferedReader(stdin))
     with observer.watching():
         with ended.noting():
             error = observer.run()
         found = Survey(observer.observation(error))
         found.modules = _libraries()
         if error is None:
+            return found
+        if stdin.was_read:
+            found.obstacle = "it reads standard input, which is empty in a trial"
+            return found
+        if isinstance(error, SystemExit):
+            found.obstacle = _exit_reason(error)
+            return found
+        if isinstance(error, SyntaxError) and error.lineno and "<" not in (error.filename or "<"):
+            found.diagnosis = _syntax_error(error)
             return found
         context = Context.of_error(error, program.namespace)
         refused = getattr(context.failure.fault, "refused", None)
@@ -60,24 +75,46 @@ def survey(program: Runnable, seconds: float) -> Survey:
             found.candidates = candidates(Scene(inquiry, values, diagnosis))
     found.diagnosis = diagnosis.detached()
     if inquiry.here is not None:
-        outwards = (inquiry.here.statement, *inquiry.here.module.ancestors(inquiry.here.statement))
-        lines = (
-            SourceLine(inquiry.here.file, e.lineno) for e in outwards if isinstance(e, ast.stmt)
-        )
-        # No statement can be put before these words.
-        starts = (e for e in lines if not e.text.startswith(("elif", "else", "except", "finally")))
-        found.statement = next(starts)
+        found.statement = mark_of(inquiry.here)
+        found.candidates = [e for e in found.candidates if not _alters_assertion(e, inquiry.here)]
     return found
 
 
+def _alters_assertion(candidate: Candidate, failed: Use) -> bool:
+    """An assertion that has been made to pass shows nothing."""
+    if not isinstance(failed.statement, ast.Assert):
+        return False
+    lines = statement_lines(failed.file, failed.statement.lineno)
+    return any(
+        edit.file == failed.file and edit.line in lines and edit.old not in edit.new.split("\n")
+        for edit in candidate.edits
+    )
+
+
+def _exit_reason(leaving: SystemExit) -> str:
+    frames = reversed(traceback.extract_tb(leaving.__traceback__))
+    own = (each for each in frames if provenance.is_users_file(each.filename))
+    place = next((f" at {os.path.basename(each.filename)}:{each.lineno}" for each in own), "")
+    how = f"status {leaving.code}" if isinstance(leaving.code, int) else f'"{leaving.code}"'
+    return f"it exits with {how}{place}, and raises no error to follow"
+
+
+def _syntax_error(error: SyntaxError) -> Diagnosis:
+    text = (error.text or "").partition("\n")[0]
+    start = max((error.offset or 1) - 1, 0)
+    where = Location(error.filename or "", error.lineno or 1, "", text, (start, start + 1))
+    advice = "Correct it by hand: only a program that compiles can be searched."
+    return Diagnosis("python-error", headline(error), locations=[where], fixes=[advice])
+
+
 def _python_error(inquiry: Inquiry, error: BaseException) -> Diagnosis:
-    raised = traceback.format_exception_only(error)[-1].strip().partition("\n")[0]
+    raised = headline(error)
     diagnosis = diagnosis_of(
         inquiry.follow(slicing.leads_of_python_error(inquiry)),
         "python-error",
         raised,
         symptom=inquiry.context.here("fails"),
-        fixes=["Look at the marked lines, which made the operands."],
+        fixes=["Look at the marked lines, which lead to the error."],
     )
     diagnosis.raised, diagnosis.is_certain = raised, False
     return diagnosis
@@ -89,6 +126,23 @@ def _libraries() -> list[str]:
         for name, each in sys.modules.copy().items()
     }
     return [name for name, file in files.items() if file and not provenance.is_users_file(file)]
+
+
+class _EmptyInput(io.RawIOBase):
+    """A program that has read from it may have failed only for want of input."""
+
+    name = "<stdin>"
+    was_read = False
+
+    def readable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return 0
+
+    def readinto(self, buffer: Any) -> int:
+        self.was_read = True
+        return 0
 
 
 class _EndedCalls:
@@ -110,7 +164,7 @@ class _EndedCalls:
         code = frame.f_code
         if code not in self._left:
             is_function = code.co_name[0] != "<" and provenance.is_users_file(code.co_filename)
-            self._left[code] = _CALLS_KEPT * is_function
+            self._left[code] = _CALLS_KEPT if is_function else 0
         if not self._left[code]:
             return None
         self._left[code] -= 1

@@ -19,6 +19,7 @@ from typing import Any
 
 from engine.core.provenance import is_users_file
 from tfrepl.scripts.compat import old_promotion, rewriting
+from tfrepl.source import marks
 
 # Numba compiles a function's bytecode, and must find the operators in it.
 _USES_NUMBA = re.compile(rb"^\s*(import|from)\s+numba\b", re.MULTILINE)
@@ -32,11 +33,13 @@ def compile_users(source: str | bytes, file: str) -> CodeType:
 
 
 def _unlinked(source: str | bytes, file: str) -> CodeType:
-    if _USES_NUMBA.search(source.encode(errors="replace") if isinstance(source, str) else source):
-        return compile(source, file, "exec", dont_inherit=True)
     tree: Any = compile(source, file, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+    marks.apply(tree, file)
+    text = source.encode(errors="replace") if isinstance(source, str) else source
     with _deeper_recursion():  # A sum of many terms is as deep as it is long.
-        code: CodeType = compile(rewriting.rewritten(tree), file, "exec", dont_inherit=True)
+        if not _USES_NUMBA.search(text):
+            tree = rewriting.rewritten(tree)
+        code: CodeType = compile(tree, file, "exec", dont_inherit=True)
     return code
 
 
@@ -66,6 +69,8 @@ def _get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
     if not is_users_file(file):
         return _plain_get_code(loader, name)
     source = loader.get_data(file)
+    if marks.is_marked(file):
+        return compile_users(source, file)
     # Beside Python's own cache, which must never hold this code. It goes by content, not by time.
     cache = importlib.util.cache_from_source(file, optimization=f"tfrepl{sys.flags.optimize}")
     key = hashlib.sha256(b"\0".join((_version(), os.fsencode(file), source))).digest()

@@ -38,13 +38,18 @@ def fix_script(
     with workspace.output.progress(title.text):
         found = _search(path, arguments, budget, progress=title.note)
     if found.survey is not None and found.survey.diagnosis is None:
-        _write_report(report, found.survey.observation.warnings)
         for warning in found.survey.observation.warnings:
             workspace.output.remark(warning)
-    repair = _repair(found, path, budget)
+    try:
+        repair = _repair(found, path, budget)
+    except CommandError as error:  # An earlier report must not pass for this one's.
+        _write_report(report, [Diagnosis(error.code, str(error), fixes=error.fixes)])
+        raise
     if isinstance(repair, Repair):
         _write_report(report, [repair.diagnosis, *repair.warnings])
-    _show(workspace, repair, started if write else None)
+    elif found.survey is not None:
+        _write_report(report, found.survey.observation.warnings)
+    _show(workspace, found, repair, started if write else None)
     return isinstance(repair, Message) or bool(repair.proven)
 
 
@@ -63,7 +68,7 @@ def fix_at_prompt(
     with workspace.output.progress(title.text):
         options = {"on_progress": title.note, "folder": folder, "environment": environment}
         found = trial.call_fresh(_search, path, list(arguments), budget, **options)  # type: ignore[arg-type]
-    _show(workspace, _repair(found, path, budget), started if write else None)
+    _show(workspace, found, _repair(found, path, budget), started if write else None)
 
 
 def _search(
@@ -90,6 +95,8 @@ class _Title:
 
 
 def _repair(found: Search, path: str, budget: float) -> Repair | Message:
+    if found.survey is None and found.is_interrupted:
+        raise CommandError(f"`{path}` had not failed when it was interrupted.", code="not-tried")
     if found.survey is None:
         advice = _LONGER if found.is_cut_short else "`tfrepl run` runs it for real."
         raise CommandError(
@@ -100,16 +107,23 @@ def _repair(found: Search, path: str, budget: float) -> Repair | Message:
     if found.is_cut_short:
         message = f"`{path}` had not failed when the budget of {budget:g} s was spent."
         raise CommandError(message, _LONGER, code="not-tried")
-    return Message(f"`{path}` runs to its end, so there is no failure to repair.")
+    warnings = [each.as_data() for each in found.survey.observation.warnings]
+    text = f"`{path}` runs to its end, so there is no failure to repair."
+    return Message(text, {"diagnoses": warnings})
 
 
-def _show(workspace: Workspace, repair: Repair | Message, unchanged_since: int | None) -> None:
+def _show(
+    workspace: Workspace, found: Search, repair: Repair | Message, unchanged_since: int | None
+) -> None:
     """With a time, write the proven repair too. It is shown even if that fails."""
     try:
         if isinstance(repair, Repair) and repair.proven and unchanged_since is not None:
-            fix = repair.proven[0]
-            files = patching.write(fix.edits or list(filter(None, [fix.edit])), unchanged_since)
-            repair.written = os.path.relpath(files[0])
+            repair.is_withheld = True
+            if not found.is_interrupted:  # Whoever presses Ctrl-C wants nothing more to happen.
+                fix = repair.proven[0]
+                assert fix.edit is not None
+                files = patching.write(fix.edits or [fix.edit], unchanged_since)
+                repair.written, repair.is_withheld = os.path.relpath(files[0]), False
     finally:
         workspace.output.show(repair)
 

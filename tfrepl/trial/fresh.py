@@ -20,6 +20,7 @@ T = TypeVar("T")
 # As they were before a script changed them, if this package was imported before it ran.
 _FIRST_PATH = [os.path.abspath(folder) for folder in sys.path]
 _ROOT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+_SECONDS_TO_END = 2
 _START = f"""
 import sys
 sys.path[:] = sys.argv[1:]
@@ -39,7 +40,8 @@ def call_fresh(
 
     That interpreter is not contained: it starts the trials. Arguments and results are pickled.
     With `on_progress`, the function gets the keyword `progress`, whose calls arrive there.
-    Ctrl-C here, or the death of this process, ends it and its trials.
+    Ctrl-C here, or the death of this process, interrupts it and ends its trials. If the function
+    catches that, its result is still returned.
     """
     # The first entry is the launcher's folder, or the script's.
     path = _FIRST_PATH[not sys.flags.safe_path :]
@@ -62,11 +64,13 @@ def call_fresh(
             while kind == "progress" and on_progress is not None:
                 on_progress(content)
                 kind, content = _read(helper)
+        except KeyboardInterrupt:
+            kind, content = "result", _result_after_interrupt(helper)
         finally:
             with contextlib.suppress(OSError):
                 helper.stdin.close()
             try:
-                helper.wait(2)
+                helper.wait(_SECONDS_TO_END)
             except subprocess.TimeoutExpired:
                 helper.kill()
                 helper.wait()
@@ -84,6 +88,25 @@ def _read(helper: subprocess.Popen[bytes]) -> Any:
     except (EOFError, pickle.UnpicklingError):
         message = f"The process that runs the trials ended with status {helper.wait()}."
         raise CommandError(message, code="no-trials") from None
+
+
+def _result_after_interrupt(helper: subprocess.Popen[bytes]) -> Any:
+    """Raises KeyboardInterrupt if there is none."""
+    assert helper.stdin is not None
+    helper.stdin.close()
+    limit = threading.Timer(_SECONDS_TO_END, helper.kill)
+    limit.start()
+    try:
+        kind, content = _read(helper)
+        while kind == "progress":
+            kind, content = _read(helper)
+    except CommandError:
+        raise KeyboardInterrupt from None
+    finally:
+        limit.cancel()
+    if kind != "result":
+        raise KeyboardInterrupt
+    return content
 
 
 def _write(stream: IO[bytes], message: Any) -> None:

@@ -76,7 +76,7 @@ def tfrepl(folder, *words, typed=""):
 
 def fix(folder, source, *flags):
     (folder / "train.py").write_text(source)
-    done = tfrepl(folder, "fix", "--report", "report.json", *flags, "train.py")
+    done = tfrepl(folder, "fix", "--budget", "600", "--report", "report.json", *flags, "train.py")
     return done, json.loads((folder / "report.json").read_text())["diagnoses"]
 
 
@@ -116,16 +116,76 @@ def test_a_healthy_script_has_nothing_to_repair(tmp_path):
 
 def test_skipping_or_deleting_the_failing_statement_is_no_repair(tmp_path):
     source = "for _ in range(1):\n    if True:\n        open('absent/file')\n"
-    done, (diagnosis,) = fix(tmp_path, source, "--write", "--budget", "20")
+    done, (diagnosis,) = fix(tmp_path, source, "--write")
     assert done.returncode == 1 and not any(each["verified"] for each in diagnosis["fixes"])
     assert "No repair was proven" in done.stdout and "Tried" in done.stdout
     assert diagnosis["locations"][0]["line"] == 3
     assert (tmp_path / "train.py").read_text() == source
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "n = 1\nif n: open('absent/file')\n",
+        "n = 1; open('absent/file')\n",
+        "n = 0\ntry:\n    open(['absent'][n])\nexcept (IndexError, TypeError):\n    pass\n",
+        "assert 2 == 3\n",
+    ],
+)
+def test_an_edit_that_only_hides_the_failure_is_not_proven(source, tmp_path):
+    done, (diagnosis,) = fix(tmp_path, source)
+    assert done.returncode == 1 and not any(each["verified"] for each in diagnosis["fixes"])
+
+
+@pytest.mark.parametrize(
+    "source, cause",
+    [
+        ("import sys\nprint('too few')\nsys.exit(1)\n", "status 1 at train.py:3"),
+        ("import argparse\np = argparse.ArgumentParser()\np.error('no data')\n", "no data"),
+        ("import sys\nprint(sys.stdin.read().split()[0])\n", "reads standard input"),
+        ("input()\n", "reads standard input"),
+    ],
+)
+def test_an_ending_that_is_no_fault_of_the_code_is_named(source, cause, tmp_path):
+    done, (diagnosis,) = fix(tmp_path, source, "--write")
+    assert (done.returncode, diagnosis["code"]) == (1, "not-tried")
+    assert cause in diagnosis["summary"] and (tmp_path / "train.py").read_text() == source
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "import threading; threading.Thread(target=work).start()",
+        "import sys\ntry:\n    work()\nexcept ValueError:\n    sys.exit(1)",
+    ],
+)
+def test_a_failure_in_a_thread_or_behind_an_exit_is_repaired(call, tmp_path):
+    work = "def work():\n    rows = rng.rand(5, 3)\n    print(rows - rows.mean(axis=1))\n"
+    _, (diagnosis,) = fix(tmp_path, f"{START}{work}{call}\n")
+    assert diagnosis["fixes"][0]["verified"] and "axis=0" in diagnosis["fixes"][0]["edit"]["new"]
+
+
+def test_a_syntax_error_is_shown_at_its_line(tmp_path):
+    done, (diagnosis,) = fix(tmp_path, "n = 1\nprint 'n'\n")
+    assert (done.returncode, diagnosis["locations"][0]["line"]) == (1, 2)
+
+
+def test_a_failure_at_the_top_of_a_cached_module_is_repaired_in_place(tmp_path):
+    text = (
+        "import numpy as np\nrows = np.ones((5, 3))\nif 'é':\n\tn = 'é'; rows - rows.mean(axis=1)"
+    )
+    (tmp_path / "real.py").write_text(text, "utf-8-sig")
+    (tmp_path / "data.py").symlink_to("real.py")
+    (tmp_path / "train.py").write_text("import data\n")
+    tfrepl(tmp_path, "fix", "--write", "train.py")
+    assert (tmp_path / "data.py").is_symlink()
+    assert (tmp_path / "real.py").read_bytes() == text.replace("=1", "=0").encode("utf-8-sig")
+
+
 def test_an_edit_that_leads_to_a_second_failure_is_shown_and_not_proven(tmp_path):
-    source = HEALTHY.replace(*FAULTS["a missing initializer"]) + "raise OSError('disk')\n"
-    done, (diagnosis,) = fix(tmp_path, source, "--write", "--budget", "3")
+    source = START + "w = tf.Variable(1.0)\nsess = tf.Session()\n"
+    source += "for _ in range(4):\n    sess.run(w)\nraise OSError('disk')\n"
+    done, (diagnosis,) = fix(tmp_path, source, "--write")
     assert done.returncode == 1 and (tmp_path / "train.py").read_text() == source
     assert "not proven: Add `sess.run(tf.global_variables_initializer())`" in done.stdout
     assert "OSError: disk" in done.stdout and not diagnosis["fixes"][0]["verified"]

@@ -107,7 +107,7 @@ def _demand(fault: ShapeMismatch) -> str:
     if fault.op_type == "Reshape" and (shape := fault.shapes[0]) and shapes.is_known(shape[1:]):
         sizes = "·".join(map(str, shape[1:]))
         each = f"{sizes} = {shapes.element_count(shape[1:])}" if len(shape) > 2 else sizes
-        return f"A reshape keeps every value, and one example has {each}." * bool(sizes)
+        return f"A reshape keeps every value, and one example has {each}." if sizes else ""
     if fault.op_type in op_kinds.TRANSPOSED_CONVOLUTIONS:
         return "A convolution of `output_shape`, with these strides, must give the input's shape."
     return ""

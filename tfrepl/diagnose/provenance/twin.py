@@ -151,9 +151,10 @@ class Twin:
         ]
         if op.type in op_kinds.ALIASES or op.type in op_kinds.MERGES:
             return [operands[0]] * len(old)
-        rows, *rest = operands[0].shape or (None,) if op.type == "Reshape" else (None,)
-        if len(rest) > 1 and len(old[0].shape or ()) == 2 and self._flattens(op):
-            return [Known((rows, shapes.element_count(tuple(rest))))]
+        if op.type == "Reshape" and (shape := operands[0].shape):
+            is_to_rows = len(shape) > 2 and len(old[0].shape or ()) == 2
+            if is_to_rows and self._flattens(op):
+                return [Known((shape[0], shapes.element_count(shape[1:])))]
         attrs = {**op.attrs, **change.attrs}
         try:
             new = results(op, operands, attrs)

@@ -6,6 +6,7 @@ import ast
 import builtins
 import contextlib
 import inspect
+import itertools
 import math
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -46,7 +47,10 @@ _PURE: dict[str, Callable[..., Any]] = {
     "shape": np.shape,
 }
 _CONTAINERS = (list, tuple, dict, str, range, np.ndarray)
+_DATA = (int, float, str, np.generic, np.ndarray, Dimension, type(None))
 _TRUSTED = ("numpy", "engine", "absl", "argparse")  # Their properties only look.
+_HOOKS = frozenset(["__len__", "__iter__", "__getitem__", "__array_finalize__"])
+_MAX_LOOKED_AT = 10_000
 _MAX_DEPTH = 40
 _MAX_COPIED = 1_000_000
 
@@ -152,9 +156,12 @@ class Values:
         arguments = [self.of(use.at(each)) for each in use.node.args]
         if name not in _PURE or not arguments or use.node.keywords:
             return UNKNOWN
-        is_plain = all(is_number(e) or isinstance(e, _CONTAINERS) for e in arguments)
+        if name in ("len", "list", "tuple"):  # These do not look at the elements.
+            is_safe = _is_container(arguments[0])
+        else:
+            is_safe = _is_inert(arguments)
         is_cheap = name in ("len", "shape") or not isinstance(arguments[0], np.ndarray | range)
-        return _PURE[name](*arguments) if is_plain and is_cheap else UNKNOWN
+        return _PURE[name](*arguments) if is_safe and is_cheap else UNKNOWN
 
     def _frame_of(self, function: Any, file: str) -> FrameType | None:
         name = "<module>" if function is None else getattr(function, "name", "<lambda>")
@@ -191,7 +198,7 @@ class Values:
                 if key != "." + node.attr and (read := next(same, None)):
                     yield owner + key, self.of(use.at(read))
         elif isinstance(table := self.of(use.at(node.value)), dict):
-            for key, value in list(table.items())[:64]:
+            for key, value in itertools.islice(dict.items(table), 64):
                 if isinstance(key, str) and key != getattr(node.slice, "value", None):
                     yield f"{use.at(node.value).text}[{key!r}]", _plain(value)
 
@@ -242,6 +249,32 @@ def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.number) else value
 
 
+def _is_ours(kind: type) -> bool:
+    return kind.__module__.partition(".")[0] in ("builtins", "collections", *_TRUSTED)
+
+
+def _is_container(value: Any) -> bool:
+    """Whether it can be measured and indexed without running a method of the user's."""
+    return isinstance(value, _CONTAINERS) and all(
+        _is_ours(kind) or _HOOKS.isdisjoint(vars(kind)) for kind in type(value).__mro__
+    )
+
+
+def _is_inert(value: Any) -> bool:
+    """Whether it holds only plain data. Comparing or multiplying tensors would build nodes."""
+    pending = [value]
+    for each in pending:
+        if isinstance(each, slice):
+            pending += [each.start, each.stop, each.step]
+        elif isinstance(each, list | tuple) and _is_container(each):
+            if len(pending) + len(each) > _MAX_LOOKED_AT:
+                return False
+            pending += each
+        elif not _is_ours(type(each)) or not (each is ... or isinstance(each, _DATA)):
+            return False
+    return True
+
+
 def _computed(how: ast.operator, left: Any, right: Any) -> Any:
     if is_number(left) and is_number(right):
         return OPERATORS[type(how)](left, right)
@@ -254,8 +287,10 @@ def _computed(how: ast.operator, left: Any, right: Any) -> Any:
 def _item(container: Any, key: Any) -> Any:
     if key is ANY or key is UNKNOWN or not isinstance(container, _CONTAINERS):
         return UNKNOWN
-    if isinstance(container, dict):
+    if isinstance(container, dict) and _is_ours(type(key)):
         return dict.get(container, key, UNKNOWN)  # Looking must not fill a defaultdict.
+    if isinstance(container, dict) or not _is_container(container) or not _is_inert(key):
+        return UNKNOWN
     is_copy = isinstance(container, np.ndarray) and isinstance(key, list | np.ndarray)
     if is_copy and len(key) * np.size(container[:1]) > _MAX_COPIED:
         return UNKNOWN

@@ -113,7 +113,8 @@ def _path(start: Lead, context: Context) -> str:
     if len(words) < 2 or want.found is None:
         return ""
     is_rank = want.aspect is Aspect.SIZE and want.axis is None
-    return f"The {'rank ' * is_rank}{want.found}: {' → '.join(words)}."
+    subject = f"rank {want.found}" if is_rank else want.found
+    return f"The {subject}: {' → '.join(words)}."
 
 
 def _name(lead: Lead, context: Context) -> str:
