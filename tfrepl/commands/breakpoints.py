@@ -17,10 +17,11 @@ from tfrepl.debugger.breakpoints import Breakpoint
 from tfrepl.errors import CommandError, UsageError
 from tfrepl.render.messages import Message
 from tfrepl.render.stepping import BreakpointList
+from tfrepl.source.functions import first_lines
 from tfrepl.source.statements import has_changed, has_code
-from tfrepl.workspace.files import source_file
+from tfrepl.workspace.files import script_files, source_file
 from tfrepl.workspace.named_breakpoints import add_condition, at_names, on_write_to
-from tfrepl.workspace.resolve import lookup
+from tfrepl.workspace.resolve import find_quietly, lookup
 from tfrepl.workspace.run_control import RunControl
 from tfrepl.workspace.state import Workspace
 
@@ -43,7 +44,7 @@ def break_(
     innermost loop. A condition on the op's own result is tested after the op has run.
 
     In a script, a name or a line need not exist yet. At a line that makes no node, Python itself
-    stops.
+    stops. So it does at the first line of a function that NAME names, if no node has that name.
 
     --op: Each op of this type.
     --line: The first of the ops that this line made.
@@ -61,7 +62,7 @@ def break_(
     if re.fullmatch(r".+\.(py|ipynb):\d+", name):  # As in pdb.
         made = _at_line(workspace, name)
     elif name:
-        made = at_names(workspace, split_words(name))
+        made = _in_function(workspace, name) or at_names(workspace, split_words(name))
     elif op is not None:
         made = breakpoints.at_op_type(_op_type(workspace, op))
     elif line is not None:
@@ -104,6 +105,17 @@ def _at_line(workspace: Workspace, place: str) -> Breakpoint:
     elif not has_code(file, int(match[2])) and not has_changed(file):
         raise CommandError(f"There is no code at {place}.", f"`list {place}` shows what is there.")
     return made
+
+
+def _in_function(workspace: Workspace, name: str) -> Breakpoint | None:
+    is_dotted_name = all(part.isidentifier() for part in name.split("."))
+    found = first_lines(name, script_files(workspace)) if is_dotted_name else []
+    if not found or find_quietly(workspace, name):
+        return None
+    if len(found) > 1:
+        choices = [f"break {each.place}" for each in found]
+        raise CommandError(f"There are {len(found)} functions called `{name}`.", *choices)
+    return breakpoints.in_function(name, breakpoints.Line(*found[0]))
 
 
 def _present_file(workspace: Workspace, line: str) -> str:

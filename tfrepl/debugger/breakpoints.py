@@ -103,6 +103,12 @@ def at_line(file: str, line: int) -> Breakpoint:
     return Breakpoint(f"at {file}:{line}", matches, line=place)
 
 
+def in_function(name: str, first: Line) -> Breakpoint:
+    """Python itself stops, whatever nodes the line makes."""
+    place = f"{os.path.basename(first.file)}:{first.number}"
+    return Breakpoint(f"in {name}, at {place}", lambda op: False, line=first, makes_nodes=False)
+
+
 def at_nan() -> Breakpoint:
     return Breakpoint("where a NaN or Inf begins", computes, after=True, is_nan=True)
 
@@ -182,13 +188,17 @@ class Breakpoints:
         """Only the lasting `set`s."""
         return Breakpoints({each.number: each for each in self if each.repair})
 
-    def repairs_for_a_look(self, done: Collection[Tensor]) -> Breakpoints:
-        """Copies of the lasting `set`s, which leave variables and the `done` tensors alone."""
+    def repairs_for_a_look(self, done: Collection[Tensor], begun: Plan | None) -> Breakpoints:
+        """Copies of the lasting `set`s, which leave the `done` tensors alone.
+
+        So too the variables of a run that has `begun`, since it set them at its start.
+        """
+        needs = begun.needs if begun else ()
+        done = {*done, *(op.outputs[0] for op in needs if op.type in op_kinds.VARIABLES)}
         copies = Breakpoints()
         for each in self.repairs():
             tensors = (target for target in each.targets if isinstance(target, Tensor))
-            left = (t for t in tensors if t not in done and t.op.type not in op_kinds.VARIABLES)
-            copies.add(replace(each, targets={*left}, is_open=False))
+            copies.add(replace(each, targets={*tensors} - done, is_open=False))
         return copies
 
     def locate(self, run: Run) -> None:

@@ -8,8 +8,21 @@ import sys
 
 from engine.core import provenance
 from tfrepl.debugger.breakpoints import Line
+from tfrepl.source.functions import imported_paths
+from tfrepl.source.project import Project
 from tfrepl.workspace.run_control import RunControl
 from tfrepl.workspace.state import Workspace
+
+
+def script_files(workspace: Workspace) -> list[str]:
+    """The user's files that have been loaded, the script, and those that it will import."""
+    script = workspace.part(RunControl).script
+    if script is None:
+        return []
+    main = source_file(workspace, script.name)
+    imported = [source_file(workspace, path) for path in imported_paths(main)] if main else []
+    own = (file for file in (main, *imported) if file and provenance.is_users_file(file))
+    return list({os.path.realpath(file): file for file in Project(own).files}.values())
 
 
 def source_file(workspace: Workspace, name: str) -> str | None:

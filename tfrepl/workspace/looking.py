@@ -154,7 +154,8 @@ def look_at(workspace: Workspace, tensor: Tensor) -> Seen:
 
 def lasting_sets(workspace: Workspace, done: Collection[Tensor] = ()) -> Breakpoints | None:
     """What a dry run must apply to agree with a real one. `done` have had theirs already."""
-    return workspace.breakpoints.repairs_for_a_look(done) if workspace.breakpoints else None
+    begun = workspace.pause.run.plan if workspace.pause else None
+    return workspace.breakpoints.repairs_for_a_look(done, begun) if workspace.breakpoints else None
 
 
 def last_value(workspace: Workspace, tensor: Tensor) -> Any:

@@ -135,7 +135,7 @@ def test_show_after_a_run_that_failed():
         assert shell.json("show a")["value"] == 4
 
 
-@pytest.mark.parametrize("target", ["x", "p"])
+@pytest.mark.parametrize("target", ["x", "p", "w"])
 @pytest.mark.parametrize("lines", ["", "debug z", "debug z\nuntil z"])
 def test_a_preview_applies_a_lasting_set_once(target, lines):
     shell = Transcript(

@@ -83,6 +83,23 @@ def test_python_stops_at_a_line_that_makes_no_node_and_steps_by_statements():
     assert stops[-1]["values"][0]["name"] == "train_step"
 
 
+@pytest.mark.parametrize("name", ["build", "net.build", "Net.build"])
+def test_python_stops_in_a_function_that_is_named(name):
+    write(
+        net="""
+        import tensorflow as tf
+        class Net:
+            def build(self, size):
+                "Its first line makes nodes."
+                return tf.ones([size]) * 2
+        """,
+        main="import net\nfor size in (1, 2):\n    net.Net().build(size)\n",
+    )
+    lines = [f"break {name} if size == 2", "display size", "continue", "quit"]
+    stop = objects(*lines, script="main.py")[-1]
+    assert (stop["line"], stop["displays"][0]["value"]) == (5, 2)
+
+
 def test_assignments_reach_the_chosen_frame():
     write(
         main="""
