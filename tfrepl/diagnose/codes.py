@@ -211,13 +211,14 @@ _declare(
 
     unshared-weights (warning)
     A fetch uses trainable variables that keep their initial values, while others of the same
-    line and shape were trained.
+    line and shape were trained. Or a GAN judges real and generated examples with separate copies.
     Fix: Use `get_variable` or named layers, with `reuse`.
 
     update-ops-not-run (warning)
     Training went through batch normalization in training mode, and its `UPDATE_OPS` never ran, so
     the moving statistics keep their initial values. That does no harm, and is not reported, where
-    predictions use the batch's statistics too.
+    predictions use the batch's statistics too. Or nothing runs the update of a moving average that
+    is saved or used.
     Fix: Make the training op depend on `UPDATE_OPS`, or fetch them with it.
     """,
 )
@@ -254,7 +255,7 @@ _declare(
     Fix: Start from small random weights.
 
     missing-activation (warning)
-    One dense layer feeds another directly, and is not narrow enough to be a bottleneck.
+    Dense layers that are no bottleneck follow each other, and the whole model is linear.
     Fix: Put an activation between them.
 
     layer-never-trains (warning)
@@ -264,10 +265,6 @@ _declare(
     input-ignored (warning)
     The model goes through a whole sequence, and its second half has no effect on the loss.
     Fix: Take the last step's output, or the final state.
-
-    state-not-carried (warning)
-    Each training step fetches an RNN's final state, and the next starts from zeros all the same.
-    Fix: Feed the state back in.
     """,
 )
 _declare(
@@ -308,7 +305,7 @@ _declare(
     Fix: Use `tf.equal` or `tf.not_equal`.
 
     dropout-rate (warning)
-    Dropout removes three quarters of the units or more, as when `rate` is taken for `keep_prob`.
+    Dropout removes 85% of the units or more, as when `rate` is taken for `keep_prob`.
     Fix: Pass the other share.
 
     wrong-metric (warning)
@@ -369,8 +366,9 @@ _declare(
     Fix: Check the sign of the learning rate, or lower it.
 
     useless-step (warning)
-    The learning rate is too small to change the weights, or its schedule collapses at once.
-    Fix: Raise it, or check `decay_steps` and `decay_rate`.
+    The learning rate is too small to change the weights, its schedule collapses at once, or a clip
+    or a penalty leaves the data next to no say.
+    Fix: Check the rate, `decay_steps` and `decay_rate`, the limit, or the factor.
 
     opposing-optimizers (warning)
     One player's optimizer in a GAN also trains the other player's variables.
@@ -388,7 +386,7 @@ _declare(
 
     input-scale (warning)
     The inputs of a prediction are not on the scale of those in training, or raw inputs saturate
-    the model from its first step.
+    the model from its first step, and training does not make that good.
     Fix: Scale all the inputs in one way, to about 1.
 
     initial-weights-used (warning)

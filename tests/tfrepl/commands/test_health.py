@@ -71,3 +71,18 @@ def test_only_health_tells_of_frozen_random_weights():
     assert "frozen" not in shell("for _ in range(4): sess.run(step, feed)")
     first, second = (" ".join(each["remarks"]) for each in shell.json("health")["optimizers"])
     assert "`frozen`" in second and "`frozen`" not in first
+
+
+def test_only_health_tells_of_choices_that_may_be_meant():
+    shell = Transcript("""
+x = tf.placeholder(tf.float32, [8, 3, 2])
+cell = tf.nn.rnn_cell.GRUCell(4)
+_, state = tf.nn.dynamic_rnn(cell, x, initial_state=cell.zero_state(8, tf.float32))
+out = tf.layers.dense(tf.layers.dense(tf.nn.dropout(state, keep_prob=0.2), 8), 2)
+train = tf.train.GradientDescentOptimizer(0.01).minimize(tf.reduce_mean(tf.square(out - 2)))
+init
+""")
+    steps = "for _ in range(8): _ = sess.run([train, state], {x: [[[1, 2], [3, 1], [0, 2]]] * 8})"
+    assert "warning" not in shell(steps)
+    remarks = " ".join(optimizer_of(shell)["remarks"])
+    assert all(each in remarks for each in ("from zeros", "no activation", "keeps only 20%"))

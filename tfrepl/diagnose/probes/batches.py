@@ -41,6 +41,7 @@ class _Pair:
         self.labels, self.is_classes = labels, is_classes
         self._is_ambiguous = False  # Whether the data itself has two labels for one example.
         self.steps = 0
+        self._first: list[tuple[Array, Array]] | None = []  # Rows and classes, until judged.
         self.is_reported = False
         self._label_of: dict[int, int] = {}  # Both as hashes of rows.
         self._labels: set[int] = set()
@@ -94,6 +95,28 @@ class _Pair:
                 self._changed += self._label_of[row] != label and is_anothers
         self._label_of.update(zip(rows, labels))
         self._labels.update(labels)
+
+    def seem_unrelated(self, x: Array, y: Array) -> bool:
+        """True once, if the first examples' classes explain them no better than random ones do."""
+        # Ids say nothing by their size, and are often looked up on a way that cannot be traced.
+        if self._first is None or not self.is_classes or x.dtype.kind != "f":
+            return False
+        ids = y.argmax(-1) if y.ndim == 2 and _is_one_hot(y) else y
+        rows = x[:_MAX_ROWS].reshape(min(len(x), _MAX_ROWS), -1)
+        rows = rows[:, :: 1 + rows.shape[1] // _MAX_WIDTH].astype(np.float32)
+        if ids.size != len(x) or any(each.shape[1] != rows.shape[1] for each, _ in self._first):
+            self._first = None
+            return False
+        self._first.append((rows, ids.ravel()[:_MAX_ROWS].copy()))
+        if sum(len(each) for each, _ in self._first) < _MAX_ROWS:
+            return False
+        (rows, ids), self._first = map(np.concatenate, zip(*self._first)), None
+        once = list({row.tobytes(): at for at, row in enumerate(rows)}.values())
+        rows, ids = rows[once] - rows[once].mean(0), ids[once]
+        likeness, random = rows @ rows.T, np.random.default_rng(0)
+        orders = [ids, *(random.permutation(ids) for _ in range(20))]
+        real, *chance = (likeness[each[:, None] == each].sum() for each in orders)
+        return bool(len(ids) >= 4 * _REPEATS and real < np.mean(chance) + 3 * np.std(chance))
 
     def are_stale(self, x: Array, y: Array) -> bool:
         """Whether other examples have come with the very labels of the batch before."""
@@ -170,7 +193,9 @@ def _leak(
         return None
     for tensor in inputs:
         x = sample.numbers(tensor)
-        if x is None or x.dtype.kind != "f" or _is_one_hot(x):
+        if x is not None and x.ndim == 3 and _is_one_hot(x):
+            x = x.argmax(-1)
+        if x is None or _is_one_hot(x):
             continue  # A generator is told the class on purpose.
         if len(x) == ids.size == len(ids) and x.size > len(x):
             columns = np.flatnonzero(np.all(x.reshape(len(x), -1) == ids.reshape(-1, 1), axis=0))
@@ -266,6 +291,30 @@ _FAULTS = {
 }
 
 
+def _shuffled_alone(context: Context, pair: _Pair) -> Diagnosis | None:
+    """Hard data looks unrelated to its labels too, so the source must show the cause."""
+    ours, our_scopes = blame.draws_behind(context, pair.labels)
+    theirs, their_scopes = blame.draws_behind(context, pair.features)
+    lone = [use for node, use in (theirs | ours).items() if (node in ours) != (node in theirs)]
+    lone = [use for use in lone if use.scope in our_scopes & their_scopes]
+    # Two permutations may have one seed.
+    if sum(use.callee == "permutation" for use in lone) > 1 or not lone:
+        return None
+    labels = blame.behind(context, pair.labels, 12)
+    near = sorted(
+        filter(None, labels),
+        key=lambda e: (e.file != lone[0].file, abs(e.line - lone[0].node.lineno)),
+    )
+    return warning(
+        "mismatched-batch",
+        f"{context.ref(pair.features)} and {context.ref(pair.labels)} are not in the same order",
+        locations=[*(use.location("shuffles one side only") for use in lone[::-1]), *near[:3]],
+        explanation=["Examples with the same label are no more alike than any others."],
+        fixes=["Index both with the same permutation."],
+        nodes=[pair.labels.op, pair.features.op],
+    )
+
+
 @each_run
 def fed_batches(watch: PlanWatch, first: Run) -> Look | None:
     state, effects = kept(watch.graph, _Pairs), watch.effects
@@ -281,6 +330,9 @@ def fed_batches(watch: PlanWatch, first: Run) -> Look | None:
         if not x.ndim or not y.ndim or not len(x) == len(y) > 0 or not x.size or not y.size:
             return None
         if effects.trained:
+            if pair.seem_unrelated(x, y) and (lone := _shuffled_alone(watch.context(run), pair)):
+                pair.is_reported = True
+                return [lone]
             others = [run.feeds[places[each]] for each in pair.other_inputs if each in places]
             others = [each for each in others if each.shape[:1] == x.shape[:1] and each.size]
             fault = pair.take_in(x, y, others, run.given[pair.features])
@@ -346,9 +398,9 @@ def _for_training(name: str) -> set[str]:
 
 @step_probe
 def state_is_carried(sample: Sample, objective: Objective) -> Findings:
-    """A loop that makes an RNN's first state and fetches its last means to carry it over."""
+    """A loop that makes an RNN's first state and fetches its last may mean to carry it over."""
     if objective.steps not in (2, 4, 8):
-        return
+        return ()
     used = sample.upstream(objective.losses)
     starts = [
         t
@@ -365,23 +417,12 @@ def state_is_carried(sample: Sample, objective: Objective) -> Findings:
     if finals and not any(np.any(sample.value(tensor)) for tensor in starts):
         idle.append(objective.steps)
     if len(idle) == 3 and finals:
-        context = sample.context
-        fed = [
-            place for t in starts[:1] if t in sample.fed for place in blame.behind(context, t, 3)
-        ]
-        yield warning(
-            "state-not-carried",
-            "each step fetches the RNN's final state, but the next one starts from zeros",
-            locations=[
-                context.here("fetches the state"),
-                *fed,
-                blame.feed_dict(context),
-                context.made(starts[0], "all zeros"),
-            ],
-            explanation=["The model forgets everything at the end of each batch."],
-            fixes=["Feed the state that a step returns as the next step's initial state."],
-            nodes=[finals[0].op, starts[0].op],
+        remark = (
+            f"Each step fetches the RNN's final state, {sample.context.ref(finals[0])}, and the "
+            "next starts from zeros all the same."
         )
+        objective.remarks[remark] = None
+    return ()
 
 
 _STATES = ("Exit", "Add", "AddV2", "Mul", "Tanh", "Select")

@@ -12,15 +12,24 @@ from tfrepl.diagnose.diagnosis import Diagnosis
 from tfrepl.diagnose.probes.evidence import losses
 from tfrepl.diagnose.probes.evidence.sample import Layer, Sample
 from tfrepl.diagnose.probes.evidence.sampling import defer, step_probe
-from tfrepl.diagnose.probes.evidence.training import Objective, activation_of
+from tfrepl.diagnose.probes.evidence.training import Objective
 from tfrepl.diagnose.silent import blame
 from tfrepl.diagnose.silent.blame import span, warning
-from tfrepl.diagnose.silent.registry import Findings
+from tfrepl.diagnose.silent.registry import Findings, kept
 
 _RAW = 100.0  # Inputs of this size are in their own units, such as pixels or dollars.
 _LOOKS = op_kinds.OpKind(op_kinds.SUMMARIES, op_kinds.SHAPE_READERS)
+_LINEAR = op_kinds.OpKind(
+    op_kinds.VARIABLES, op_kinds.READS, op_kinds.MOVES_ELEMENTS, op_kinds.SUMS, "MatMul"
+)
 _MOSTLY = 0.8
 _TIMES_CHANCE = 10.0
+_STEPS_TO_LEARN = 16
+
+
+class _Guessing:
+    def __init__(self) -> None:
+        self.steps: dict[Objective, int] = {}  # For how long each has done worse than guessing.
 
 
 @step_probe
@@ -34,9 +43,21 @@ def layers_bend(sample: Sample, objective: Objective) -> Findings:
         if first.weight is not second.weight and width >= max(
             min(given, sample.shape(second.output)[-1]), 3
         ):
-            defer(sample, _missing_activation(sample, first, second))
+            found = _missing_activation(sample, first, second)
+            if _is_all_linear(sample, second):
+                defer(sample, found)
+            else:  # It may be a projection.
+                objective.remarks[f"T{found.summary[1:]}."] = None
             break
     return ()
+
+
+def _is_all_linear(sample: Sample, layer: Layer) -> bool:
+    """Whether no layer before or after this one gets anything but a linear function of the data."""
+    after = sample.downstream([layer.output])
+    inputs = [layer.input, *(e.input for e in sample.layers.values() if e.input in after)]
+    learned = (op for op in sample.upstream(inputs) if sample.learned.intersection(op.outputs))
+    return all(op.type in _LINEAR for op in learned)
 
 
 def _missing_activation(sample: Sample, first: Layer, second: Layer) -> Diagnosis:
@@ -52,7 +73,7 @@ def _missing_activation(sample: Sample, first: Layer, second: Layer) -> Diagnosi
             *blame.arguments_of(context, second.op),
             context.made(second.op, "the next layer"),
         ],
-        explanation=["Two linear layers in a row can do no more than one of them."],
+        explanation=["Nothing else bends either, so the model can do no more than a single layer."],
         fixes=["Put an activation, such as `tf.nn.relu`, between them."],
         nodes=[first.op, second.op],
     )
@@ -70,18 +91,10 @@ def _linear_trail(sample: Sample, tensor: Tensor) -> list[Tensor]:
     return found
 
 
-def _has_bent_layer(sample: Sample) -> bool:
-    dense = (each for each in sample.layers.values() if each.op.type == "MatMul")
-    return any(activation_of(sample, each) in sample.hidden for each in dense)
-
-
 def _linear_before(sample: Sample, layer: Layer) -> Layer | None:
     if layer.op.type != "MatMul" or layer.op.inputs[0] is not layer.input:
         return None
     trail = _linear_trail(sample, layer.input)
-    # Dropout is no activation, but a model whose only hidden layer is so may be meant that way.
-    if trail[-1].op in sample.dropouts and _has_bent_layer(sample):
-        trail = _linear_trail(sample, sample.dropouts[trail[-1].op].input)
     first = sample.layers.get(trail[-1].op)
     if first is None or first.op.type != "MatMul" or trail[-1] in sample.fed:
         return None
@@ -96,22 +109,48 @@ def _linear_before(sample: Sample, layer: Layer) -> Layer | None:
 
 @step_probe
 def inputs_leave_a_slope(sample: Sample, objective: Objective) -> Findings:
-    if objective.steps != 1:
-        return
-    for layer, given, values in sample.entries():
+    guessing = kept(sample.graph, _Guessing).steps
+    if objective in guessing or objective.steps == 1:
+        error, chance = _against_chance(sample, objective)
+        guessing[objective] = objective.steps
+        if error < chance and objective.steps > 1:
+            del guessing[objective]
+    for layer, given, values in sample.entries() if objective.steps == 1 else ():
         if layer.weight not in objective.weights or np.abs(values).max() < _RAW:
             continue
         if effect := _saturation(sample, objective, layer):
             context = sample.context
-            yield warning(
+            summary = f"{context.ref(given)} is {span(values)}, far too large for the first weights"
+            objective.remarks[f"{summary}."] = None
+            found = warning(
                 "input-scale",
-                f"{context.ref(given)} is {span(values)}, far too large for the first weights",
-                locations=[*blame.behind(context, given, 5), context.made(layer.op, "takes it")],
+                summary,
+                locations=[
+                    *blame.behind(context, given, 5, is_scale=True),
+                    context.made(layer.op, "takes it"),
+                ],
                 explanation=[effect],
                 fixes=["Scale the inputs to about 1, for training and for prediction alike."],
                 nodes=[given.op, layer.op],
             )
-            return
+            defer(sample, found, unless=lambda: _trains_all_the_same(objective, guessing))
+            break
+    return ()
+
+
+def _trains_all_the_same(objective: Objective, guessing: dict[Objective, int]) -> bool:
+    first, latest = objective.readings[0].loss, objective.readings[-1].loss
+    has_fallen = first is not None and latest is not None and latest < first / 2
+    return has_fallen and guessing.get(objective, 0) < _STEPS_TO_LEARN
+
+
+def _against_chance(sample: Sample, objective: Objective) -> tuple[float, float]:
+    """A classifier's cross-entropy, and that of guessing. For any other model, 0 and 1."""
+    for pair in losses.comparisons(sample, objective):
+        errors = sample.numbers(pair.op.outputs[0])
+        if pair.op.type in op_kinds.SOFTMAX_LOSSES and errors is not None:
+            return float(errors.mean()), math.log(max(sample.shape(pair.prediction)[-1], 2))
+    return 0.0, 1.0
 
 
 def _saturation(sample: Sample, objective: Objective, layer: Layer) -> str:
@@ -123,13 +162,10 @@ def _saturation(sample: Sample, objective: Objective, layer: Layer) -> str:
         share = 0.0 if before is None else float(np.mean(np.abs(before) > 5))
         if share > _MOSTLY:
             return f"{share:.0%} of the layer's {op.type.lower()} outputs are where it is flat."
-    for pair in losses.comparisons(sample, objective):
-        if pair.op.type in op_kinds.SOFTMAX_LOSSES:
-            errors = sample.numbers(pair.op.outputs[0])
-            chance = math.log(max(sample.shape(pair.prediction)[-1], 2))
-            if errors is not None and errors.mean() > _TIMES_CHANCE * chance:
-                return (
-                    f"Before any training the cross-entropy is {errors.mean():.3g}. That of a "
-                    f"model which only guesses is {chance:.2g}."
-                )
-    return ""
+    error, chance = _against_chance(sample, objective)
+    if error <= _TIMES_CHANCE * chance:
+        return ""
+    return (
+        f"Before any training the cross-entropy is {error:.3g}. That of a model which only "
+        f"guesses is {chance:.2g}."
+    )

@@ -273,15 +273,20 @@ def targets_lie_ahead(sample: Sample, objective: Objective) -> Findings:
     One word is changed. An autoencoder may see it, but then its earlier predictions move too.
     """
     for prediction, pair in _predictions(sample, objective) if objective.steps == _STEP else ():
-        if pair is None or pair.kind not in (Kind.CLASS_IDS, Kind.CLASS_ROWS):
+        labels = sample.inputs_of(pair.target) if pair else []
+        if pair is None or len(labels) != 1 or pair.kind in (Kind.YES_OR_NO, Kind.LIKELIHOOD):
             continue
-        labels, classes = sample.inputs_of(pair.target), sample.shape(prediction)[-1]
-        text = _words(sample, labels[0]) if len(labels) == 1 else None
+        is_series = pair.kind is Kind.DIFFERENCE
+        if is_series and not _is_recurrent(sample):
+            continue
+        read = _series if is_series else _words
+        classes = 1 if is_series else sample.shape(prediction)[-1]
+        text = read(sample, labels[0])
         if text is None or math.prod(sample.shape(prediction)) < 3 * len(text) * classes:
             continue
         word = min(_ROW, len(text) - 1), 1
         for given in sample.inputs_of(prediction):
-            if (words := _words(sample, given)) is None or not np.array_equal(words, text):
+            if (words := read(sample, given)) is None or not _gives_away(words, text):
                 continue
             ours = _Change(sample, given, word, [prediction]).moved.get(prediction)
             theirs = _Change(sample, labels[0], word, [pair.target]).moved.get(pair.target)
@@ -292,7 +297,29 @@ def targets_lie_ahead(sample: Sample, objective: Objective) -> Findings:
                 cuts = [op for t in (pair.target, prediction) for op in _layout_before(sample, t)]
                 cuts = [op for op in cuts if op.type in op_kinds.PICKS and op not in sample.layers]
                 places = map(sample.context.made, cuts)
-                yield target_is_input(sample.context, given, "the ids", labels[0], *places)
+                part = "the values" if is_series else "the ids"
+                yield target_is_input(sample.context, given, part, labels[0], *places)
+
+
+def _is_recurrent(sample: Sample) -> bool:
+    weights = [layer.weight for layer in sample.layers.values()]
+    return bool(sample.of_type(("LoopCond",))) or len(weights) > 2 + len(set(weights))
+
+
+def _gives_away(words: Array, targets: Array) -> bool:
+    """Whether each target is the word just read, or the one before. To echo bits is a known toy."""
+    if words.shape != targets.shape:
+        return False
+    is_behind = np.array_equal(words[:, :-1], targets[:, 1:]) and len(np.unique(words)) > 8
+    return is_behind or np.array_equal(words, targets)
+
+
+def _series(sample: Sample, tensor: Tensor) -> Array | None:
+    """A batch of sequences that have one number for each step."""
+    value = sample.numbers(tensor)
+    if value is None or value.ndim < 2 or value.shape[1] < 3 or value.shape[2:] not in ((), (1,)):
+        return None
+    return value.reshape(value.shape[:2])
 
 
 def _words(sample: Sample, tensor: Tensor) -> Array | None:

@@ -25,6 +25,7 @@ from tfrepl.diagnose.probes.operands import RANGES, share_outside
 from tfrepl.diagnose.silent import blame
 from tfrepl.diagnose.silent.blame import span, warning
 from tfrepl.diagnose.silent.registry import Findings, kept
+from tfrepl.source import frames, syntax
 
 _TRIED = (-6.0, -1.0, 0.0, 1.0, 6.0)
 _MAX_VERDICTS = 6
@@ -60,6 +61,8 @@ def players_disagree(sample: Sample, objective: Objective) -> Findings:
         if _is_real_and_fake(real, fake):
             yield _alike(sample, real, fake, "real and generated examples")
             yield _out_of_reach(sample, real, fake)
+        elif len(wishes) == 2:
+            yield _two_judges(sample, real, fake)
     for ours, theirs in itertools.product(wishes, earlier):
         if (ours.head.weight, ours.behind) == (theirs.head.weight, theirs.behind):
             yield _between_players(sample, game, ours, theirs)
@@ -142,6 +145,34 @@ def _alike(sample: Sample, first: _Wish, second: _Wish, what: str) -> Diagnosis 
             "generator's are 1 for generated ones. Check the signs too."
         ],
         nodes=suspects,
+    )
+
+
+def _two_judges(sample: Sample, real: _Wish, fake: _Wish) -> Diagnosis | None:
+    """Whether real and generated examples each go to their own build of one discriminator."""
+    ours, theirs = fake.head.weight, real.head.weight
+    is_twin = ours is not theirs and blame.call_key(ours)[:1] == blame.call_key(theirs)[:1] != ()
+    is_judged = theirs in real.objective.weights and real.best * fake.best < 0
+    lines = [{blame.call_key(op)[:1] for op in each.behind} for each in (real, fake)]
+    is_generated = len(fake.behind) > len(real.behind) and lines[0] <= lines[1]
+    if not (is_twin and is_judged and is_generated and real.behind.isdisjoint(fake.behind)):
+        return None
+    context, builds = sample.context, frames.first_differing_call(theirs.origin, ours.origin)
+    return warning(
+        "unshared-weights",
+        "real and generated examples are judged by separate copies of the discriminator",
+        locations=[
+            builds and syntax.location_of(builds[1], "this build made new variables"),
+            *blame.apart(*map(blame.scopes_around, (ours, theirs)))[0][:2],
+            context.made(ours, "sees only generated examples"),
+            *blame.scopes_around(ours)[-1:],
+        ],
+        explanation=[
+            f"`{theirs.name}` only has to say yes and `{ours.name}` no, so neither learns to "
+            "tell them apart."
+        ],
+        fixes=["Build the second copy in the same variable scope, with `reuse=True`."],
+        nodes=[ours, theirs],
     )
 
 

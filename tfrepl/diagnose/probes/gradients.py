@@ -15,7 +15,7 @@ from tfrepl.diagnose import origins
 from tfrepl.diagnose.diagnosis import Diagnosis
 from tfrepl.diagnose.probes.evidence.lab import Lab
 from tfrepl.diagnose.probes.evidence.sample import Layer, Sample
-from tfrepl.diagnose.probes.evidence.sampling import step_probe
+from tfrepl.diagnose.probes.evidence.sampling import defer, step_probe
 from tfrepl.diagnose.probes.evidence.training import Objective, activation_of
 from tfrepl.diagnose.silent import blame
 from tfrepl.diagnose.silent.blame import span, warning
@@ -52,6 +52,28 @@ def gradients_arrive(sample: Sample, objective: Objective) -> Findings:
     if stop is not None and (found := _no_gradient(sample, objective, still, stop, has_died)):
         judged.add(objective)
         yield found
+
+
+@step_probe
+def fed_gradients_are_not_zero(sample: Sample, objective: Objective) -> Findings:
+    """Gradients that were gathered in NumPy have no loss to be traced to."""
+
+    def has_moved() -> bool:
+        return not all(e.is_still for each in objective.readings for e in each.weights.values())
+
+    fed = [t for t in sample.fed if t in map(objective.gradient_of, objective.weights)]
+    if objective.steps == 2 and fed and not has_moved():
+        context = sample.context
+        found = warning(
+            "zero-gradient",
+            "the gradients that are fed to the optimizer are all exactly zero",
+            locations=[*blame.behind(context, fed[0], 5), context.here("applies them")],
+            explanation=["The training steps leave every weight as it is."],
+            fixes=["Look at how they are added up, and at when their sum is cleared."],
+            nodes=[objective.update],
+        )
+        defer(sample, found, unless=has_moved)
+    return ()
 
 
 def _where_it_ends(sample: Sample, objective: Objective, weight: Operation) -> Operation | None:

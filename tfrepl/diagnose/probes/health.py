@@ -97,7 +97,7 @@ def _of_objective(objective: Objective, context: Context) -> OptimizerHealth:
         [each.loss for each in readings],
         [each.loss_after for each in readings],
         layers,
-        [*_remarks(objective, readings), *_frozen(objective, context)],
+        [*_remarks(objective, readings), *_frozen(objective, context), *objective.remarks],
     )
 
 

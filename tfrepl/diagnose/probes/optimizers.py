@@ -6,10 +6,10 @@ from engine.core.keys import GraphKeys
 from engine.core.operation import Operation
 from tfrepl.analysis import op_kinds
 from tfrepl.analysis.names import node_of
-from tfrepl.analysis.nodes import reach
+from tfrepl.analysis.nodes import op_of, reach
 from tfrepl.analysis.phrases import plural
 from tfrepl.analysis.roles import variable_behind
-from tfrepl.diagnose import origins
+from tfrepl.diagnose import engine_calls, origins
 from tfrepl.diagnose.context import location_of_origin
 from tfrepl.diagnose.diagnosis import Diagnosis
 from tfrepl.diagnose.probes.evidence.training import losses_behind
@@ -20,6 +20,7 @@ from tfrepl.diagnose.silent.registry import Findings, Rest, at_rest
 from tfrepl.diagnose.variable_history import written_variable
 
 _IDLE_RUNS = 5
+_AVERAGING = "ExponentialMovingAverage.apply"
 
 
 @at_rest
@@ -50,6 +51,41 @@ def training_ops_run(rest: Rest) -> Findings:
             fixes=[f"Fetch {context.ref(step)} in each step of the training loop."],
             nodes=[step, *idle],
         )
+
+
+@at_rest
+def averages_are_updated(rest: Rest) -> Findings:
+    """Moving averages that are saved or used, and that no line can update."""
+    usage, graph = Usage(rest), rest.graph
+    if not rest.is_final or usage.training.steps < 2:
+        return
+    writes = (op for op in graph.operations if op.type in ("AssignSub", "AssignSubVariableOp"))
+    for write in (op for op in writes if _AVERAGING in engine_calls.functions(op.origin)):
+        average = written_variable(write)
+        if average is None or average in usage.changed:
+            continue
+        is_saved = any(op.type in op_kinds.SAVES for op in usage.ran)
+        if (is_saved or usage.is_used(average)) and usage.is_discarded(write):
+            step = usage.training.objectives[0]
+            wanted = map(op_of, step.latest.wanted if step.latest else ())
+            joins = [op for op in wanted if op.type == "NoOp"]
+            yield warning(
+                "update-ops-not-run",
+                "the op that updates the moving averages is built, and nothing runs it",
+                locations=[
+                    location_of_origin(write.origin, "its result is unused"),
+                    *(e for op in joins for e in blame.mentions(op, "control_dependencies")),
+                    *(rest.context.made(op, "does not depend on it") for op in joins),
+                    location_of_origin(step.site, "trains without it"),
+                ],
+                explanation=[
+                    f"After {plural(step.steps, 'training step')}, `{average.name}` is "
+                    f"{'saved' if is_saved else 'used'} with its first value."
+                ],
+                fixes=["Run what `apply` returns in each step: `tf.group(train_op, averages_op)`."],
+                nodes=[write, average],
+            )
+        return
 
 
 @at_rest

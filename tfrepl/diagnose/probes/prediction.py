@@ -29,7 +29,8 @@ from tfrepl.diagnose.silent.registry import Findings, Look, PlanWatch, Rest, at_
 from tfrepl.diagnose.variable_history import VariableHistory, written_variable
 from tfrepl.diagnose.wording import quoted
 
-_MOST_DROPPED = 0.74  # From here on, the share to keep has more likely been given.
+_MUCH_DROPPED = 0.74  # From here on, the share to keep may have been given.
+_MOST_DROPPED = 0.85  # From here on, the noise is over five times the signal, in power.
 _OTHER_SCALE = 10.0
 _MIN_VALUES = 32
 _MAX_VALUES = 1 << 16
@@ -118,6 +119,10 @@ def _mode_of(sample: Sample, op: Operation, rate: Tensor | None = None) -> list[
     """The lines that chose a layer's mode in this run: a feed, or else the layer's own call."""
     context = sample.context
     switches = [e.inputs[1] for e in sample.of_type(("Switch",)) if origins.same_call(e, op)]
+    if not switches:  # A `cond` of the user's may hold the layer, or choose its result.
+        before = sample.upstream(op.inputs[:1]) if op.flow is not None else ()
+        after = (e for e in sample.of_type(("Switch",)) if origins.same_call(e.inputs[0].op, op))
+        switches = [each.inputs[1] for each in (*before, *after) if each.type == "Switch"]
     deciders = [*([] if rate is None else [rate]), *switches[:1]]
     ops = sample.upstream(deciders)
     fed = [t for t in (*deciders, *(t for op in ops for t in op.inputs)) if t in sample.fed]
@@ -125,9 +130,10 @@ def _mode_of(sample: Sample, op: Operation, rate: Tensor | None = None) -> list[
     flags = blame.arguments_of(context, op, "training", "is_training", "keep_prob", "rate")
     places: list[blame.Place] = []
     for tensor in fed[:1]:
-        places.append(
-            blame.fed_at(context, tensor, f"{context.ref(tensor)} is {sample.fed[tensor]}")
-        )
+        entry = blame.fed_at(context, tensor, f"{context.ref(tensor)} is {sample.fed[tensor]!s}")
+        setting = blame.setting_fed(context, tensor)
+        # Training is to blame for the value it was given, and prediction for taking that value.
+        places += [*setting, entry] if sample.watch.effects.trained else [entry, *setting]
         places += blame.behind(context, tensor, 3)
     for default in defaults:
         places += [context.here("leaves the default"), context.made(default)]
@@ -146,6 +152,9 @@ def modes_in_training(sample: Sample, objective: Objective) -> Findings:
     modes.ops.update(sample.ops)
     for op, tensor, rate in _dropping(sample):
         modes.has_dropped.add(blame.call_key(op))
+        if _MUCH_DROPPED <= rate < _MOST_DROPPED and objective.steps == 1:
+            remark = f"Dropout ({context.line(op.origin)}) keeps only {1 - rate:.0%} of its input."
+            objective.remarks[remark] = None
         if rate >= _MOST_DROPPED and objective.steps == 1:
             yield warning(
                 "dropout-rate",
@@ -376,14 +385,17 @@ def scales_agree(sample: Sample) -> Findings:
 
 def _other_scale(sample: Sample, given: Tensor, now: _Spread, trained: _Spread) -> Diagnosis:
     context, site = sample.context, Training.of(sample.graph).objectives[0].site
-    ours, theirs = blame.apart(*(blame.behind(context, given, 12, each) for each in ((), site)))
+    ours, theirs = blame.apart(
+        *(blame.behind(context, given, 12, each, is_scale=True) for each in ((), site))
+    )
     return warning(
         "input-scale",
         f"{context.ref(given)} is not on the scale that the model was trained on",
         locations=[
             blame.fed_at(context, given, f"is {now}") if given in sample.fed else None,
-            *ours[:3],
+            *ours[:2],
             *theirs[:2],
+            *ours[2:3],
             location_of_origin(site, f"trained on values {trained}"),
         ],
         explanation=[f"Here its range is {now}. In training it was {trained}."],

@@ -27,6 +27,8 @@ _BLOWN_UP = 5.0  # How many times its first value a loss must reach.
 _RECOVERED = 0.75  # Of its first value.
 _NOTHING = 1e-6  # A relative change that is hardly more than rounding.
 _COLLAPSED = 1e-3
+_LEVEL = 1e-3  # A step that changes the loss by a smaller share of it hardly helps.
+_SWAMPS = 300.0  # How many times one size must be another to leave it no say.
 
 
 @step_probe
@@ -236,7 +238,8 @@ def steps_stay_in_bounds(sample: Sample, objective: Objective) -> Findings:
         return ()
     context, rate = sample.context, readings[0].rate
     features = sample.inputs_of(objective.losses[0])[:1]
-    large = [t for t in features if t.dtype.is_floating and np.abs(sample.value(t)).max() > 30]
+    features = [t for t in features if t.dtype.is_floating and sample.numbers(t) is not None]
+    large = [t for t in features if np.abs(sample.value(t)).max() > 30]
     found = warning(
         "harmful-step",
         f"training drives {context.ref(objective.losses[0])} up: the learning rate"
@@ -270,6 +273,82 @@ def _replaces_weights(reading: Reading) -> bool:
     """Whether a step was larger than the weights themselves, in most of the layers."""
     weights = [each for op, each in reading.weights.items() if len(shape_of(op) or ()) > 1]
     return 2 * sum(each.update > 0.8 * each.scale > 0 for each in weights) > len(weights)
+
+
+@step_probe
+def clips_leave_a_step(sample: Sample, objective: Objective) -> Findings:
+    def helps() -> bool:
+        pairs = ((each.loss, each.loss_after) for each in objective.readings)
+        return any(a is None or b is None or abs(a - b) > _LEVEL * abs(a) for a, b in pairs)
+
+    gradients = [t for t in map(objective.gradient_of, objective.weights) if t is not None]
+    if objective.steps != 2 or not gradients or helps():
+        return ()
+    clipped = raw = gradients[-1]
+    while origins.library_call(raw.op.origin).startswith("clip_by") and raw.op.inputs:
+        raw = raw.op.inputs[0]
+    if raw is clipped or not (both := Lab.of(sample).compute([raw, clipped], {}, sample.before)):
+        return ()
+    before, after = (float(np.linalg.norm(each)) for each in both)
+    # Adam and its like take the same step whatever the gradient's scale.
+    if before > _SWAMPS * after and objective.update.type.endswith(("Descent", "Momentum")):
+        context, limits = sample.context, ("clip_norm", "clip_value_max")
+        found = warning(
+            "useless-step",
+            f"`{origins.maker(clipped.op)}` leaves next to nothing of the gradients",
+            locations=[
+                *blame.arguments_of(context, clipped.op, *limits),
+                *blame.operands_of(context, clipped.op, skip=1),
+                context.made(clipped, "clips them"),
+            ],
+            explanation=[
+                f"It took the norm of one from {before:.3g} to {after:.3g}.",
+                _on_own_batch(objective.readings[-1]),
+            ],
+            fixes=["Raise the limit, so that only the rare large gradients are clipped."],
+            nodes=[clipped.op],
+        )
+        defer(sample, found, unless=helps)
+    return ()
+
+
+@step_probe
+def penalties_leave_a_say(sample: Sample, objective: Objective) -> Findings:
+    """The first step is measured again with the terms that no data goes into set to zero."""
+    reading, lab = objective.readings[-1], Lab.of(sample)
+    if objective.steps != 1 or sample.watch.variables.restored or reading.loss_after is None:
+        return
+    terms = losses.terms(sample, objective)
+    penalties = [e for e in terms if e.tensor not in sample.from_data and e.sign > 0]
+    values = {e.tensor: sample.numbers(e.tensor) for e in penalties}
+    zeros = {tensor: np.zeros_like(value) for tensor, value in values.items() if value is not None}
+    if not zeros or not reading.loss or not losses.comparisons(sample, objective):
+        return
+    error = lab.total(objective.losses, zeros)
+    if error is None or not 0 < _SWAMPS * error < reading.loss:
+        return
+    after = lab.total(objective.losses, zeros, sample.after)
+    if after is None or reading.loss - reading.loss_after < _SWAMPS / 10 * abs(error - after):
+        return
+    context = sample.context
+    largest = max(penalties, key=lambda each: float(np.sum(sample.value(each.tensor))))
+    factors = [op for op in largest.path if op.type == "Mul"] or [largest.tensor.op]
+    yield warning(
+        "useless-step",
+        f"the penalty on the weights is {reading.loss / error:,.0f} times the rest of the loss",
+        locations=[
+            *(place for op in factors[:2] for place in blame.constants_of(context, op)),
+            *(context.made(op, "weighs the penalty") for op in factors[:2]),
+            context.made(objective.losses[0], "the loss"),
+        ],
+        explanation=[
+            _on_own_batch(reading),
+            f"Without the penalty, that is from {error:.4g} to {after:.4g}. Training shrinks the "
+            "weights, and the data has next to no say.",
+        ],
+        fixes=["Make the penalty's factor smaller."],
+        nodes=[largest.tensor.op, objective.losses[0].op],
+    )
 
 
 @at_rest

@@ -148,6 +148,12 @@ def _is_loss_term(usage: Usage, idle: _Idle) -> bool:
     targets = getattr(statement, "targets", None) or [getattr(statement, "target", None)]
     if not any(_LOSS_NAME.search(ast.unparse(each)) for each in targets if each):
         return False
+    # An object may offer terms for its callers to choose from.
+    scopes = {each.scope for each in map(blame.use_at, (e.origin for e in usage.losses)) if each}
+    if use and use.scope not in scopes and any(isinstance(e, ast.Attribute) for e in targets):
+        return False
+    if not idle.inputs and idle.variables and all(_is_penalized(usage, e) for e in idle.variables):
+        return False  # Another penalty was chosen.
     if all(each.update.index < idle.end.index for each in usage.training.objectives):
         return False
     for tensor in idle.inputs:
@@ -157,6 +163,11 @@ def _is_loss_term(usage: Usage, idle: _Idle) -> bool:
     is_on_model = any(tensor.op in usage.trained_path for tensor in idle.inputs)
     is_on_model |= not idle.variables.isdisjoint(usage.past.trained)
     return is_on_model and any(op.type in _MEASURES for op in idle.ops)
+
+
+def _is_penalized(usage: Usage, variable: Operation) -> bool:
+    sizes = (op for op in usage.trained_path if op.type in op_kinds.MAGNITUDES)
+    return any(variable_behind(op.inputs[0].op) is variable for op in sizes)
 
 
 def _unrun_assignment(usage: Usage, idle: _Idle, writes: list[Operation]) -> _Gap | None:

@@ -34,11 +34,11 @@ def warning(code: str, summary: str, *, locations: Iterable[Place], **more: Any)
     return Diagnosis(code, summary, locations=each_line_once(locations), severity="warning", **more)
 
 
-def each_line_once(places: Iterable[Place]) -> list[Location]:
+def each_line_once(places: Iterable[Place], limit: int = _MAX_PLACES) -> list[Location]:
     lines: dict[tuple[str, int], Location] = {}
     for each in filter(None, places):
         lines.setdefault((each.file, each.line), each)
-    return list(lines.values())[:_MAX_PLACES]
+    return list(lines.values())[:limit]
 
 
 def span(values: Array | None) -> str:
@@ -62,6 +62,9 @@ def made(context: Context, node: Any, remark: str = "") -> list[Place]:
     chosen = (
         keywords_of(op, "activation", "activation_fn") if op.type in op_kinds.ACTIVATIONS else []
     )
+    call = use_at(op.origin) if op.type in op_kinds.ACTIVATIONS and not chosen else None
+    if call and call.callee == "fully_connected" and (given := call.arguments()[:-1]):
+        chosen = [given[-1].location("leaves `activation_fn` at its default")]
     return [context.made(node, remark), *chosen, context.caller(op)]
 
 
@@ -81,6 +84,7 @@ def operands_of(context: Context, op: Operation, skip: int = 0) -> list[Place]:
     inside = (call.at(node) for each in call.arguments()[skip:] for node in ast.walk(each.node))
     names = [use for use in inside if isinstance(use.node, ast.Name | ast.Attribute)]
     found = [(use, each) for use in names for each in inquiry.definitions_of(use)[:1]]
+    found = [pair for pair in found if pair[0].text != "self"]
     found.sort(key=lambda pair: -pair[1].target.node.lineno)
     return [
         (value if isinstance(target.node, ast.arg) else target).location(f"gives `{use.text}`")
@@ -88,6 +92,20 @@ def operands_of(context: Context, op: Operation, skip: int = 0) -> list[Place]:
         if value and value.callee != "placeholder"
         if not isinstance(target.node, ast.FunctionDef | ast.ClassDef)
     ]
+
+
+def constants_of(context: Context, op: Operation) -> list[Place]:
+    """Where the numbers were written that a call takes, or that its callee was made with."""
+    call, inquiry = use_at(op.origin), Inquiry(context)
+    if call is None:
+        return []
+    made_by = (
+        [trail(inquiry, call.at(call.node.func))[-1]] if isinstance(call.node, ast.Call) else []
+    )
+    given = [use for each in (call, *made_by) for use in each.arguments()]
+    ends = [(use, trail(inquiry, use)[-1]) for use in given]
+    numbers = (pair for pair in ends if isinstance(getattr(pair[1].node, "value", 0), float))
+    return [end.location(f"gives `{use.text}`") for use, end in numbers]
 
 
 def later_readers(context: Context, op: Operation) -> list[Place]:
@@ -115,16 +133,19 @@ def use_at(origin: Origin) -> Use | None:
     return use_of(provenance.sites(origin))
 
 
-def behind(context: Context, tensor: Tensor, limit: int = 4, site: Origin = ()) -> list[Place]:
+def behind(
+    context: Context, tensor: Tensor, limit: int = 4, site: Origin = (), *, is_scale: bool = False
+) -> list[Place]:
     """The lines that a value came through: in the graph, in a feed, and in Python before that.
 
-    The feed is that of the run in progress, or else of the one that was made at `site`.
+    The feed is that of the run in progress, or else of the one that was made at `site`. With
+    `is_scale`, the lines that divide it, change it in place or convert it come first.
     """
     inquiry = Inquiry(context)
     inquiry.here = use_at(site) or inquiry.here
     entry = _feed_entry(inquiry, tensor)
     start = Lead(tensor if entry is None else entry, _CONTENT)
-    places = _followed(inquiry, [start], limit)
+    places = _followed(inquiry, [start], limit, is_scale)
     if entry is None:
         return places or [context.made(tensor)]
     fed = entry.location(f"is fed to {context.ref(tensor)}")
@@ -147,6 +168,13 @@ def fed_at(context: Context, tensor: Tensor, label: str) -> Place:
     """What the run in progress feeds to a tensor, or else the run."""
     entry = _feed_entry(Inquiry(context), tensor)
     return entry.location(label) if entry else context.here(label)
+
+
+def setting_fed(context: Context, tensor: Tensor) -> list[Place]:
+    """The constant or the flag whose value is fed to a tensor."""
+    inquiry = Inquiry(context)
+    entry = _feed_entry(inquiry, tensor)
+    return _settings(inquiry, entry)[:1] if entry else []
 
 
 def fetched_at(context: Context, label: str) -> Place:
@@ -186,7 +214,15 @@ def arguments_of(context: Context, op: Operation, *keywords: str) -> list[Place]
 
 def _settings(inquiry: Inquiry, use: Use) -> list[Place]:
     """The expressions that gave a name its value, the furthest back first."""
-    steps = trail(inquiry, use)[1:]
+    steps = trail(inquiry, use)
+    for at, step in enumerate(steps):
+        # A flag ends the trail, even where an object keeps it under the same name.
+        is_flag = isinstance(step.node, ast.Attribute) and not step.text.startswith("self.")
+        options = inquiry.definitions.of_option(step.node.attr) if is_flag else []
+        if options and options[0].value:
+            steps = [*steps[: at + 1], options[0].value]
+            break
+    steps = steps[1:]
     return [each.location(f"`{use.text}` comes from here") for each in reversed(steps)]
 
 
@@ -206,13 +242,27 @@ def rate(
     return [*places, location_of_origin(update.origin, "takes the steps")]
 
 
-def _followed(inquiry: Inquiry, leads: list[Lead], limit: int) -> list[Place]:
-    ranked = inquiry.follow(leads).ranked()
-    flags: list[Place] = [*each_line_once(_flags_that_skip(inquiry, ranked[:_MAX_SUSPECTS]))[:2]]
-    lines: list[Place] = [
-        e.use.location(e.label or "it comes through here") for e in ranked[:limit]
-    ]
-    return [*lines[:1], *flags, *lines[1:]][:limit]
+def _followed(
+    inquiry: Inquiry, leads: list[Lead], limit: int, is_scale: bool = False
+) -> list[Place]:
+    ranked = inquiry.follow(leads).ranked()[:_MAX_SUSPECTS]
+    flags = each_line_once(_flags_that_skip(inquiry, ranked))[:2]
+    scalings = filter(None, (_scaling(each.use) for each in ranked)) if is_scale else ()
+    lines = [each.use.location(each.label or "it comes through here") for each in ranked]
+    return [*each_line_once([*scalings, *lines[:1], *flags, *lines[1:]], limit)]
+
+
+def _scaling(use: Use) -> Place:
+    statement = use.statement
+    is_simple = isinstance(statement, ast.Assign | ast.AugAssign | ast.Return)
+    for node in ast.walk(statement) if is_simple else ():
+        if isinstance(node, ast.AugAssign):
+            return use.at(node).location("changes it")
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div):
+            return use.at(node.right).location("scales it")
+        if isinstance(node, ast.Call) and use.at(node).callee == "astype" and node.args:
+            return use.at(node.args[0]).location("converts it")
+    return None
 
 
 def _flags_that_skip(inquiry: Inquiry, suspects: list[Suspect]) -> Iterator[Place]:
@@ -238,6 +288,38 @@ def indices_behind(context: Context, tensor: Tensor) -> list[Place]:
     settings.sort(key=lambda pair: not isinstance(pair[0].parent, ast.Subscript))
     found = (end.location(f"`{use.text}` picks the rows") for use, end in settings if end != use)
     return list(each_line_once(found))
+
+
+def draws_behind(context: Context, tensor: Tensor) -> tuple[dict[ast.AST, Use], set[Any]]:
+    """Where fed rows were put in a random order, and the scopes that they were traced through."""
+    inquiry = Inquiry(context)
+    entry = _feed_entry(inquiry, tensor)
+    suspects = inquiry.follow([Lead(entry, _CONTENT)]).suspects if entry else []
+    draws = {}
+    for use in (each.use for each in suspects):
+        # A permutation of a count is an order, which counts where it is applied.
+        if use.callee == "permutation" and not _is_index(inquiry, use):
+            draws[use.node] = use
+        index = getattr(use.node, "slice", None)
+        index = index.elts[0] if isinstance(index, ast.Tuple) and index.elts else index
+        for found in inquiry.definitions_of(use.at(index)) if isinstance(index, ast.Name) else ():
+            reads = inquiry.definitions.readers(found.target)
+            others = [e for e in reads if e.at(e.parent).callee != "shuffle"]
+            is_drawn = found.value is not None and found.value.callee == "permutation"
+            # An order that any other line takes may be applied to the other side there.
+            if (is_drawn or len(others) < len(reads)) and len(others) == 1:
+                draws[use.node] = use
+    return draws, {each.use.scope for each in suspects}
+
+
+def _is_index(inquiry: Inquiry, call: Use) -> bool:
+    names = [call.at(e) for e in getattr(call.parent, "targets", ()) if isinstance(e, ast.Name)]
+    reads = [read for name in names for read in inquiry.definitions.readers(name)]
+    given = call.argument(0)
+    is_of_name = given is not None and isinstance(given.node, ast.Name | ast.Attribute)
+    outer = ((e, node) for e in reads for node in e.module.ancestors(e.node))
+    slices = ((e, node.slice) for e, node in outer if isinstance(node, ast.Subscript))
+    return not (is_of_name and reads) or any(e.node in ast.walk(index) for e, index in slices)
 
 
 def scopes_around(op: Operation) -> list[Place]:

@@ -74,6 +74,7 @@ class Objective:
         self.readings: deque[Reading] = deque(maxlen=_MAX_READINGS)
         self.latest: Run | None = None
         self.site: Origin = ()  # Where the user's code first ran it.
+        self.remarks: dict[str, None] = {}  # For `health`: what may well be meant.
 
     def gradient_of(self, weight: Operation) -> Tensor | None:
         return _argument(self.weights[weight], ("grad", "delta"))

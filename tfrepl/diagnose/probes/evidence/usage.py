@@ -125,6 +125,8 @@ class Usage:
 def _only_looks(read: Use) -> bool:
     """Whether a name is read only to print it or its shape, or to summarize it."""
     outer = read.at(read.parent)
+    if isinstance(outer.node, ast.Delete | ast.Expr) and not isinstance(read.node, ast.Call):
+        return True  # As in a script that was a notebook.
     if isinstance(outer.node, ast.Attribute):
         return outer.node.attr in ("shape", "get_shape") and _only_looks(outer)
     if not isinstance(outer.node, ast.Call):
