@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import difflib
 import inspect
 import itertools
 from collections.abc import Collection, Hashable, Iterator, Sequence
@@ -11,18 +12,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from engine.core.operation import Operation, Tensor
+from engine.core.operation import Operation, Tensor, TensorLike
 from engine.core.shapes import ShapeError
 from engine.ops.support.stand_ins import Known
 from tfrepl.analysis import op_kinds
 from tfrepl.analysis.roles import variable_behind
 from tfrepl.diagnose import origins
 from tfrepl.diagnose.provenance import arguments
-from tfrepl.diagnose.provenance.leads import MENDS, Aspect, Findings, Lead, Suspect, Want
+from tfrepl.diagnose.provenance.leads import MENDS, STATES, Aspect, Findings, Lead, Suspect, Want
 from tfrepl.diagnose.provenance.shape_oracle import results, selectors
 from tfrepl.diagnose.provenance.twin import Change, is_made_to_fit
 from tfrepl.diagnose.provenance.values import UNKNOWN
 from tfrepl.source import edits
+from tfrepl.source.frames import made_at
 from tfrepl.source.uses import Use, swapping
 
 if TYPE_CHECKING:
@@ -65,6 +67,7 @@ def of_op(inquiry: Inquiry, lead: Lead, op: Operation) -> Findings:
     if not any(is_made_to_fit(tensor, op) for tensor in op.inputs):
         yield from _from_operands(inquiry, lead, call, op, is_short)
     yield from _from_unread(inquiry, lead, op)
+    yield from _from_namesakes(inquiry, lead, op, call) if is_short else ()
 
 
 def _by_convention(op: Operation, setting: Setting) -> float:
@@ -72,7 +75,7 @@ def _by_convention(op: Operation, setting: Setting) -> float:
     if setting.name not in ("padding", "strides"):
         return 1.0
     alike = (each for each in op.graph.operations if each.type == op.type and each.forward is None)
-    others = [each.attrs[setting.name] for each in alike if not origins.same_call(each, op)]
+    others = [each.attrs[setting.name] for each in alike if made_at(each) != made_at(op)]
     agreeing = sum(each == op.attrs[setting.name] for each in others)
     return (
         1.0 if not others else 0.45 if 2 * agreeing > len(others) else 1.6 if not agreeing else 1.0
@@ -199,7 +202,8 @@ def _from_operands(
     for position, operand in enumerate(op.inputs[:2] if op is inquiry.failed else ()):
         shape = twin.known(operand).shape or ()
         turned = Change({position: Known(shape[::-1])})
-        if len(shape) == 2 and not variable_behind(operand.op) and _fits(inquiry, op, turned):
+        is_matrix = len(shape) == 2 and all(len(e.shape or ()) == 2 for e in twin.operands(op)[:2])
+        if is_matrix and not variable_behind(operand.op) and _fits(inquiry, op, turned):
             label = f"with {inquiry.context.ref(operand)} transposed, the shapes fit"
             yield lead.suspect(call, 0.4 * MENDS, label, advice="Transpose that operand.")
     if is_short and given and op.type in op_kinds.CHANGES_SHAPE and op is not inquiry.failed:
@@ -247,6 +251,30 @@ def _from_unread(inquiry: Inquiry, lead: Lead, op: Operation) -> Findings:
             yield lead.suspect(use, weight, label, advice=f"Use `{name}` here.", splices=splices)
 
 
+def _from_namesakes(inquiry: Inquiry, lead: Lead, op: Operation, call: Use) -> Findings:
+    """An operand may be the wrong one of several with like names, such as `w1` for `w2`."""
+    for argument in (each for each in call.arguments() if isinstance(each.node, ast.Name)):
+        positions = [at for at, e in enumerate(op.inputs) if arguments.holds(inquiry, argument, e)]
+        use = _as_passed(inquiry, argument)
+        if not positions or not isinstance(use.node, ast.Name):
+            continue
+        others = {e: v for e, v in inquiry.values.neighbours(use) if isinstance(v, TensorLike)}
+        for name in difflib.get_close_matches(use.text, others, 3, 0.6):
+            tensor = others[name].as_graph_element()
+            is_earlier = op.index < 0 or tensor.op.index < op.index
+            change = Change(dict.fromkeys(positions, tensor))
+            if (
+                is_earlier
+                and _may_replace(tensor, op.inputs[positions[0]], op.graph.version)
+                and _fits(inquiry, op, change)
+            ):
+                label, splices = (
+                    f"with `{name}` here, the shapes fit",
+                    edits.replacing(use.node, name),
+                )
+                yield lead.suspect(use, STATES, label, advice=f"Use `{name}`.", splices=splices)
+
+
 def of_unfed(inquiry: Inquiry, path: Sequence[Operation]) -> Iterator[Suspect]:
     """A tensor of a missing placeholder's shape that nothing uses may have been meant instead."""
     call = inquiry.calls.that_made(path[1]) if len(path) > 1 else None
@@ -269,8 +297,8 @@ def _as_passed(inquiry: Inquiry, use: Use) -> Use:
     return use
 
 
-def _may_replace(tensor: Tensor, operand: Tensor) -> bool:
+def _may_replace(tensor: Tensor, operand: Tensor, reach: int = _LONG_BEFORE) -> bool:
     is_alike = tensor.dtype.base_dtype is operand.dtype.base_dtype and tensor is not operand
     # Something made long before is likelier a leftover.
-    is_alike &= tensor.op.index > operand.op.index - _LONG_BEFORE
+    is_alike &= tensor.op.index > operand.op.index - reach
     return is_alike and bool(tensor.sizes)  # A scalar, such as a metric, would fit anywhere.

@@ -75,6 +75,8 @@ def of_call(
     ranks = [len(shape) + tensor.dtype.is_integer for shape, tensor in zip(pair, tensors)]
     is_pair = len(pair) == 2 and (len(pair[0]) == len(pair[1]) or ranks[0] == ranks[1])
     differing = [at for at, both in enumerate(zip(*pair)) if is_pair and not compatible(*zip(both))]
+    if differing and len(pair[0]) == len(pair[1]):
+        inquiry.compare(*tensors[:2])
     if call := call or inquiry.here:
         yield Suspect(call, SHAPES if is_open or differing else 0.58 * STATES, "refuses it")
     if is_open:

@@ -61,7 +61,8 @@ def _from_formula(lead: Lead, use: Use, sides: list[Use], values: list[Any]) -> 
     want = lead.want
     label = "" if want.found is None else f"`{use.text}` is {want.found}"
     kept = [side for side, value in zip(sides, values) if is_number(value) and value == want.wanted]
-    kept = kept if isinstance(use.node.op, ast.Add | ast.Sub) else []
+    has_literal = any(isinstance(each.node, ast.Constant) for each in sides)
+    kept = kept if has_literal or isinstance(use.node.op, ast.Add | ast.Sub) else []
     is_written_out = not any(isinstance(each, ast.Name) for each in ast.walk(use.node))
     if isinstance(use.node, ast.BinOp) and want.wanted is not None and (kept or is_written_out):
         new = kept[0].text if kept else str(want.wanted)

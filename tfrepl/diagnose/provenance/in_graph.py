@@ -13,6 +13,7 @@ from engine.core import dtypes, registry
 from engine.core.operation import Operation, Tensor
 from engine.ops.support.stand_ins import Known
 from tfrepl.analysis import op_kinds
+from tfrepl.analysis.phrases import plural
 from tfrepl.analysis.roles import initializer_of
 from tfrepl.diagnose import engine_calls, origins
 from tfrepl.diagnose.provenance import alternatives, arguments, containers
@@ -129,7 +130,7 @@ def _from_placeholder(inquiry: Inquiry, lead: Lead, tensor: Tensor) -> Findings:
     if is_declared and call is not None:
         declared = _judged(inquiry, lead, tensor)
         if want.aspect is Aspect.SIZE and inquiry.has_accepted(tensor):
-            declared = declared.times(1.0 if want.axis == 0 else AGREED)
+            declared = declared.times(1.0 if want.axis == 0 and lead.is_judged else AGREED)
         yield from _from_declaration(inquiry, declared, call, tensor)
     elif tensor in inquiry.fed:
         is_size = want.aspect is Aspect.SIZE and not lead.is_shared
@@ -286,12 +287,14 @@ def _size_from_op(inquiry: Inquiry, lead: Lead, tensor: Tensor) -> Findings:
         size = "axes" if want.axis is None else "the size"
         label = "" if is_passed else f"makes {size} {question.answer}"
         if want.axis is None and not is_passed:
-            label = f"makes {question.answer} axes"
+            label = f"makes {plural(question.answer, 'axis', 'axes')}"
         weight = PASSES if is_passed and parts else SHAPES
         if want.axis is None and not is_passed and len(inquiry.calls.made_by(call)) < 8:
             weight = 1.5 * SHAPES
         if want.wanted and _regroups_the_batch(op, operands, want):
             weight, label = STATES, f"its -1 makes {want.found} rows of {want.wanted} examples"
+        elif other := _other_axis(inquiry, call, parts, operands, want):
+            weight, label = STATES, other
         yield lead.suspect(call, weight, label)
     is_whole = op.type == "Reshape" and keeps_examples(inquiry.twin, op)
     for ground in grounds:
@@ -300,8 +303,23 @@ def _size_from_op(inquiry: Inquiry, lead: Lead, tensor: Tensor) -> Findings:
             new = want.wanted if is_passed else question.solve(part, want.wanted, ground)
             factor = 0.6 if want.wanted and not new else 1.0
             factor *= 0.6 if is_whole and part.aspect is Aspect.VALUE else 1.0
+            is_length = part.aspect is Aspect.SIZE and operands[part.position].value is not None
+            factor *= 0.5 if is_length else 1.0  # Of a list of sizes.
             following = want_for(part, operands, new)
             yield lead.to(op.inputs[part.position], following, factor, arithmetic=arithmetic)
+
+
+def _other_axis(
+    inquiry: Inquiry, call: Use, parts: list[Part], operands: Sequence[Known], want: Want
+) -> str:
+    """For an op that moves a size to another axis, and could have moved the wanted one there."""
+    if len(parts) != 1 or parts[0].at in (None, want.axis) or len(inquiry.calls.made_by(call)) > 8:
+        return ""
+    sizes = operands[parts[0].position].shape or ()
+    is_moved = parts[0].aspect is want.aspect is Aspect.SIZE and want.axis is not None
+    if is_moved and want.wanted is not None and want.wanted in sizes:
+        return f"takes axis {parts[0].at}, and axis {sizes.index(want.wanted)} has {want.wanted}"
+    return ""
 
 
 def _regroups_the_batch(op: Operation, operands: Sequence[Known], want: Want) -> bool:

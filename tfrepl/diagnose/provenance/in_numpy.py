@@ -144,6 +144,8 @@ def from_call(inquiry: Inquiry, lead: Lead, call: Use, given: list[Use]) -> Find
         is_passed = call.callee in _KEEPS_SHAPE or call.callee in ("reshape", "concatenate")
         is_risky = call.callee in _MAKES_NAN and lead.want.found == NOT_FINITE
         yield lead.suspect(call, PASSES if is_passed else SHAPES)
+        if aspect is Aspect.VALUE and not is_passed:
+            yield lead.suspect(call, 0.8 * STATES, "works out that size")
         if is_risky:
             yield lead.suspect(call, MENDS, "this can make NaN or Inf")
         question = lead.want._replace(keys=()) if aspect is Aspect.CONTENT else lead.want.vaguely()
@@ -184,11 +186,12 @@ def _size_from(inquiry: Inquiry, lead: Lead, call: Use, given: list[Use]) -> Fin
     else:
         changes_rank = name in _REDUCES or name in ("expand_dims", "squeeze", "flatten", "ravel")
         is_known = changes_rank or name in ("transpose", "swapaxes", "stack", "tile", "repeat")
-        yield lead.suspect(call, 1.5 * SHAPES if is_known else SHAPES)
+        has_axis = name == "transpose" or call.argument(99, "axis")
+        yield lead.suspect(call, STATES if has_axis else 1.5 * SHAPES if is_known else SHAPES)
         for each in given[:1] if is_known else given:
             value = inquiry.values.of(each)
             if not is_number(value):
-                yield lead.to(each, want.vaguely(), 0.6)
+                yield lead.to(each, want.vaguely(), 0.7)
             elif value == want.found:  # Within one library call, as for the engine's.
                 yield _size_is(lead, each, factor=0.9)
 

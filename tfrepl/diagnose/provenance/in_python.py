@@ -16,6 +16,7 @@ from tfrepl.diagnose.provenance import in_numpy
 from tfrepl.diagnose.provenance.formulas import from_arithmetic
 from tfrepl.diagnose.provenance.leads import (
     AGREED,
+    MENDS,
     NOT_FINITE,
     PASSES,
     SHAPES,
@@ -391,6 +392,9 @@ def _from_call(inquiry: Inquiry, lead: Lead, use: Use) -> Findings:
     elif name in ("get_shape", "shape"):
         yield from _from_shape(inquiry, lead, use, first)
     elif name == "len" and want.aspect is not Aspect.DTYPE:
+        sizes = np.shape(data) if isinstance(data := inquiry.values.of(first), np.ndarray) else ()
+        if want.wanted in sizes[1:]:
+            yield lead.suspect(use, MENDS, f"counts the rows, and another axis has {want.wanted}")
         yield lead.suspect(use, _counted(want))
         yield lead.to(first, Want(Aspect.SIZE, 0, None, (), want.found, want.wanted), 0.7)
     elif name in _SAME_NUMBER and want.aspect is Aspect.VALUE and not is_method:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.core import provenance
+from engine.core import provenance, registry
 from engine.core.graph import Graph, get_default_graph
 from engine.core.operation import Operation, Tensor
 from engine.core.shapes import Shape
@@ -64,7 +64,8 @@ class Inquiry:
         graphs = [context.run.session.graph if context.run else get_default_graph()]
         self.calls = Calls(list(dict.fromkeys([*graphs, *([failed.graph] if failed else [])])))
         self.graph = graphs[0]
-        self.twin = Twin(real or {}, failed, self._reads_shape)
+        self._real = real or {}
+        self.twin = Twin(self._real, failed, self._reads_shape)
         self.failed = self.twin.failed
         self.definitions = Definitions(Project(site.file for site in context.sites))
         self.values = Values(self.definitions, self.calls, context.frames, context.namespace)
@@ -82,6 +83,15 @@ class Inquiry:
             given = zip(op.inputs, map(Known.of, context.failure.operands))
             real |= {tensor: known for tensor, known in given if known.shape is not None}
         return cls(context, op, real)
+
+    def compare(self, first: Tensor, second: Tensor) -> None:
+        """A library found that two shapes differ. For the twin, an op stands for that check."""
+        definition = registry.lookup("AddN")
+        assert definition is not None
+        attrs = {"N": 2, "T": first.dtype}
+        check = Operation(first.graph, definition, "check", (first, second), attrs)
+        self.twin = Twin(self._real, check, self._reads_shape)
+        self.failed = self.twin.failed
 
     def follow(self, findings: Iterable[Lead | Suspect]) -> Inquiry:
         queue: list[tuple[float, int, Lead]] = []
@@ -137,6 +147,12 @@ class Inquiry:
             return replace(each, weight=each.weight * factor)
 
         weighed = [*map(weighed_down, self.suspects), *neighbours.crossed_arguments(self)]
+        weighed += neighbours.unlike_its_siblings(self)
+        for each in self.suspects:
+            # If a helper has served others, what is different here is in its call.
+            for caller in itertools.islice(each.use.callers(), 2 * self._serves_others(each.use)):
+                weight = 0.7 * min(each.weight, STATES)
+                weighed.append(Suspect(caller, weight, "calls it with these arguments", each.lead))
         return sorted(weighed, key=lambda each: (-round(each.weight, 3), -each.use.node.lineno))
 
     def _serves_others(self, use: Use) -> bool:

@@ -29,6 +29,8 @@ from tfrepl.source.uses import Use, swapping
 if TYPE_CHECKING:
     from tfrepl.diagnose.provenance.inquiry import Inquiry
 
+_OPTIONS = ("strides", "stride", "padding", "pool_size", "ksize", "axis", "time_major", "keepdims")
+
 
 def is_plain(want: Want, value: Any) -> bool:
     """Whether a name stands for a size or a dtype, and not for data."""
@@ -118,3 +120,24 @@ def crossed_arguments(inquiry: Inquiry) -> Iterator[Suspect]:
                     label = f"`{b}` is passed as `{a}`, and `{a}` as `{b}`"
                     splices = swapping(first, second)
                     yield Suspect(first, 1.5 * MENDS, label, advice="Swap them.", splices=splices)
+
+
+def unlike_its_siblings(inquiry: Inquiry) -> Iterator[Suspect]:
+    """An option of a call on the way, where the other calls of that function agree on another."""
+    leads = (
+        each for each in inquiry.suspects if each.lead and each.lead.want.aspect is Aspect.SIZE
+    )
+    calls = {each.use.node: each for each in leads if each.use.callee}
+    for suspect in calls.values():
+        call = suspect.use
+        others = [each for each in call.module.calls if each is not call.node]
+        others = [each for each in others if call.at(each).callee == call.callee]
+        for keyword in (each for each in call.node.keywords if each.arg in _OPTIONS):
+            given = [call.at(each).argument(99, keyword.arg) for each in others]
+            texts, own = {each.text for each in given if each}, call.at(keyword.value)
+            if len(texts) == 1 and own.text not in texts and suspect.lead is not None:
+                (usual,) = texts
+                label = f"the other calls of `{call.callee}` have `{usual}`"
+                splices = edits.replacing(own.node, usual)
+                weight = STATES * suspect.lead.weight**0.3
+                yield Suspect(own, weight, label, suspect.lead, f"Write `{usual}`.", splices)
