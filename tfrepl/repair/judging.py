@@ -27,13 +27,18 @@ class Attempt:
     objection: str = ""  # Why it is no proven repair, as a clause.
 
     @property
-    def gets_past(self) -> bool:
+    def gets_far(self) -> bool:
         seen = self.seen
         return seen.is_reached and (seen.runs_past >= RUNS_PAST or seen.has_ended)
 
     @property
+    def gets_past(self) -> bool:
+        """If only as far as a second fault."""
+        return self.gets_far or (self.seen.has_run_through and bool(self.seen.error))
+
+    @property
     def is_proven(self) -> bool:
-        return self.gets_past and not self.objection
+        return self.gets_far and not self.objection
 
     @property
     def line(self) -> tuple[str, int]:
@@ -52,7 +57,7 @@ def ranked(attempts: Sequence[Attempt], found: Survey) -> list[Attempt]:
         )
         for each in passed
     ]
-    judged.sort(key=lambda each: (not each.is_proven, bool(each.seen.error), -each.score))
+    judged.sort(key=lambda e: (not e.is_proven, bool(e.seen.error), not e.gets_far, -e.score))
     distinct = {each.seen.fingerprint: each for each in reversed(judged)}
     return [each for each in judged if distinct[each.seen.fingerprint] is each]
 
@@ -87,6 +92,8 @@ def _objection(attempt: Attempt, others: Sequence[Attempt], found: Survey) -> st
         return f"the program fails further on, with {seen.error}"
     if seen.swallowed:
         return f"the statement now raises {seen.swallowed}, which the program catches"
+    if seen.is_cancelled:
+        return "the budget ran out before it was checked"
     if not seen.is_finite:
         return "the weights become NaN or Inf"
     trains_otherwise = any(each.seen.training_runs for each in others)

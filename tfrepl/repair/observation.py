@@ -53,8 +53,10 @@ class Observation:
     runs: int = 0  # That succeeded.
     runs_past: int = 0  # Those since the marked statement was first reached.
     is_reached: bool = False
+    has_run_through: bool = False  # The marked statement, at least once.
     swallowed: str = ""  # The error that the marked statement raised, if it never ran through.
     has_ended: bool = False
+    is_cancelled: bool = False  # Before the checks of its training had their say.
     error: str = ""
     training_runs: int = 0
     idle_variables: int = 0  # Trainable, and not trained by a program that trains.
@@ -85,7 +87,6 @@ class Observer:
         self._trained_by: dict[Plan, set[Operation]] = {}
         self._last: Run | None = None
         self._digest = hashlib.sha256()
-        self._has_run_through = False
         self._of_thread: BaseException | None = None  # The first error that ended a thread.
 
     @contextlib.contextmanager
@@ -132,13 +133,13 @@ class Observer:
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         seen = self._seen
-        if seen.runs < (self._runs_before or 0) or self._has_run_through:
+        if seen.runs < (self._runs_before or 0) or seen.has_run_through:
             return
         # A call such as `app.run` or a training loop ends by raising.
         is_done = isinstance(error, SystemExit | GeneratorExit | None) or (
             isinstance(error, _ENDS_OF_DATA) and seen.runs > 0
         )
-        self._has_run_through = is_done
+        seen.has_run_through = is_done
         seen.swallowed = "" if is_done else type(error).__name__
 
     def _intercept(self, run: Run, proceed: Callable[[], list[Array]]) -> list[Array]:

@@ -130,7 +130,7 @@ def _try_all(
         if ended := trial.wait_any(running, deadline - time.monotonic()):
             attempt = _attempt(running.pop(ended), ended)
             tried += 1
-            if attempt.gets_past:
+            if attempt.gets_far:
                 passed.append(attempt)
             trial.post(attempt)
             trial.post(Progress(tried, len(candidates), len(passed)))
@@ -158,4 +158,6 @@ def _attempt(candidate: Candidate, ended: trial.Trial) -> Attempt:
         return Attempt(candidate, outcome.value)
     is_fault = outcome.ending in (trial.Ending.CRASHED, trial.Ending.OUT_OF_MEMORY)
     so_far = outcome.posted[-1] if outcome.posted and not is_fault else None
-    return Attempt(candidate, so_far or Observation(error=outcome.reason))
+    seen = so_far or Observation(error=outcome.reason)
+    seen.is_cancelled = outcome.ending is trial.Ending.CANCELLED
+    return Attempt(candidate, seen)

@@ -38,6 +38,7 @@ def warning(line):
     [
         {"error": "ValueError"},
         {"is_finite": False},
+        {"is_cancelled": True},
         {"training_runs": 0},
         {"warnings": [warning(40)]},
     ],

@@ -136,6 +136,8 @@ def needless_step(scene: Scene, place: Place, use: Use) -> Iterator[Proposal]:
         receiver = getattr(node.func, "value", None)
         is_method = receiver is not None and not scene.is_module(use.at(receiver))
         inner = [receiver] if is_method else node.args[:1]
+        # A call on a name or a path, such as `open`, makes something else than it is given.
+        inner = [each for each in inner if not isinstance(scene.value(use.at(each)), str)]
     elif isinstance(node, ast.Subscript) or getattr(node, "attr", "") == "T":
         inner = [node.value] if is_read(use) else []
     elif isinstance(node, ast.BinOp):
