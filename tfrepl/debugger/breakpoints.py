@@ -52,6 +52,7 @@ class Breakpoint:
     after: bool = False
     line: Line | None = None  # It makes several ops in a row. Only the first of them stops the run.
     makes_nodes: bool | None = None  # If that line turns out not to, Python itself stops there.
+    is_entry: bool = False  # The line begins a function, and stops once in each call.
     variable: Operation | None = None  # For a watch.
     is_nan: bool = False
     # A lasting `set` does not stop. It gives each of its tensors a new value, or None to leave it.
@@ -106,7 +107,9 @@ def at_line(file: str, line: int) -> Breakpoint:
 def in_function(name: str, first: Line) -> Breakpoint:
     """Python itself stops, whatever nodes the line makes."""
     place = f"{os.path.basename(first.file)}:{first.number}"
-    return Breakpoint(f"in {name}, at {place}", lambda op: False, line=first, makes_nodes=False)
+    return Breakpoint(
+        f"in {name}, at {place}", lambda op: False, line=first, makes_nodes=False, is_entry=True
+    )
 
 
 def at_nan() -> Breakpoint:
@@ -197,8 +200,8 @@ class Breakpoints:
         done = {*done, *(op.outputs[0] for op in needs if op.type in op_kinds.VARIABLES)}
         copies = Breakpoints()
         for each in self.repairs():
-            tensors = (target for target in each.targets if isinstance(target, Tensor))
-            copies.add(replace(each, targets={*tensors} - done, is_open=False))
+            left = {e for e in each.targets if isinstance(e, Tensor) and e not in done}
+            copies.add(replace(each, targets={*left}, is_open=False))
         return copies
 
     def locate(self, run: Run) -> None:

@@ -100,8 +100,8 @@ class LineTracer:
             if frame.f_back is not None:
                 self._trials.append(trial._replace(frame=frame.f_back))
 
-    def _on_statement(self, frame: FrameType, lines: range) -> None:
-        stop = self._late_stop(frame) or self._breakpoint_stop(frame, lines)
+    def _on_statement(self, frame: FrameType, lines: range, is_first: bool) -> None:
+        stop = self._late_stop(frame) or self._breakpoint_stop(frame, lines, is_first)
         if stop is None and (self.steps_in or frame in self._goals):
             stop = LineStop(returned=self._returned)
         if stop is not None:
@@ -115,10 +115,12 @@ class LineTracer:
             self.update()
         return None
 
-    def _breakpoint_stop(self, frame: FrameType, lines: range) -> LineStop | None:
+    def _breakpoint_stop(self, frame: FrameType, lines: range, is_first: bool) -> LineStop | None:
         for each in self._line_breakpoints():
             assert each.line is not None
             if not each.line.is_in(frame.f_code.co_filename, lines):
+                continue
+            if each.is_entry and not is_first:
                 continue
             trial = _Trial(each, frame, get_default_graph())
             # While the graph is being built, only running a line tells whether it makes nodes.
@@ -152,9 +154,10 @@ class _FrameTracer:
         elif event == "line":
             lines = _lines_at(frame)
             is_same = lines == self._lines and frame.f_lasti > self._offset
+            is_first = not self._lines
             self._lines, self._offset = lines, frame.f_lasti
             if not is_same:
-                self._tracer._on_statement(frame, lines)
+                self._tracer._on_statement(frame, lines, is_first)
         return self
 
 

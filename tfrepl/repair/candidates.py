@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import linecache
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -23,6 +24,8 @@ _MAX_CANDIDATES = 2000
 _FAINTEST = 0.002
 _ORPHANS = 0.25  # For an edit after which nothing reads some name any more.
 _ADOPTS = 3.0  # For an edit that reads a name which nothing read.
+_ECHO = re.compile(r"\b(\w+)\s*[=:]\s*(?:\w+\.)*\1\s*(?:[,)}#]|$)")  # As in `self.n = config.n`.
+_PER_ECHO = 2.5
 _PER_TOKEN = 0.96
 _SOLVED = 1.5  # For an edit that provenance worked out.
 
@@ -96,11 +99,12 @@ def _names(words: Sequence[str]) -> set[str]:
 
 
 def _by_use(scene: Scene, statement: Use, changed: Sequence[Edit]) -> float:
-    """People use what they define, so a mistake tends to leave something unused."""
+    """People use what they define, under its own name, so a mistake tends to leave it unused."""
     old, new = (_names(_words(getattr(e, side) for e in changed)) for side in ("old", "new"))
     orphans = sum(scene.is_last_read(statement, name) for name in old - new)
     adopts = any(scene.is_unread(statement, name) for name in new - old)
-    return float(_ORPHANS ** min(orphans, 2) * (_ADOPTS if adopts else 1.0))
+    echoes = sum(bool(_ECHO.search(e.new)) - bool(_ECHO.search(e.old)) for e in changed)
+    return float(_ORPHANS ** min(orphans, 2) * (_ADOPTS if adopts else 1.0) * _PER_ECHO**echoes)
 
 
 class _Habits:

@@ -160,9 +160,8 @@ class Observer:
         seen.training_runs += bool(self._trained_by[run.plan])
         seen.runs_past += seen.is_reached and seen.runs > (self._runs_before or 0)
         if seen.runs_past < _RUNS_COMPARED:
-            for value in values:
-                if value.size == 1 and value.dtype != object:
-                    self._digest.update(value.tobytes())
+            for value in (each for each in values if each.dtype != object):
+                self._digest.update(str(value.shape).encode() + value.flat[:256].tobytes())
         is_past = self._runs_before is None or seen.runs_past >= RUNS_PAST
         if seen.runs_past == RUNS_PAST:  # It counts, even if the trial cannot go on to its end.
             trial.post(self.observation(None))

@@ -272,6 +272,11 @@ def shape_of(value: Any) -> tuple[int | None, ...] | None:
     return value.shape if isinstance(value, np.ndarray) else None
 
 
+def has_dtype(value: Any) -> bool:
+    """By its class, since a user's own `__getattr__` may raise anything."""
+    return isinstance(value, TensorLike) or hasattr(type(value), "dtype")
+
+
 def is_read(use: Use) -> bool:
     """Whether an expression is a value of its own: no target, callee or part of a dotted name."""
     parent = use.parent

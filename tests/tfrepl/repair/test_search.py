@@ -237,3 +237,42 @@ def test_fix_at_the_prompt_after_a_failure(tmp_path):
     done = tfrepl(tmp_path, "run", "-c", "continue", "-c", "fix --write", "train.py")
     assert "Wrote the repair" in done.stdout, done.stdout + done.stderr
     assert (tmp_path / "train.py").read_text() == source
+
+
+def test_an_edit_that_leads_straight_to_a_second_failure_is_shown(tmp_path):
+    source = (
+        START + "w = tf.Variable(1.0)\nsess = tf.Session()\nsess.run(w)\nraise OSError('disk')\n"
+    )
+    done, _ = fix(tmp_path, source)
+    assert "not proven: Add `sess.run(tf.global_variables_initializer())`" in done.stdout
+
+
+def test_opening_a_missing_file_is_not_repaired_by_not_opening_it(tmp_path):
+    done, _ = fix(tmp_path, "path = 'absent'\nfile = open(path)\n")
+    assert done.returncode == 1
+
+
+def test_edits_that_give_other_arrays_are_rivals(tmp_path):
+    source = START + "a = tf.constant(rng.rand(2, 3))\nb = tf.constant(rng.rand(2, 3))\n"
+    done, _ = fix(tmp_path, source + "print(tf.Session().run(tf.matmul(a, b)))\n")
+    assert "rival:" in done.stdout
+
+
+def test_a_result_that_is_thrown_away_is_not_assigned_to_its_module(tmp_path):
+    source = START + "import numpy\nx = tf.placeholder(tf.float32, [None, 16])\n"
+    source += (
+        "d = numpy.zeros((5, 4, 4))\nnumpy.reshape(d, (5, 16))\ntf.Session().run(x + 1, {x: d})\n"
+    )
+    _, (diagnosis,) = fix(tmp_path, source)
+    assert diagnosis["fixes"][0]["edit"]["new"] == "d = numpy.reshape(d, (5, 16))"
+
+
+def test_a_config_that_raises_for_unknown_attributes_hides_no_repair(tmp_path):
+    source = (
+        START + "class Config(dict):\n    __getattr__ = dict.__getitem__\nconfig = Config(n=3)\n"
+    )
+    source += (
+        "x = tf.placeholder(tf.float32, [None])\ntotal = tf.reduce_sum(x)\ntop = tf.reduce_max(x)\n"
+    )
+    done, _ = fix(tmp_path, source + "a, b = tf.Session().run([total], {x: np.ones(config.n)})\n")
+    assert done.returncode == 0 and "[total, top]" in done.stdout

@@ -100,6 +100,12 @@ def test_python_stops_in_a_function_that_is_named(name):
     assert (stop["line"], stop["displays"][0]["value"]) == (5, 2)
 
 
+def test_a_function_that_begins_with_a_loop_stops_once_in_each_call():
+    write(main="def train():\n    for i in range(3):\n        pass\ntrain()\ntrain()\n")
+    found = objects("break train", "continue", "continue", "continue", script="main.py")
+    assert [each["line"] for each in found if each.get("line")] == [2, 2]
+
+
 def test_assignments_reach_the_chosen_frame():
     write(
         main="""

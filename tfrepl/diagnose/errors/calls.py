@@ -132,13 +132,17 @@ def _oddities(
     inquiry: Inquiry, use: Use, keys: tuple[int, ...], value: Any, message: str
 ) -> Findings:
     if value is None and "None" in message:
-        yield from _none(inquiry, use, keys)
+        is_option = isinstance(use.parent, ast.keyword) and use.text == "None"
+        yield from (
+            () if is_option and str(use.parent.arg) not in message else _none(inquiry, use, keys)
+        )
     elif isinstance(value, float) and _asks_for_integers(message):
         yield Lead(use, Want(Aspect.DTYPE, keys=keys, found="float", wanted="int32"))
     elif isinstance(value, list | tuple | dict) and not value:
-        yield Suspect(trail(inquiry, use, keys)[-1], MENDS, "this is empty")
+        if re.search(r"empty|\bno \w+|at least", message, re.IGNORECASE):
+            yield Suspect(trail(inquiry, use, keys)[-1], MENDS, "this is empty")
         yield from conflicts.of_variable_list(inquiry, use)
-    elif isinstance(value, Iterator):
+    elif isinstance(value, Iterator) and "callable" not in message:
         yield from _used_up(inquiry, use)
     elif not isinstance(value, TensorLike | int | float | str | None):
         origin = trail(inquiry, use, keys)[-1]
@@ -162,7 +166,7 @@ def _none(inquiry: Inquiry, use: Use, keys: tuple[int, ...]) -> Findings:
         yield Suspect(origin, 3 * MENDS, f"`{origin.callee}` gives None", advice=advice)
     else:
         advice = "Where a size is to be worked out, write -1. None is only for placeholders."
-        yield Suspect(origin, MENDS, "this is None", advice=advice)
+        yield Suspect(origin, MENDS, "this is None", advice=advice if keys else "")
 
 
 def _used_up(inquiry: Inquiry, use: Use) -> Findings:
@@ -175,7 +179,7 @@ def _used_up(inquiry: Inquiry, use: Use) -> Findings:
         for reader in inquiry.definitions.readers(each.target)
         if reader.node is not step.node
     ]
-    if readers:
+    if readers and isinstance(steps[-1].node, ast.Call | ast.GeneratorExp):
         origin = steps[-1]
         label = f"`{origin.callee or 'this'}` gives an iterator, which one pass uses up"
         splices = edits.wrapping(origin.node, "list(", ")")

@@ -205,11 +205,17 @@ def unknown_name(fault: UnknownName, context: Context) -> Diagnosis:
         if scoped and origins.was_imported(best):
             call = _import_call(best)
             fixes.append(Fix('Import with `name=""`.', call and call.with_keyword("name", '""')))
+    session = context.run.session if stray and context.run else None
+    if session is not None:
+        fixes[:0] = ["Open the session on that graph: `tf.Session(graph=...)`."]
     return Diagnosis(
         "unknown-name",
         f"the graph has no `{fault.name}`"
         + (f"; it is called `{best.name}{suffix}`" if best and likely else ""),
         locations=[
+            location_of_origin(session.origin, "opens the session on another graph")
+            if session
+            else None,
             context.here("looked up here"),
             location_of_origin(origins.origin_of(best), f"makes {best.name}") if best else None,
         ],
@@ -222,6 +228,7 @@ def unknown_name(fault: UnknownName, context: Context) -> Diagnosis:
         ],
         fixes=fixes,
         nodes=near,
+        is_certain=stray is None,
     )
 
 

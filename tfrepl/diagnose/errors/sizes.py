@@ -81,6 +81,9 @@ def _operand_name(tensor: Tensor, failed: Operation | None, context: Context) ->
 def _overrun(fault: ShapeMismatch, context: Context) -> str:
     """`x[3]` on a known shape fails while it is being built."""
     begins = constant_ints(fault.inputs[1]) if fault.op_type == "StridedSlice" else None
+    attrs = fault.refused.attrs if fault.refused else {}
+    if attrs.get("ellipsis_mask") or attrs.get("new_axis_mask"):
+        return ""  # The indices then belong to other axes than their places say.
     for axis, (index, size) in enumerate(zip(begins or (), fault.shapes[0] or ())):
         if size is not None and not -size <= index < size:
             return (

@@ -420,6 +420,9 @@ def _differs(now: _Spread, trained: list[_Spread]) -> bool:
         return True
     # One side was centred, and the other starts at 0. A series that only drifts is neither.
     negatives = [each.negative for each in trained]
+    # Nor is one with added noise, which leaves the mean where it was.
+    shift = (now.mean - trained[-1].mean) / max(now.deviation, *deviations)
     if min(negatives) > 0.25:
-        return 0 <= now.low < 0.01 * now.high
-    return now.negative > 0.25 and 0 <= low < 0.01 * high and now.high > now.deviation
+        return 0 <= now.low < 0.01 * now.high and shift > 0.2
+    is_centred = now.negative > 0.25 and now.high > now.deviation and shift < -0.2
+    return is_centred and 0 <= low < 0.01 * high

@@ -268,11 +268,12 @@ def _from_namesakes(inquiry: Inquiry, lead: Lead, op: Operation, call: Use) -> F
                 and _may_replace(tensor, op.inputs[positions[0]], op.graph.version)
                 and _fits(inquiry, op, change)
             ):
-                label, splices = (
-                    f"with `{name}` here, the shapes fit",
-                    edits.replacing(use.node, name),
-                )
-                yield lead.suspect(use, STATES, label, advice=f"Use `{name}`.", splices=splices)
+                label = f"with `{name}` here, the shapes fit"
+                splices = edits.replacing(use.node, name)
+                # Nothing is gained if the operand would be left unused.
+                is_needed = set(op.inputs[positions[0]].consumers()) <= {op}
+                weight = STATES * (0.3 if is_needed else 1.0)
+                yield lead.suspect(use, weight, label, advice=f"Use `{name}`.", splices=splices)
 
 
 def of_unfed(inquiry: Inquiry, path: Sequence[Operation]) -> Iterator[Suspect]:

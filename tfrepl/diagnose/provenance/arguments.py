@@ -14,7 +14,7 @@ import numpy as np
 
 from engine.core.operation import Tensor, TensorLike
 from tfrepl.analysis import op_kinds
-from tfrepl.diagnose.provenance.leads import SHAPES, Aspect, Findings, Lead, Want
+from tfrepl.diagnose.provenance.leads import SHAPES, STATES, Aspect, Findings, Lead, Want
 from tfrepl.diagnose.provenance.values import UNKNOWN, is_number
 from tfrepl.source.uses import Use
 
@@ -133,6 +133,15 @@ def from_size(inquiry: Inquiry, lead: Lead, call: Use, is_input_size: bool = Fal
         for tensor, axis, rank, size in axes
         if size == found
     ][:1]
+    # A transposed convolution multiplies each side by its stride.
+    for each in (each for each in numbers if _is_stride(call, each.use) and not is_input_size):
+        for tensor, axis, rank, size in axes:
+            if 0 < axis < rank - 1 and size and size * each.value == found:
+                arithmetic = f"{size}·{each.value} = {found}"
+                yield to_number(each, _exactly(wanted, size), 1.2, arithmetic)
+                want = Want(Aspect.SIZE, axis, rank, (), size, _exactly(wanted, each.value))
+                yield lead.to(tensor, want, 0.9, arithmetic=arithmetic)
+                return
     if leads := (passed or same) if is_input_size else (same or passed):
         yield from leads
         return
@@ -145,13 +154,33 @@ def from_size(inquiry: Inquiry, lead: Lead, call: Use, is_input_size: bool = Fal
                 want = Want(Aspect.SIZE, axis, rank, (), size, wanted and wanted - each.value)
                 yield lead.to(tensor, want, 0.7, arithmetic=arithmetic)
         times, rest = divmod(found, each.value) if each.value > 1 else (0, 1)
-        if not rest and times <= 8:
-            new = wanted // times if wanted and not wanted % times else None
-            yield to_number(each, new, 0.7, f"{times}·{each.value} = {found}")
+        if not rest and 2 <= times <= 8:
+            yield to_number(each, _exactly(wanted, times), 0.7, f"{times}·{each.value} = {found}")
     for each in given:
         if each.value is UNKNOWN and not is_symbolic(inquiry, each.use):
             yield lead.to(each.use, Want(Aspect.VALUE, found=found, wanted=wanted), 0.5)
     yield lead.suspect(call, SHAPES, f"makes the size {found}")
+
+
+def _exactly(number: int | None, divisor: int) -> int | None:
+    return number // divisor if number and divisor and not number % divisor else None
+
+
+def _is_stride(call: Use, use: Use) -> bool:
+    is_transposed = "transpose" in call.callee or "deconv" in call.callee
+    return is_transposed and use in (call.argument(3, "strides"), call.argument(3, "stride"))
+
+
+def from_attr(inquiry: Inquiry, lead: Lead, call: Use, tensor: Tensor) -> Findings:
+    """Leads for a shape that no operand decides: the lists in the call that spell out its end."""
+    sizes, want = list(tensor.sizes or ()), lead.want
+    for each in everything_given(inquiry, call):
+        written = inquiry.values.of(each.use)
+        if each.keys and list(written) == sizes[-len(written) :]:
+            if want.axis is None:
+                yield lead.suspect(each.use, STATES, "gives these axes")
+            elif each.keys[0] - len(written) == want.axis - len(sizes):
+                yield lead.to(each.use, Want(Aspect.VALUE, None, None, each.keys, *want[-2:]))
 
 
 def tensors_given(inquiry: Inquiry, call: Use) -> list[Tensor]:

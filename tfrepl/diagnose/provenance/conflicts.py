@@ -87,7 +87,15 @@ def of_call(
         yield Lead(
             tensors[side], Want(Aspect.SIZE, axis, len(pair[side]), (), found, wanted), 1, side
         )
-    if not is_open and not differing:
+    if is_open or differing:
+        return
+    if len(pair) == 2 and ranks[0] != ranks[1] and "rank" in str(inquiry.context.error).lower():
+        for side, tensor in enumerate(tensors[:2]):
+            found = len(pair[side])
+            wanted = found + ranks[1 - side] - ranks[side]
+            yield Lead(tensor, Want(Aspect.SIZE, None, found, (), found, wanted), 1, side)
+        yield from of_operands(inquiry, tensors, 0.5)
+    else:
         yield from of_operands(inquiry, tensors, 1.0)
 
 
@@ -165,7 +173,7 @@ def of_variable_list(inquiry: Inquiry, chosen: Use) -> Findings:
             matches = list(filter(re.compile(".*" * (not is_anchored) + pattern).match, names))
         except re.error:
             matches = [name for name in names if pattern in name]
-        if not matches:
+        if not matches and not _excludes(reader):
             inside = (name[: name.index(pattern)] + pattern for name in names if pattern in name)
             same = (scope for scope in sorted(scopes) if scope.lower() == pattern.lower())
             near = (
@@ -176,6 +184,13 @@ def of_variable_list(inquiry: Inquiry, chosen: Use) -> Findings:
             advice = f"Write `{near!r}`." if near else ""
             splices = edits.replacing(use.node, repr(near)) if near else ()
             yield Suspect(use, 3 * MENDS, label, advice=advice, splices=splices)
+
+
+def _excludes(test: Use) -> bool:
+    """A filter that leaves variables out does no harm if it matches none."""
+    is_negated = isinstance(getattr(test.parent, "op", None), ast.Not)
+    operators = getattr(test.node, "ops", ())
+    return is_negated != any(isinstance(each, ast.NotIn | ast.NotEq) for each in operators)
 
 
 def _patterns(inquiry: Inquiry, chosen: Use) -> Iterator[tuple[Use, Use]]:

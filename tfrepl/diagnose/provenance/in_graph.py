@@ -43,7 +43,7 @@ def step(inquiry: Inquiry, lead: Lead, tensor: Tensor) -> Findings:
     op = tensor.op
     for result, use in inquiry.thrown_away.get(inquiry.calls.that_made(op), ()):
         if _is_as_wanted(result, lead.want):
-            yield thrown_away(lead, use)
+            yield thrown_away(lead, use, inquiry.values.of)
     if op.type in op_kinds.DATASETS and tensor.dtype is dtypes.variant:
         yield from containers.from_dataset(inquiry, lead, op)
         return
@@ -278,7 +278,7 @@ def _size_from_op(inquiry: Inquiry, lead: Lead, tensor: Tensor) -> Findings:
                 each, want if shape is None else Want(Aspect.CONTENT), 0.4 if shape else 0.9
             )
         return
-    grounds = question.grounds()
+    grounds = [_cancelled(op, each, operands) for each in question.grounds()]
     parts = [part for each in grounds for part in each]
     is_passed = all(
         part.aspect is want.aspect and part.of(operands) == want.found for part in parts
@@ -296,6 +296,8 @@ def _size_from_op(inquiry: Inquiry, lead: Lead, tensor: Tensor) -> Findings:
         elif other := _other_axis(inquiry, call, parts, operands, want):
             weight, label = STATES, other
         yield lead.suspect(call, weight, label)
+        if not parts and want.aspect is Aspect.SIZE:  # An attr says it, as for a parsed feature.
+            yield from arguments.from_attr(inquiry, lead, call, tensor)
     is_whole = op.type == "Reshape" and keeps_examples(inquiry.twin, op)
     for ground in grounds:
         arithmetic = "" if is_passed else _arithmetic(op, ground, operands, question.answer)
@@ -303,10 +305,24 @@ def _size_from_op(inquiry: Inquiry, lead: Lead, tensor: Tensor) -> Findings:
             new = want.wanted if is_passed else question.solve(part, want.wanted, ground)
             factor = 0.6 if want.wanted and not new else 1.0
             factor *= 0.6 if is_whole and part.aspect is Aspect.VALUE else 1.0
-            is_length = part.aspect is Aspect.SIZE and operands[part.position].value is not None
+            value = operands[part.position].value
+            is_length = part.aspect is Aspect.SIZE and value is not None and value.dtype.kind == "i"
             factor *= 0.5 if is_length else 1.0  # Of a list of sizes.
             following = want_for(part, operands, new)
             yield lead.to(op.inputs[part.position], following, factor, arithmetic=arithmetic)
+
+
+def _cancelled(op: Operation, parts: list[Part], operands: Sequence[Known]) -> list[Part]:
+    """A reshape's -1 owes nothing to the last axes, if it leaves them as they are."""
+    if op.type != "Reshape" or operands[1].value is None:
+        return parts
+    before, after = operands[0].shape or (), operands[1].value.ravel().tolist()
+    for back in range(1, min(len(before), len(after))):
+        pair = {Part(0, Aspect.SIZE, len(before) - back), Part(1, Aspect.VALUE, len(after) - back)}
+        if before[-back] != after[-back] or not pair <= set(parts):
+            break
+        parts = [each for each in parts if each not in pair]
+    return parts
 
 
 def _other_axis(
@@ -335,7 +351,7 @@ def _arithmetic(op: Operation, parts: list[Part], operands: Sequence[Known], siz
             groups.setdefault(part.position, []).append(part.of(operands))
     numbers = [number for group in groups.values() for number in group]
     products = ["·".join(map(str, group)) for group in groups.values()]
-    if "strides" in op.attrs and numbers:
+    if "strides" in op.attrs and any(part.aspect is Aspect.SIZE for part in parts) and numbers:
         window = op.attrs.get("ksize") or (0, *(operands[1].shape or (0, 0)))
         axis = next((part.at for part in parts if part.aspect is Aspect.SIZE), 1) or 1
         if axis in (1, 2) and len(op.attrs["strides"]) == 4:

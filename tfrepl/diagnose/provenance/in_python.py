@@ -180,9 +180,17 @@ def _from_name(inquiry: Inquiry, lead: Lead, use: Use) -> Findings:
         for change in inquiry.definitions.changes(use)[:_MAX_BRANCHES]:
             yield from _from_change(inquiry, lead, change)
     if lead.want.aspect in (Aspect.SIZE, Aspect.DTYPE):
-        yield from (thrown_away(lead, each) for each in _idle_statements(inquiry, definitions))
+        for each in _idle_statements(inquiry, definitions):
+            if _could_mend(each.callee, lead.want):
+                yield thrown_away(lead, each, inquiry.values.of)
     if not definitions and isinstance(value := inquiry.values.of(use), TensorLike):
         yield lead.to(value.as_graph_element())
+
+
+def _could_mend(method: str, want: Want) -> bool:
+    if method in ("flatten", "ravel"):
+        return want.aspect is Aspect.SIZE and want.axis is None
+    return (method == "astype") == (want.aspect is Aspect.DTYPE)
 
 
 def _idle_statements(inquiry: Inquiry, definitions: list[Definition]) -> Iterator[Use]:

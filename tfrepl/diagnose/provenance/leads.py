@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from engine.core.operation import Tensor
@@ -48,13 +49,20 @@ class Want(NamedTuple):
         if self.keys:
             return self._replace(keys=self.keys[1:])
         axis = self.axis - 1 if self.axis and self.axis > 0 else self.axis
-        return self._replace(axis=axis, rank=self.rank and self.rank - 1)
+        return self._replace(axis=axis)._with_more_axes(-1)
 
     def of_array(self) -> Want:
         """The same question, where the keys turn out to pick rows of an array."""
         added = len(self.keys)
         axis = self.axis + added if self.axis is not None and self.axis >= 0 else self.axis
-        return self._replace(keys=(), axis=axis, rank=self.rank and self.rank + added)
+        return self._replace(keys=(), axis=axis)._with_more_axes(added)
+
+    def _with_more_axes(self, added: int) -> Want:
+        want = self._replace(rank=self.rank and self.rank + added)
+        if self.aspect is not Aspect.SIZE or self.axis is not None:
+            return want
+        found, wanted = (None if e is None else e + added for e in (self.found, self.wanted))
+        return want._replace(found=found, wanted=wanted)
 
     def vaguely(self) -> Want:
         """The same question, past a step whose arithmetic is not known."""
@@ -119,10 +127,11 @@ class Suspect:
 Findings = Iterator[Lead | Suspect]
 
 
-def thrown_away(lead: Lead, call: Use) -> Suspect:
+def thrown_away(lead: Lead, call: Use, value_of: Callable[[Use], Any]) -> Suspect:
     """For a statement such as `rows.reshape(…)`, which changes nothing in place."""
-    given = call.arguments()
-    changed = next((each for each in (given[-1], *given) if each.text not in ("tf", "np")), call)
+    receiver = getattr(call.node.func, "value", None)
+    is_method = receiver is not None and not isinstance(value_of(call.at(receiver)), ModuleType)
+    changed = call.at(receiver) if is_method else call.arguments()[0]
     label = f"`{call.callee}` returns a new value, which is thrown away"
     splices = edits.wrapping(call.node, f"{changed.text} = ", "")
     return lead.suspect(call, 2 * MENDS, label, advice="Keep its result.", splices=splices)

@@ -12,7 +12,6 @@ import numpy as np
 
 from engine.core.dtypes import DType
 from tfrepl.diagnose.provenance.leads import (
-    MENDS,
     PASSES,
     SHAPES,
     STATES,
@@ -41,7 +40,8 @@ def is_plain(want: Want, value: Any) -> bool:
 def wrong_name(inquiry: Inquiry, lead: Lead, use: Use) -> Findings:
     """The name itself may be the mistake, if another one has what is wanted."""
     want = lead.want
-    if want.keys or lead.varies or isinstance(use.node.ctx, ast.Store) or inquiry.is_hand_over(use):
+    is_passed = lead.varies or inquiry.is_hand_over(use) or _keeps_its_name(use)
+    if want.keys or is_passed or isinstance(use.node.ctx, ast.Store):
         yield lead.suspect(use, PASSES)
         return
     is_size = is_plain(want, inquiry.values.of(use))
@@ -88,6 +88,13 @@ def wrong_name(inquiry: Inquiry, lead: Lead, use: Use) -> Findings:
         yield lead.suspect(use, weight)
 
 
+def _keeps_its_name(use: Use) -> bool:
+    """As in `self.depth = config.depth`, or `f(depth=depth)`."""
+    targets = [use.at(each).text for each in getattr(use.parent, "targets", ())]
+    names = [*targets, getattr(use.parent, "arg", None) or ""]
+    return use.text.rpartition(".")[2] in (each.rpartition(".")[2] for each in names)
+
+
 def _swaps(inquiry: Inquiry, use: Use, fitting: list[str]) -> Iterator[tuple[Use, Use]]:
     """A name that fits, and that stands beside this one, here or where both are unpacked."""
     for each in (use, *(found.target for found in inquiry.definitions_of(use)[:1])):
@@ -119,7 +126,7 @@ def crossed_arguments(inquiry: Inquiry) -> Iterator[Suspect]:
                 if [each.text.rpartition(".")[2] for each in (first, second)] == [b, a]:
                     label = f"`{b}` is passed as `{a}`, and `{a}` as `{b}`"
                     splices = swapping(first, second)
-                    yield Suspect(first, 1.5 * MENDS, label, advice="Swap them.", splices=splices)
+                    yield Suspect(first, 1.1 * STATES, label, advice="Swap them.", splices=splices)
 
 
 def unlike_its_siblings(inquiry: Inquiry) -> Iterator[Suspect]:

@@ -171,7 +171,7 @@ class Question:
         totals = [[math.prod(each[at:]) for at in starts if each[at:]] for each in numbers.values()]
         for first, second in itertools.permutations(totals, 2):
             for a, b in itertools.product(first, second):
-                if a != b and b % found == 0 and found * a % b == 0:
+                if found and a != b and b % found == 0 and found * a % b == 0:
                     yield found * a // b
         if self._op.type != "Reshape":
             yield from itertools.chain(*numbers.values())

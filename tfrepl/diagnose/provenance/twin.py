@@ -114,7 +114,7 @@ class Twin:
                         if reader not in seen:
                             seen.add(reader)
                             heapq.heappush(queue, (self._order(reader), id(reader), reader))
-        return Verdict(mends, breaks)
+        return Verdict(mends and not queue, breaks)
 
     def _flattens(self, reshape: Operation) -> bool:
         """Whether its target was worked out in Python, to hold one example of any size."""

@@ -33,7 +33,7 @@ def diagnosis_of(
     """`symptom` is where the failure showed. `fixes` follow those that the suspects bring."""
     context, ranked = inquiry.context, inquiry.ranked()
     weights = [each.weight for each in ranked] + [0.0, 0.0]
-    is_certain = len(ranked) < 2 or weights[0] >= max(_MARGIN * weights[1], 2 * STATES)
+    is_certain = weights[0] >= (max(_MARGIN * weights[1], 2 * STATES) if weights[1] else STATES)
     shown = ranked[: 1 if is_certain else _SHOWN]
     shown = [each for each in shown if each.weight * 12 > weights[0]]
     locations = [each.use.location(each.label or _plain_label(each)) for each in shown]
@@ -88,9 +88,11 @@ def _paths(inquiry: Inquiry) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _depth(suspect: Suspect) -> tuple[bool, float]:
-    """The path to tell is the strongest that goes all the way to something written out."""
-    return isinstance(suspect.use.node, ast.Constant | ast.List), suspect.weight
+def _depth(suspect: Suspect) -> tuple[float, bool, float]:
+    """The path to tell answers the main question, and goes all the way to something written out."""
+    assert suspect.lead is not None
+    *_, root = suspect.lead.path()
+    return root.weight, isinstance(suspect.use.node, ast.Constant | ast.List), suspect.weight
 
 
 def _path(start: Lead, context: Context) -> str:

@@ -13,7 +13,7 @@ from typing import Any
 from tfrepl.diagnose.provenance.leads import Aspect, Want
 from tfrepl.diagnose.provenance.values import UNKNOWN, attribute_of
 from tfrepl.repair.mistakes.names import kinship, parameter_for, words_of
-from tfrepl.repair.scene import Place, Proposal, Scene
+from tfrepl.repair.scene import Place, Proposal, Scene, has_dtype
 from tfrepl.source import edits
 from tfrepl.source.uses import Use, swapping
 
@@ -86,7 +86,7 @@ def wrong_order(scene: Scene, place: Place, use: Use) -> Iterator[Proposal]:
         if any(isinstance(each, str) for each in values):
             continue
         is_alike = type(values[0]) is type(values[1]) or any(each is UNKNOWN for each in values)
-        is_alike |= all(hasattr(each, "dtype") for each in values)
+        is_alike |= all(map(has_dtype, values))
         is_suspect = first.node in place.focus or second.node in place.focus
         weight = (0.5 if is_alike or is_suspect else 0.1) * (1.0 if b == a + 1 else 0.5)
         if "_" in (first.text, second.text):  # The result that is kept, for the one that is not.
@@ -101,10 +101,10 @@ def wrong_order(scene: Scene, place: Place, use: Use) -> Iterator[Proposal]:
         yield _swapped(first, second, weight * 3.0**gain * (1.0 if scene.is_about_values else 0.5))
     if use.callee == "transpose" and (order := use.argument(1, "perm")):
         axes = scene.value(order)
-        for other in itertools.permutations(axes) if isinstance(axes, list | tuple) else ():
-            if len(other) <= 4:
-                text, weight = str(list(other)), 1.2 / len(other) * scene.is_about_shapes
-                yield Proposal(edits.replacing(order.node, text), weight, f"Order the axes {text}.")
+        is_short = isinstance(axes, list | tuple) and 0 < len(axes) <= 4
+        for other in itertools.permutations(axes) if is_short else ():
+            text, weight = str(list(other)), 1.2 / len(other) * scene.is_about_shapes
+            yield Proposal(edits.replacing(order.node, text), weight, f"Order the axes {text}.")
 
 
 def _numbers(place: Place, values: tuple[Any, Any]) -> list[Want]:

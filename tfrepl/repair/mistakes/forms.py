@@ -8,13 +8,13 @@ import math
 from collections.abc import Iterator, KeysView, ValuesView
 from typing import Any
 
-from engine.core.operation import Tensor
+from engine.core.operation import Operation, Tensor, TensorLike
 from engine.core.shapes import Shape, element_count
 from tfrepl.analysis import op_kinds
 from tfrepl.diagnose.provenance.leads import Aspect
 from tfrepl.diagnose.provenance.values import UNKNOWN, is_number
 from tfrepl.repair.mistakes.statements import before
-from tfrepl.repair.scene import Place, Proposal, Scene, is_read, shape_of
+from tfrepl.repair.scene import Place, Proposal, Scene, has_dtype, is_read, shape_of
 from tfrepl.source import edits
 from tfrepl.source.uses import Use
 
@@ -65,7 +65,7 @@ def _forms(scene: Scene, use: Use, value: Any) -> Iterator[Form]:
         yield "int({})", scene.is_about_dtypes * isinstance(value, float)
         yield "float({})", 0.3 * scene.is_about_dtypes * isinstance(value, int)
     dtypes = [each.wanted for each in asked if each.aspect is Aspect.DTYPE]
-    if not dtypes and scene.is_about_dtypes == 0.5 and hasattr(value, "dtype"):
+    if not dtypes and scene.is_about_dtypes == 0.5 and has_dtype(value):
         dtypes = ["float32", "int32"]
     for dtype in dict.fromkeys(filter(None, dtypes)) if not is_number(value) else ():
         cast = (
@@ -74,7 +74,7 @@ def _forms(scene: Scene, use: Use, value: Any) -> Iterator[Form]:
         yield cast, 0.8 * scene.is_about_dtypes
     is_list = isinstance(value, list | tuple) and not isinstance(use.node, ast.List)
     if is_list or (value is UNKNOWN and not is_symbolic and use.node in _assigned(use)):
-        weight = 0.6 if not is_list or all(hasattr(each, "dtype") for each in value[:4]) else 0.1
+        weight = 0.6 if not is_list or all(map(has_dtype, value[:4])) else 0.1
         yield from (("{}[0]", 0.7 * weight), ("{}[-1]", weight), ("{}[1]", 0.4 * weight))
         yield f"{module}.array({{}})", 0.6 * (scene.code == "python-error" and not is_symbolic)
     for want in (each for each in asked if each.aspect is Aspect.SIZE and each.axis in (0, 1)):
@@ -241,7 +241,7 @@ def wrong_length(scene: Scene, place: Place, use: Use) -> Iterator[Proposal]:
         extras = {"1": 1.2, "None": 0.7, "-1": 0.6, **dict.fromkeys(sizes[:4], 0.8)}
         extras = {**dict.fromkeys(map(str, scene.sizes_named), 0.5), **extras}
     elif is_unpacking and not is_target:
-        fetches = scene.names(use, lambda each: hasattr(each, "graph"))
+        fetches = scene.names(use, lambda each: isinstance(each, TensorLike | Operation))
         extras = {name: 0.3 for name in fetches if name not in use.text}
     for text, factor in extras.items() if items else ():
         if text not in ("None", "-1"):

@@ -124,8 +124,7 @@ def _attributes(scene: Scene, use: Use) -> Iterator[tuple[str, Any]]:
         receiver = use.at(use.node.value)
         owner = scene.value(receiver)
         if not isinstance(owner, ModuleType | TensorLike) and owner is not UNKNOWN:
-            fields = getattr(type(owner), "_fields", ()) or attribute_of(owner, "__dict__")
-            fields = fields if isinstance(fields, tuple) else getattr(owner, "__dict__", ())
+            fields = getattr(type(owner), "_fields", ()) or getattr(owner, "__dict__", ())
             for name in list(fields)[:64]:
                 if (name := name.lstrip("_")) != use.node.attr:
                     yield f"{receiver.text}.{name}", attribute_of(owner, name)
@@ -136,7 +135,7 @@ def _kind(value: Any) -> object:
         return TensorLike
     if isinstance(value, np.ndarray | list | tuple):
         return list
-    return "function" if callable(value) and not hasattr(value, "state_size") else type(value)
+    return "function" if callable(value) and not hasattr(type(value), "state_size") else type(value)
 
 
 def _role(scene: Scene, value: Any, other: Any, wants: list[Want]) -> float:
