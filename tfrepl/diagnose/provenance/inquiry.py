@@ -28,6 +28,7 @@ from tfrepl.diagnose.provenance.leads import (
     MENDS,
     SHAPES,
     STATES,
+    Aspect,
     Findings,
     Lead,
     Suspect,
@@ -149,6 +150,8 @@ class Inquiry:
         weighed = [*map(weighed_down, self.suspects), *neighbours.crossed_arguments(self)]
         weighed += neighbours.unlike_its_siblings(self)
         for each in self.suspects:
+            if each.lead is not None and each.lead.want.aspect is Aspect.CONTENT:
+                continue
             # If a helper has served others, what is different here is in its call.
             for caller in itertools.islice(each.use.callers(), 2 * self._serves_others(each.use)):
                 weight = 0.7 * min(each.weight, STATES)
