@@ -60,6 +60,10 @@ def read_cases():
             yield Case(*title.split(), list(filter(None, mentions.split(", "))), files)
 
 
+def _is_test(module):
+    return module.rpartition(".")[2].startswith("test_")
+
+
 def run_case(case, folder):
     """Return the diagnoses, most important first, and the error that ended the program."""
     for file, text in case.files.items():
@@ -70,6 +74,8 @@ def run_case(case, folder):
     set_default_graph(None)  # As in a new process, where its first use makes it.
     log, failure = workspace.part(DiagnosisLog), None
     sys.path.insert(0, str(folder))
+    # The tests' own modules would count as parts of the program.
+    tests = {name: sys.modules.pop(name) for name in list(sys.modules) if _is_test(name)}
     try:
         with workspace, contextlib.chdir(folder), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "invalid value|divide by zero")
@@ -81,6 +87,7 @@ def run_case(case, folder):
                 log.diagnose(error)
     finally:
         sys.path.remove(str(folder))
+        sys.modules.update(tests)
         defaults.stacks.sessions.clear()
         linecache.checkcache()
         for file in case.files:

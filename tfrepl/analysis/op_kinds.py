@@ -83,6 +83,7 @@ VARIABLE_UPDATES = OpKind(
     ),
 )
 OPTIMIZER_UPDATES = OpKind("Apply* SparseApply* ResourceApply* ResourceSparseApply*")
+PROPORTIONAL_UPDATES = OpKind("*Apply*Descent *Apply*Momentum")  # To the gradient.
 STEP_GROUPS = OpKind("NoOp", INCREMENTS)  # What `minimize` returns.
 SAVES = OpKind("SaveV2 SaveSlices")
 RESTORES = OpKind("Restore RestoreV2 RestoreSlice")

@@ -149,9 +149,17 @@ class Definitions:
 
     def callers_of(self, function: Use) -> list[Use]:
         name = getattr(function.node, "name", "")
-        if name == "__init__" and isinstance(function.parent, ast.ClassDef):
-            name = function.parent.name
-        return self.project.calls(name) if name else []
+        is_method = isinstance(function.parent, ast.ClassDef)
+        if is_method and name == "__init__":
+            name, is_method = function.parent.name, False
+        calls = self.project.calls(name) if name else []
+        # An object can get anywhere, and a plain name only to where it is imported.
+        return [each for each in calls if is_method or self._may_know(each, name, function.file)]
+
+    def _may_know(self, use: Use, name: str, home: str) -> bool:
+        stores = (*use.module.bound.get(name, ()), *use.module.bound.get("*", ()))
+        is_imported = any(isinstance(each, ast.alias) for each in stores)
+        return use.file == home or is_imported or self.project.imports(use.file, home)
 
     def of_callee(self, call: Use) -> list[Use]:
         """The user's functions that a call may run."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import itertools
 import os
 import re
@@ -14,6 +15,7 @@ from tfrepl.diagnose.context import Context
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix
 from tfrepl.diagnose.provenance import conflicts
 from tfrepl.diagnose.provenance.inquiry import Inquiry
+from tfrepl.diagnose.provenance.leads import Aspect, Lead, Want
 from tfrepl.diagnose.provenance.trail import last_private, trail
 from tfrepl.diagnose.registry import rule
 from tfrepl.diagnose.wording import agree, listing, quoted
@@ -35,6 +37,15 @@ def checkpoint_not_found(fault: CheckpointNotFound, context: Context) -> Diagnos
     if fault.path is not None and steps and last_private(inquiry, steps) is not steps[-1]:
         diagnosis.locations.reverse()
         diagnosis.is_certain = False
+    # A path that is put together is only as right as its parts.
+    is_made = bool(steps) and isinstance(steps[-1].node, ast.BinOp | ast.JoinedStr | ast.Call)
+    if fault.path is not None and is_made:
+        ranked = inquiry.follow([Lead(steps[-1], Want(Aspect.CONTENT))]).ranked()
+        shown = {each[:2] for each in diagnosis.locations}
+        parts = [each.use.location("goes into the path") for each in ranked]
+        parts = [each for each in parts if each[:2] not in shown][:2]
+        diagnosis.locations += parts
+        diagnosis.is_certain &= not parts
     return diagnosis
 
 

@@ -34,10 +34,15 @@ def wrong_graph(fault: WrongGraph, context: Context) -> Diagnosis:
     if _is_in_thread(node_of(fault.beside) or stray) and not _is_in_thread(stray):
         return wrong_graph(WrongGraph(fault.beside, stray.graph, fault.stray), context)
     was_reset = _was_reset(fault.graph) and (_is_implicit(stray.graph) or _was_reset(stray.graph))
+    # A graph that was made on purpose is likelier the one that is meant.
+    is_chosen = not _is_implicit(stray.graph) and not _was_reset(stray.graph)
+    is_left = fault.beside is None and is_chosen and _is_implicit(fault.graph)
+    session = context.run.session if is_left and context.run else None
     return Diagnosis(
         "wrong-graph",
         f"{name} belongs to another graph than {other}",
         locations=[
+            location_of_origin(session.origin, "takes the default graph") if session else None,
             context.made(stray, "in the other graph"),
             _graph_location(fault.graph, f"the graph of {other}"),
             _graph_location(stray.graph, f"the graph of {name}"),

@@ -221,10 +221,15 @@ def uninitialized_resource(fault: UninitializedResource, context: Context) -> Di
     else:
         initializers = list(map(node_of, op.graph.get_collection(GraphKeys.TABLE_INITIALIZERS)))
         call = "tf.tables_initializer()"
+    apart = [e for e in initializers if e and kind == "iterator" and not origins.same_call(e, op)]
     return Diagnosis(
         "uninitialized-resource",
         f"the {kind} {context.ref(op)} is used before its initializer has run",
-        locations=[context.made(op, "not initialized"), context.here()],
+        locations=[
+            *(context.made(each, "makes an initializer, which has not run") for each in apart),
+            context.made(op, "not initialized"),
+            context.here(),
+        ],
         explanation=[
             f"Each {kind} has an initializer of its own, to be run in every new session. "
             "`global_variables_initializer` covers only variables."

@@ -291,7 +291,7 @@ def clips_leave_a_step(sample: Sample, objective: Objective) -> Findings:
         return ()
     before, after = (float(np.linalg.norm(each)) for each in both)
     # Adam and its like take the same step whatever the gradient's scale.
-    if before > _SWAMPS * after and objective.update.type.endswith(("Descent", "Momentum")):
+    if before > _SWAMPS * after and objective.update.type in op_kinds.PROPORTIONAL_UPDATES:
         context, limits = sample.context, ("clip_norm", "clip_value_max")
         found = warning(
             "useless-step",

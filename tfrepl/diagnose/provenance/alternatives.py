@@ -16,6 +16,7 @@ from engine.core.operation import Operation, Tensor, TensorLike
 from engine.core.shapes import ShapeError
 from engine.ops.support.stand_ins import Known
 from tfrepl.analysis import op_kinds
+from tfrepl.analysis.nodes import reach
 from tfrepl.analysis.roles import variable_behind
 from tfrepl.diagnose import origins
 from tfrepl.diagnose.provenance import arguments
@@ -267,6 +268,7 @@ def _from_namesakes(inquiry: Inquiry, lead: Lead, op: Operation, call: Use) -> F
                 is_earlier
                 and _may_replace(tensor, op.inputs[positions[0]], op.graph.version)
                 and _fits(inquiry, op, change)
+                and not _comes_from(tensor, {*op.inputs} - {op.inputs[positions[0]]})
             ):
                 label = f"with `{name}` here, the shapes fit"
                 splices = edits.replacing(use.node, name)
@@ -274,6 +276,12 @@ def _from_namesakes(inquiry: Inquiry, lead: Lead, op: Operation, call: Use) -> F
                 is_needed = set(op.inputs[positions[0]].consumers()) <= {op}
                 weight = STATES * (0.3 if is_needed else 1.0)
                 yield lead.suspect(use, weight, label, advice=f"Use `{name}`.", splices=splices)
+
+
+def _comes_from(tensor: Tensor, others: set[Tensor]) -> bool:
+    """What is made from the other operand fits it as a matter of course."""
+    ops = reach([tensor.op], lambda op: (each.op for each in op.inputs))
+    return any(others.intersection(op.outputs) for op in itertools.islice(ops, _LONG_BEFORE))
 
 
 def of_unfed(inquiry: Inquiry, path: Sequence[Operation]) -> Iterator[Suspect]:

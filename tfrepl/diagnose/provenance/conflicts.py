@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from engine.core.keys import GraphKeys
 from engine.core.operation import Operation, Tensor
 from engine.core.shapes import compatible
+from engine.ops.support.stand_ins import Known
 from tfrepl.analysis import op_kinds
 from tfrepl.analysis.spelling import closest
 from tfrepl.diagnose import engine_calls
@@ -26,7 +27,7 @@ from tfrepl.diagnose.provenance.leads import (
     Suspect,
     Want,
 )
-from tfrepl.diagnose.provenance.shape_oracle import Question
+from tfrepl.diagnose.provenance.shape_oracle import Part, Question
 from tfrepl.diagnose.provenance.twin import is_made_to_fit
 from tfrepl.diagnose.provenance.values import is_number
 from tfrepl.source import edits
@@ -41,8 +42,9 @@ def of_op(inquiry: Inquiry, op: Operation) -> Findings:
     operands = inquiry.twin.operands(op)
     question = Question(op, operands, None)
     parts = question.grounds()[0] if question.objects else []
-    for part in parts:
-        want = want_for(part, operands, question.solve(part, None, parts))
+    depths = _unequal_depths(op, operands) if parts else {}
+    for part in list(depths) or parts:
+        want = want_for(part, operands, depths.get(part) or question.solve(part, None, parts))
         weight = 1.0 if want.wanted is not None else 0.6
         yield Lead(op.inputs[part.position], want, weight, side=part.position)
     if not parts:
@@ -55,15 +57,30 @@ def of_op(inquiry: Inquiry, op: Operation) -> Findings:
         yield from alternatives.of_op(inquiry, Lead(op.inputs[0], Want(Aspect.CONTENT)), op)
 
 
+def _unequal_depths(op: Operation, operands: Sequence[Known]) -> dict[Part, int]:
+    """The rule takes a filter that is too shallow for a grouped one, which is hardly ever meant."""
+    if op.type != "Conv2D" or any(len(each.shape or ()) != 4 for each in operands):
+        return {}
+    channels = Part(0, Aspect.SIZE, 1 if op.attrs.get("data_format") == "NCHW" else 3)
+    depth = Part(1, Aspect.SIZE, 2)
+    given, taken = channels.of(operands), depth.of(operands)
+    return {channels: taken, depth: given} if given and taken and given != taken else {}
+
+
 def of_operands(inquiry: Inquiry, tensors: Sequence[Tensor], weight: float = 0.6) -> Iterator[Lead]:
     """Where it is not known which of their sizes is at fault, all are followed."""
+    of_size = weight * (0.15 if _is_about_ranks(inquiry) else 0.5)
     for side, tensor in enumerate(tensors[:4]):
         shape = inquiry.twin.known(tensor).shape
         rank = None if shape is None else len(shape)
         yield Lead(tensor, Want(Aspect.SIZE, None, rank, found=rank), weight, side)
         for axis, size in enumerate(shape or ()):
             if size is not None:
-                yield Lead(tensor, Want(Aspect.SIZE, axis, rank, found=size), weight / 2, side)
+                yield Lead(tensor, Want(Aspect.SIZE, axis, rank, found=size), of_size, side)
+
+
+def _is_about_ranks(inquiry: Inquiry) -> bool:
+    return bool(re.search(r"\brank\b|ndim", str(inquiry.context.error), re.IGNORECASE))
 
 
 def of_call(
@@ -89,7 +106,7 @@ def of_call(
         )
     if is_open or differing:
         return
-    if len(pair) == 2 and ranks[0] != ranks[1] and "rank" in str(inquiry.context.error).lower():
+    if len(pair) == 2 and ranks[0] != ranks[1] and _is_about_ranks(inquiry):
         for side, tensor in enumerate(tensors[:2]):
             found = len(pair[side])
             wanted = found + ranks[1 - side] - ranks[side]
@@ -105,6 +122,7 @@ def of_numbers(inquiry: Inquiry, call: Use, message: str) -> Iterator[Lead]:
     for use, keys, value in arguments.everything_given(inquiry, call):
         if is_number(value) or isinstance(value, str):
             weight = 0.9 if str(value) in words else 0.45
+            weight *= 0.3 if _is_about_ranks(inquiry) else 1.0
             yield Lead(use, Want(Aspect.VALUE, keys=keys, found=value), weight, side=9)
 
 
@@ -199,6 +217,8 @@ def _patterns(inquiry: Inquiry, chosen: Use) -> Iterator[tuple[Use, Use]]:
     for use, reader in pending:
         if isinstance(use.node, ast.Constant) and isinstance(use.node.value, str):
             yield use, reader
+        elif getattr(use.node, "attr", "") == "name":
+            continue  # The variable's own, which the pattern is matched with.
         elif len(pending) < 200 and not inquiry.calls.made_in_any_call(use):
             parts = getattr(use.node, "generators", ())
             inner = [use.at(node) for each in parts for node in (each.iter, *each.ifs)]

@@ -101,7 +101,13 @@ def _judged(inquiry: Inquiry, lead: Lead, tensor: Tensor) -> Lead:
     is_number = want.aspect in (Aspect.SIZE, Aspect.VALUE) and isinstance(want.wanted, int)
     if lead.is_judged or not is_number or want.axis is None or part.of([known]) is None:
         return lead
-    lead = judged_with(inquiry, lead, tensor, part.set_to(want.wanted, [known])[0])
+    ways = [part.set_to(want.wanted, [known])]
+    # The two sides of a square that an argument spells out change together.
+    for beside in (part._replace(at=want.axis + step) for step in (1, -1) if want.axis + step >= 0):
+        if want.aspect is Aspect.VALUE and beside.of([known]) == part.of([known]):
+            ways.append(beside.set_to(want.wanted, ways[0]))
+    judged = (judged_with(inquiry, lead, tensor, each[0]) for each in ways)
+    lead = max(judged, key=lambda each: each.weight)
     is_weight = tensor.op.type in op_kinds.VARIABLES
     return lead.times(0.15) if is_weight and inquiry.is_batch_size(want.wanted) else lead
 

@@ -28,7 +28,7 @@ from tfrepl.diagnose.provenance.leads import (
     Want,
     thrown_away,
 )
-from tfrepl.diagnose.provenance.neighbours import has, is_plain, wrong_name
+from tfrepl.diagnose.provenance.neighbours import crossed_results, has, is_plain, wrong_name
 from tfrepl.diagnose.provenance.values import UNKNOWN, is_number
 from tfrepl.source import edits
 from tfrepl.source.definitions import ANY, Definition, argument_for, entering, results_of
@@ -215,6 +215,7 @@ def _from_definitions(inquiry: Inquiry, lead: Lead, definitions: list[Definition
             yield lead.suspect(target, 2 * PASSES)
         if value is not None:
             yield from _choice(inquiry, lead, target, value)
+            yield from crossed_results(inquiry, lead, target, value)
             is_named = isinstance(target.node, ast.Name | ast.Attribute)
             is_shared = is_named and len(inquiry.definitions.readers(target)) > 1
             is_shared |= _is_shared_flag(inquiry, lead, target)

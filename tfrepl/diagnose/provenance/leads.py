@@ -61,7 +61,7 @@ class Want(NamedTuple):
         want = self._replace(rank=self.rank and self.rank + added)
         if self.aspect is not Aspect.SIZE or self.axis is not None:
             return want
-        found, wanted = (None if e is None else e + added for e in (self.found, self.wanted))
+        found, wanted = (e and max(e + added, 0) for e in (self.found, self.wanted))
         return want._replace(found=found, wanted=wanted)
 
     def vaguely(self) -> Want:

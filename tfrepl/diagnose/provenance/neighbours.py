@@ -23,6 +23,7 @@ from tfrepl.diagnose.provenance.leads import (
 )
 from tfrepl.diagnose.provenance.values import is_number
 from tfrepl.source import edits
+from tfrepl.source.definitions import results_of
 from tfrepl.source.uses import Use, swapping
 
 if TYPE_CHECKING:
@@ -40,6 +41,10 @@ def is_plain(want: Want, value: Any) -> bool:
 def wrong_name(inquiry: Inquiry, lead: Lead, use: Use) -> Findings:
     """The name itself may be the mistake, if another one has what is wanted."""
     want = lead.want
+    if use.text == "_" and isinstance(use.node.ctx, ast.Load):
+        yield lead.suspect(use, 1.5 * STATES, "`_` is the name for a value that is not needed")
+    if want.aspect is Aspect.VALUE and isinstance(use.parent, ast.List) and is_one_short(want):
+        yield lead.suspect(use, STATES, f"`{use.text}` is {want.found}, one too few")
     is_passed = lead.varies or inquiry.is_hand_over(use) or _keeps_its_name(use)
     if want.keys or is_passed or isinstance(use.node.ctx, ast.Store):
         yield lead.suspect(use, PASSES)
@@ -86,6 +91,27 @@ def wrong_name(inquiry: Inquiry, lead: Lead, use: Use) -> Findings:
         ):
             weight = 0.8 * STATES  # One size is seldom just another's second name.
         yield lead.suspect(use, weight)
+
+
+def is_one_short(want: Want) -> bool:
+    """As a count of classes or words often is."""
+    return isinstance(want.found, int) and want.found > 3 and want.wanted == want.found + 1
+
+
+def crossed_results(inquiry: Inquiry, lead: Lead, target: Use, call: Use) -> Findings:
+    """`b, a = f()`, where `f` returns `a, b`."""
+    if not isinstance(call.node, ast.Call) or not isinstance(target.parent, ast.Tuple):
+        return
+    taken = [target.at(each) for each in target.parent.elts]
+    at = target.parent.elts.index(target.node)
+    for result in (each for f in inquiry.functions_called(call) for each in results_of(f)):
+        items = getattr(result.value and result.value.node, "elts", ())
+        names = list(map(ast.unparse, items))
+        if len(names) == len(taken) and target.text in names and names[at] != target.text:
+            other = taken[names.index(target.text)]
+            label = f"`{call.callee}` returns `{names[at]}` in this place"
+            splices = swapping(target, other)
+            yield lead.suspect(target, 2 * STATES, label, advice="Swap them.", splices=splices)
 
 
 def _keeps_its_name(use: Use) -> bool:
@@ -142,7 +168,10 @@ def unlike_its_siblings(inquiry: Inquiry) -> Iterator[Suspect]:
         for keyword in (each for each in call.node.keywords if each.arg in _OPTIONS):
             given = [call.at(each).argument(99, keyword.arg) for each in others]
             texts, own = {each.text for each in given if each}, call.at(keyword.value)
-            if len(texts) == 1 and own.text not in texts and suspect.lead is not None:
+            # Names differ from layer to layer by design, and so may an axis.
+            is_written = not any(isinstance(each, ast.Name) for each in ast.walk(own.node))
+            is_habit = len(texts) == 1 and sum(map(bool, given)) > (keyword.arg == "axis") * 2
+            if is_habit and is_written and own.text not in texts and suspect.lead is not None:
                 (usual,) = texts
                 label = f"the other calls of `{call.callee}` have `{usual}`"
                 splices = edits.replacing(own.node, usual)
