@@ -16,6 +16,7 @@ from engine.core.values import Array
 from engine.ops.support.stand_ins import Known
 from tfrepl.analysis import op_kinds
 from tfrepl.analysis.names import node_of
+from tfrepl.analysis.nodes import reach
 from tfrepl.diagnose import origins
 from tfrepl.diagnose.context import Context
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix, Remedy
@@ -280,7 +281,9 @@ def tensor_as_feed_value(fault: TensorAsFeedValue, context: Context) -> Diagnosi
     assert op is not None
     held = context.ref(fault.held)
     written = []
-    if op.type in op_kinds.PLACEHOLDERS:  # Nobody meant to run that, so the name is wrong.
+    # Nobody meant to run a placeholder, or what needs this very feed: the name is wrong.
+    needed = reach([op], lambda each: (tensor.op for tensor in each.inputs))
+    if op.type in op_kinds.PLACEHOLDERS or fault.tensor.op in needed:
         inquiry = Inquiry(context)
         lead = Lead(fault.tensor, Want(Aspect.CONTENT))
         found = inquiry.follow(inquiry.feeds_of(lead, fault.tensor)).suspects

@@ -233,7 +233,7 @@ def unknown_name(fault: UnknownName, context: Context) -> Diagnosis:
         ],
         fixes=fixes,
         nodes=near,
-        is_certain=stray is None,
+        is_certain=stray is None and best is not None,
     )
 
 

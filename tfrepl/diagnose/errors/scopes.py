@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 
 from engine.core import provenance, shapes
 from engine.core.faults import VariableExists, VariableNotFound
@@ -15,12 +16,13 @@ from tfrepl.diagnose.diagnosis import Diagnosis
 from tfrepl.diagnose.provenance import arguments
 from tfrepl.diagnose.provenance.inquiry import Inquiry
 from tfrepl.diagnose.provenance.leads import Aspect, Findings, Lead, Want
+from tfrepl.diagnose.provenance.trail import trail
 from tfrepl.diagnose.registry import rule
 from tfrepl.diagnose.variable_history import variable_node
 from tfrepl.diagnose.wording import quoted, shape_of, shape_text
 from tfrepl.source import frames, syntax
 from tfrepl.source.syntax import Location
-from tfrepl.source.uses import use_of
+from tfrepl.source.uses import Use, use_of
 
 
 @rule(VariableExists)
@@ -46,6 +48,8 @@ def variable_exists(fault: VariableExists, context: Context) -> Diagnosis | None
         locations=[
             *_names_given(fault, existing, inquiry),
             *(each.use.location(each.label) for each in sizes),
+            *_reuse_left_off(context, existing),
+            *(_scope_names(inquiry) if first is None and not is_rerun else ()),
             again,
             scope if is_same or _scope_around(context, existing) != scope else None,
             context.here(f"asks for `{fault.name}` {shape_text(fault.shape)} again"),
@@ -94,15 +98,33 @@ def _sizes(fault: VariableExists, existing: Operation, inquiry: Inquiry) -> Find
             yield from arguments.from_size(inquiry, Lead(call, want), call, axis == len(asked) - 2)
 
 
-def _scope_around(context: Context, op: Operation | None = None) -> Location | None:
-    """The innermost `with tf.variable_scope(…)` around the failing call, or around `op`."""
+def _scopes_around(context: Context, op: Operation | None = None) -> Iterator[Use]:
+    """Each `with tf.variable_scope(…)` around the failing call or `op`, the innermost first."""
     use = use_of(provenance.sites(op.origin) if op else context.stack)
     for call in (use, *use.callers()) if use else ():
         for block in call.module.ancestors(call.node):
             for item in block.items if isinstance(block, ast.With) else ():
                 if (opened := call.at(item.context_expr)).callee == "variable_scope":
-                    return opened.location("its scope")
-    return None
+                    yield opened
+
+
+def _scope_around(context: Context, op: Operation | None = None) -> Location | None:
+    return next((each.location("its scope") for each in _scopes_around(context, op)), None)
+
+
+def _reuse_left_off(context: Context, existing: Operation) -> list[Location]:
+    """A scope that was opened anew for the second request, and that says `reuse` in vain."""
+    before = {each.node for each in _scopes_around(context, existing)}
+    own = (each for each in _scopes_around(context) if each.node not in before)
+    given = filter(None, (each.argument(99, "reuse") for each in own))
+    return [each.location("leaves reuse off") for each in given if each.text in ("None", "False")]
+
+
+def _scope_names(inquiry: Inquiry) -> list[Location]:
+    """Where the scopes' names are made, for a loop that comes to the same name twice."""
+    given = filter(None, (each.argument(0) for each in _scopes_around(inquiry.context)))
+    trails = (trail(inquiry, each) for each in given)
+    return [each[-1].location("names its scope") for each in trails if len(each) > 1][:2]
 
 
 @rule(VariableNotFound)

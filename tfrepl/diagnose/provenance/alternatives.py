@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import ast
-import contextlib
 import difflib
-import inspect
 import itertools
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -125,7 +123,7 @@ def _other_axes(op: Operation, value: Any, rank: int) -> Iterator[Any]:
     old = value.tolist()
     if op.type == "Transpose":
         orders = itertools.permutations(range(rank)) if rank <= 4 else ()
-        yield from (list(each) for each in orders if list(each) != old)
+        yield from (list(each) for each in orders if list(each) not in (old, sorted(old)))
         return
     rank += op.type == "ExpandDims"
     for axis in (*range(1, rank), 0):
@@ -174,16 +172,10 @@ def _from_setting(
             yield lead.to(use, want, (0.4 if is_literal else 0.9) * setting.weight)
         return
     keyword = {"keep_dims": "keepdims", "order of axes": "perm"}.get(name, name)
-    if is_short and keyword in _parameters(inquiry, call):
+    if is_short and keyword in arguments.parameters_of(inquiry, call):
         advice = f"Give `{call.callee}` the argument `{keyword}={new!r}`."
         splices = edits.with_keyword(call.node, keyword, repr(new))
         yield lead.suspect(call, 0.7 * setting.weight, label, advice=advice, splices=splices)
-
-
-def _parameters(inquiry: Inquiry, call: Use) -> Collection[str]:
-    with contextlib.suppress(AttributeError, TypeError, ValueError):
-        return inspect.signature(inquiry.values.of(call.at(call.node.func))).parameters
-    return ()
 
 
 def _from_operands(

@@ -7,7 +7,9 @@ so here, and only here, a number is recognized by its value, among the arguments
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+import contextlib
+import inspect
+from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -38,6 +40,12 @@ def of_call(call: Use) -> list[Use]:
     keywords = getattr(call.node, "keywords", ())
     skipped = [each.value for each in keywords if (each.arg or "").endswith(_NO_SIZES)]
     return [each for each in call.arguments() if each.node not in skipped]
+
+
+def parameters_of(inquiry: Inquiry, call: Use) -> Collection[str]:
+    with contextlib.suppress(AttributeError, TypeError, ValueError):
+        return inspect.signature(inquiry.values.of(call.at(call.node.func))).parameters
+    return ()
 
 
 def holding(inquiry: Inquiry, call: Use, value: Any) -> list[Given]:

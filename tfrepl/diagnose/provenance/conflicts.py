@@ -92,10 +92,12 @@ def of_call(
     ranks = [len(shape) + tensor.dtype.is_integer for shape, tensor in zip(pair, tensors)]
     is_pair = len(pair) == 2 and (len(pair[0]) == len(pair[1]) or ranks[0] == ranks[1])
     differing = [at for at, both in enumerate(zip(*pair)) if is_pair and not compatible(*zip(both))]
+    differing = [] if _is_about_ranks(inquiry) else differing
     if differing and len(pair[0]) == len(pair[1]):
         inquiry.compare(*tensors[:2])
     if call := call or inquiry.here:
-        yield Suspect(call, SHAPES if is_open or differing else 0.58 * STATES, "refuses it")
+        weight = SHAPES if is_open or differing else 0.58 * STATES
+        yield Suspect(_where_given(inquiry, call, tensors), weight, "refuses it")
     if is_open:
         rank = tensors[0].rank
         yield Lead(tensors[0], Want(Aspect.SIZE, rank and rank - 1, rank))
@@ -114,6 +116,12 @@ def of_call(
         yield from of_operands(inquiry, tensors, 0.5)
     else:
         yield from of_operands(inquiry, tensors, 1.0)
+
+
+def _where_given(inquiry: Inquiry, call: Use, tensors: Sequence[Tensor]) -> Use:
+    """In a call of several lines, the argument that is the first of these tensors."""
+    held = (e for e in call.arguments() for t in tensors[:1] if arguments.holds(inquiry, e, t))
+    return next((each for each in held if each.node.lineno != call.node.lineno), call)
 
 
 def of_numbers(inquiry: Inquiry, call: Use, message: str) -> Iterator[Lead]:

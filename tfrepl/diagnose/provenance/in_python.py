@@ -12,7 +12,7 @@ import numpy as np
 
 from engine.core import nest, provenance
 from engine.core.operation import Tensor, TensorLike
-from tfrepl.diagnose.provenance import in_numpy
+from tfrepl.diagnose.provenance import arguments, in_numpy
 from tfrepl.diagnose.provenance.formulas import from_arithmetic
 from tfrepl.diagnose.provenance.leads import (
     AGREED,
@@ -378,7 +378,7 @@ def _from_list(lead: Lead, use: Use) -> Findings:
 def _from_call(inquiry: Inquiry, lead: Lead, use: Use) -> Findings:
     want, name = lead.want, use.callee
     functions = inquiry.functions_called(use)
-    yield from _switches(lead, use, bool(functions))
+    yield from _switches(inquiry, lead, use, bool(functions))
     if functions:
         yield lead.suspect(use, PASSES)
         for function in functions[:4]:
@@ -425,11 +425,17 @@ def _counted(want: Want) -> float:
     return STATES if isinstance(want.found, int) and want.wanted == want.found + 1 else SHAPES
 
 
-def _switches(lead: Lead, call: Use, is_own: bool) -> Findings:
+def _switches(inquiry: Inquiry, lead: Lead, call: Use, is_own: bool) -> Findings:
     """An option such as `one_hot=False` decides the form of what a loader returns."""
     *_, root = lead.path()
     if lead.want.aspect not in (Aspect.SIZE, Aspect.DTYPE) or root.want.aspect is Aspect.VALUE:
         return
+    is_flat = root.want.axis is None and root.want.found == 1
+    is_left = call.argument(99, "one_hot") is None and len(call.node.args) < 3
+    if is_flat and is_left and "one_hot" in arguments.parameters_of(inquiry, call):
+        splices = edits.with_keyword(call.node, "one_hot", "True")
+        label, advice = "gives class ids, without `one_hot`", "Pass `one_hot=True`."
+        yield Suspect(call, STATES * lead.weight**0.3, label, lead, advice, splices)
     for keyword in call.node.keywords:
         value = getattr(keyword.value, "value", None)
         is_word = isinstance(value, str) and value.isidentifier() and is_own
@@ -437,7 +443,7 @@ def _switches(lead: Lead, call: Use, is_own: bool) -> Findings:
             label = f"`{keyword.arg}` may decide the form of the data"
             yield Suspect(
                 call.at(keyword.value),
-                (0.75 if root.want.axis is None else 0.5) * lead.weight**0.3,
+                (0.75 if root.want.axis is None and not is_word else 0.4) * lead.weight**0.3,
                 label,
                 lead,
             )

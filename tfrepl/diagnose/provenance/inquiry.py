@@ -21,7 +21,7 @@ from engine.ops.support.stand_ins import Known
 from tfrepl.analysis import op_kinds
 from tfrepl.debugger.history import history
 from tfrepl.diagnose.context import Context
-from tfrepl.diagnose.provenance import in_graph, in_python, neighbours
+from tfrepl.diagnose.provenance import arguments, in_graph, in_python, neighbours
 from tfrepl.diagnose.provenance.calls import Calls
 from tfrepl.diagnose.provenance.leads import (
     AGREED,
@@ -149,12 +149,13 @@ class Inquiry:
 
         weighed = [*map(weighed_down, self.suspects), *neighbours.crossed_arguments(self)]
         weighed += neighbours.unlike_its_siblings(self)
+        weighed += neighbours.batch_for_time(self)
         for each in self.suspects:
             if each.lead is not None and each.lead.want.aspect is Aspect.CONTENT:
                 continue
             # If a helper has served others, what is different here is in its call.
             for caller in itertools.islice(each.use.callers(), 2 * self._serves_others(each.use)):
-                weight = 0.7 * min(each.weight, STATES)
+                weight = 0.5 * min(each.weight, STATES) * (len(caller.arguments()) > 1)
                 weighed.append(Suspect(caller, weight, "calls it with these arguments", each.lead))
         return sorted(weighed, key=lambda each: (-round(each.weight, 3), -each.use.node.lineno))
 
@@ -319,7 +320,7 @@ class Inquiry:
             is_call = isinstance(use.parent, ast.Expr) and isinstance(use.node, ast.Call)
             is_named = use.argument(99, "name")  # It may be looked up later.
             if is_call and is_pure and not is_named and result.op.type not in op_kinds.SUMMARIES:
-                for tensor in result.op.inputs[:1]:
+                for tensor in arguments.tensors_given(self, use)[:1]:
                     found.setdefault(self.calls.that_made(tensor.op), []).append((result, use))
         found.pop(None, None)
         return found

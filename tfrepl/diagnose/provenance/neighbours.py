@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from engine.core.dtypes import DType
+from tfrepl.diagnose.provenance.arguments import tensors_given
 from tfrepl.diagnose.provenance.leads import (
     PASSES,
     SHAPES,
@@ -177,3 +178,18 @@ def unlike_its_siblings(inquiry: Inquiry) -> Iterator[Suspect]:
                 splices = edits.replacing(own.node, usual)
                 weight = STATES * suspect.lead.weight**0.3
                 yield Suspect(own, weight, label, suspect.lead, f"Write `{usual}`.", splices)
+
+
+def batch_for_time(inquiry: Inquiry) -> Iterator[Suspect]:
+    """`time_major` on a call whose input has the two sizes of the conflict as its first two."""
+    roots = (list(each.lead.path())[-1].want for each in inquiry.suspects if each.lead)
+    conflicts = {frozenset((e.found, e.wanted)) for e in roots if e.aspect is Aspect.SIZE}
+    for call in {each.use.node: each.use for each in inquiry.suspects}.values():
+        option = call.argument(99, "time_major")
+        if option is None or not isinstance(option.node, ast.Constant):
+            continue
+        shapes = (inquiry.twin.known(each).shape or () for each in tensors_given(inquiry, call))
+        if any(len(each) > 2 and frozenset(each[:2]) in conflicts for each in shapes):
+            new, label = str(not option.node.value), "says which axis is time, and which the batch"
+            splices = edits.replacing(option.node, new)
+            yield Suspect(option, STATES, label, advice=f"Write `{new}`.", splices=splices)
