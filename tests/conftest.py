@@ -1,6 +1,7 @@
 """Fixtures for all tests."""
 
 import inspect
+import signal
 
 import pytest
 from owners import until_test_ends
@@ -33,3 +34,8 @@ def fresh_process_state():
 @pytest.fixture
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+def pytest_sessionstart():
+    # A job that a shell starts in the background ignores Ctrl-C, and so would its children.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
