@@ -47,7 +47,9 @@ class Attempt:
 
 def ranked(attempts: Sequence[Attempt], found: Survey) -> list[Attempt]:
     """Those that get past the failure: the proven ones first, and of like ones only the best."""
-    passed = [each for each in attempts if each.gets_past]
+    # In a loop, the statement may run through before it fails as it did.
+    old = found.observation.error
+    passed = [e for e in attempts if e.gets_far or (e.gets_past and e.seen.error != old)]
     clean = [each for each in passed if not each.seen.error]
     judged = [
         replace(

@@ -276,3 +276,12 @@ def test_a_config_that_raises_for_unknown_attributes_hides_no_repair(tmp_path):
     )
     done, _ = fix(tmp_path, source + "a, b = tf.Session().run([total], {x: np.ones(config.n)})\n")
     assert done.returncode == 0 and "[total, top]" in done.stdout
+
+
+def test_the_same_failure_later_in_a_loop_is_no_second_fault(tmp_path):
+    done, _ = fix(tmp_path, "for line in ['1', '{']:\n    number = int(line[:9])\n")
+    assert (
+        "fails further on, with ValueError: invalid literal for int() with base 10: '{'"
+        not in " ".join(done.stdout.split())
+    )
+    assert "Tried" in done.stdout

@@ -157,13 +157,14 @@ def checkpoint_key_missing(fault: CheckpointKeyMissing, context: Context) -> Dia
     inquiry = Inquiry(context)
     unmatched = inquiry.follow(conflicts.of_savers_list(inquiry)).ranked()[:1]
     lists = (each.argument(0, "var_list") for each in inquiry.definitions.project.calls("Saver"))
-    partial = [each for each in lists if each] if not match or optimizer else []
+    chosen = [e for e in lists if e and e.callee not in ("global_variables", "all_variables")]
+    partial = chosen if not match or optimizer else []
     return Diagnosis(
         "checkpoint-key-missing",
         f"{quoted(keys, 3)} {agree(len(keys), 'is', 'are')} not in the checkpoint `{fault.path}`",
         locations=[
             *(each.use.location(each.label) for each in unmatched),
-            *(each.location("saves only these variables") for each in partial),
+            *(each.location("covers only these variables") for each in partial),
             context.made(variable, "not saved"),
             context.caller(variable),
             context.here(),

@@ -298,8 +298,8 @@ def _as_passed(inquiry: Inquiry, use: Use) -> Use:
     return use
 
 
-def _may_replace(tensor: Tensor, operand: Tensor, reach: int = _LONG_BEFORE) -> bool:
+def _may_replace(tensor: Tensor, operand: Tensor, span: int = _LONG_BEFORE) -> bool:
     is_alike = tensor.dtype.base_dtype is operand.dtype.base_dtype and tensor is not operand
     # Something made long before is likelier a leftover.
-    is_alike &= tensor.op.index > operand.op.index - reach
+    is_alike &= tensor.op.index > operand.op.index - span
     return is_alike and bool(tensor.sizes)  # A scalar, such as a metric, would fit anywhere.

@@ -175,7 +175,7 @@ def _exactly(number: int | None, divisor: int) -> int | None:
 
 
 def _is_stride(call: Use, use: Use) -> bool:
-    is_transposed = "transpose" in call.callee or "deconv" in call.callee
+    is_transposed = any(word in call.callee.lower() for word in ("transpose", "deconv"))
     return is_transposed and use in (call.argument(3, "strides"), call.argument(3, "stride"))
 
 

@@ -199,7 +199,8 @@ def of_variable_list(inquiry: Inquiry, chosen: Use) -> Findings:
             matches = list(filter(re.compile(".*" * (not is_anchored) + pattern).match, names))
         except re.error:
             matches = [name for name in names if pattern in name]
-        if not matches and not _excludes(reader):
+        is_misspelt = any(pattern.lower() in name.lower() for name in names)
+        if not matches and (is_misspelt or not _excludes(reader)):
             inside = (name[: name.index(pattern)] + pattern for name in names if pattern in name)
             same = (scope for scope in sorted(scopes) if scope.lower() == pattern.lower())
             near = (
@@ -213,7 +214,7 @@ def of_variable_list(inquiry: Inquiry, chosen: Use) -> Findings:
 
 
 def _excludes(test: Use) -> bool:
-    """A filter that leaves variables out does no harm if it matches none."""
+    """A filter that leaves variables out may well have none to leave out."""
     is_negated = isinstance(getattr(test.parent, "op", None), ast.Not)
     operators = getattr(test.node, "ops", ())
     return is_negated != any(isinstance(each, ast.NotIn | ast.NotEq) for each in operators)

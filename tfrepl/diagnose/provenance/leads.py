@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import enum
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -133,5 +134,6 @@ def thrown_away(lead: Lead, call: Use, value_of: Callable[[Use], Any]) -> Suspec
     is_method = receiver is not None and not isinstance(value_of(call.at(receiver)), ModuleType)
     changed = call.at(receiver) if is_method else call.arguments()[0]
     label = f"`{call.callee}` returns a new value, which is thrown away"
-    splices = edits.wrapping(call.node, f"{changed.text} = ", "")
+    is_target = isinstance(changed.node, ast.Name | ast.Attribute | ast.Subscript)
+    splices = edits.wrapping(call.node, f"{changed.text} = ", "") if is_target else ()
     return lead.suspect(call, 2 * MENDS, label, advice="Keep its result.", splices=splices)

@@ -174,7 +174,7 @@ def unlike_its_siblings(inquiry: Inquiry) -> Iterator[Suspect]:
             is_habit = len(texts) == 1 and sum(map(bool, given)) > (keyword.arg == "axis") * 2
             if is_habit and is_written and own.text not in texts and suspect.lead is not None:
                 (usual,) = texts
-                label = f"the other calls of `{call.callee}` have `{usual}`"
+                label = f"elsewhere `{call.callee}` is given `{usual}`"
                 splices = edits.replacing(own.node, usual)
                 weight = STATES * suspect.lead.weight**0.3
                 yield Suspect(own, weight, label, suspect.lead, f"Write `{usual}`.", splices)
