@@ -23,7 +23,8 @@ from tfrepl.workspace.diagnoses import DiagnosisLog
 from tfrepl.workspace.state import Workspace
 
 PRELUDE = "import numpy as np, engine as tf; rng = np.random.RandomState(0); f32 = tf.float32\n"
-FOLDER = Path(__file__).parents[1] / "tfrepl/diagnose/faults"
+TESTS = Path(__file__).parents[1]
+FOLDER = TESTS / "tfrepl/diagnose/faults"
 MARK = "  # @"
 
 
@@ -61,7 +62,8 @@ def read_cases():
 
 
 def _is_test(module):
-    return module.rpartition(".")[2].startswith("test_")
+    file = getattr(sys.modules[module], "__dict__", {}).get("__file__")
+    return str(file).startswith(str(TESTS))
 
 
 def run_case(case, folder):
