@@ -100,7 +100,8 @@ def _gap_left_by(usage: Usage, idle: _Idle) -> _Gap | None:
         return None if any(map(is_training, writes)) else _unrun_assignment(usage, idle, writes)
     is_attached = any(t.op in usage.trained_path or t in usage.past.fed for t in idle.inputs)
     weights = [each for each in idle.variables & usage.trainable if not usage.is_used(each)]
-    if weights and is_attached:
+    weights = [each for each in weights if is_attached and not _serves_more(usage, idle, each)]
+    if weights:
         names = usage.context.refs(sorted(weights, key=lambda op: op.index), 3)
         return _Gap("layer", f"No gradient reaches {names}.", _PASS_ON)
     if idle.end in usage.ran or any(op.type in op_kinds.WEIGHTED_LAYERS for op in idle.ops):
@@ -115,6 +116,15 @@ def _gap_left_by(usage: Usage, idle: _Idle) -> _Gap | None:
         effect = "An op returns a new tensor, and changes none in place."
         return _Gap("result", effect, "Assign it to a name, and build on that.")
     return None
+
+
+def _serves_more(usage: Usage, idle: _Idle, weight: Operation) -> bool:
+    """Whether it is part of a branch that the program can ask for, and only has not run."""
+    readers = [op for op in idle.ops if any(variable_behind(e.op) is weight for e in op.inputs)]
+    role = roles(usage.graph)
+    after = (op for op in reach(readers, usage.users) if op not in idle.ops)
+    ends = (op for op in after if role[op] == "compute" and not usage.users(op))
+    return any(not usage.is_discarded(op) for op in ends)
 
 
 def _only_computes(idle: _Idle) -> bool:

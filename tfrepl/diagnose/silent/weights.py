@@ -26,7 +26,7 @@ from tfrepl.diagnose.variable_history import (
     is_training,
     written_variable,
 )
-from tfrepl.diagnose.wording import quoted, shape_of
+from tfrepl.diagnose.wording import agree, quoted, shape_of
 from tfrepl.source import frames, syntax
 
 
@@ -107,7 +107,8 @@ def unshared_weights(graph: Graph, context: Context, *, is_final: bool) -> Diagn
         why = "`tf.Variable` makes a new variable on every call, whatever `reuse` says."
     return Diagnosis(
         "unshared-weights",
-        f"{context.refs(fetches, 2)} uses its own, untrained copy of the weights",
+        f"{context.refs(fetches, 2)} {agree(len(fetches), 'uses its', 'use their')} own, "
+        "untrained copy of the weights",
         locations=[
             *(context.made(op, "copies the other way") for op in _copies(untrained, trained)),
             builds and syntax.location_of(builds[1], "this build made new variables"),
