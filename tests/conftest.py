@@ -1,6 +1,7 @@
 """Fixtures for all tests."""
 
 import inspect
+import os
 import signal
 
 import pytest
@@ -39,3 +40,5 @@ def in_empty_folder(tmp_path, monkeypatch):
 def pytest_sessionstart():
     # A job that a shell starts in the background ignores Ctrl-C, and so would its children.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # On some processors TensorFlow swaps in oneDNN's kernels, which round otherwise than its own.
+    os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
