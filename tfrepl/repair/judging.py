@@ -49,7 +49,12 @@ def ranked(attempts: Sequence[Attempt], found: Survey) -> list[Attempt]:
     """Those that get past the failure: the proven ones first, and of like ones only the best."""
     # In a loop, the statement may run through before it fails as it did.
     old = found.observation.error
-    passed = [e for e in attempts if e.gets_far or (e.gets_past and e.seen.error != old)]
+    passed = [
+        each
+        for each in attempts
+        if each.gets_far
+        or (each.gets_past and not (each.seen.has_relapsed and each.seen.error == old))
+    ]
     clean = [each for each in passed if not each.seen.error]
     judged = [
         replace(

@@ -55,6 +55,7 @@ class Observation:
     is_reached: bool = False
     has_run_through: bool = False  # The marked statement, at least once.
     swallowed: str = ""  # The error that the marked statement raised, if it never ran through.
+    has_relapsed: bool = False  # It raised an error the last time that it ran.
     has_ended: bool = False
     is_cancelled: bool = False  # Before the checks of its training had their say.
     error: str = ""
@@ -133,6 +134,7 @@ class Observer:
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         seen = self._seen
+        seen.has_relapsed = error is not None
         if seen.runs < (self._runs_before or 0) or seen.has_run_through:
             return
         # A call such as `app.run` or a training loop ends by raising.

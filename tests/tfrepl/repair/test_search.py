@@ -285,3 +285,8 @@ def test_the_same_failure_later_in_a_loop_is_no_second_fault(tmp_path):
         not in " ".join(done.stdout.split())
     )
     assert "Tried" in done.stdout
+
+
+def test_the_same_mistake_in_a_second_statement_is_a_second_fault(tmp_path):
+    done, _ = fix(tmp_path, "count = 2\nprint(cuont)\nprint(cuont + 1)\n")
+    assert "not proven" in done.stdout and "+ print(count)" in done.stdout
