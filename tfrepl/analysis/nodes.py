@@ -105,6 +105,11 @@ def reach(
                 queue.append(neighbour)
 
 
+def input_ops(op: Operation) -> list[Operation]:
+    """The nodes whose values `op` takes. Those that only must run before it are left out."""
+    return [tensor.op for tensor in op.inputs]
+
+
 def unfed_dependencies(op: Operation, fed: Container[Tensor]) -> list[Operation]:
     """The nodes that must run before `op`, given that the `fed` tensors need not be computed."""
     return [*(tensor.op for tensor in op.inputs if tensor not in fed), *op.control_inputs]

@@ -86,6 +86,11 @@ class Use(NamedTuple):
         receiver = node.func.value if isinstance(node.func, ast.Attribute) else node.func
         return [self.at(each) for each in (*given, receiver)]
 
+    @property
+    def is_written_out(self) -> bool:
+        """Whether it is made of literals alone, such as `[1, 2]` or `7 * 7`."""
+        return not any(isinstance(each, ast.Name) for each in ast.walk(self.node))
+
     def callers(self) -> Iterator[Use]:
         for depth, call in enumerate(self.calls, 1):
             yield Use(*call.site, self.calls[depth:])

@@ -16,7 +16,7 @@ from engine.core.values import Array
 from engine.ops.support.stand_ins import Known
 from tfrepl.analysis import op_kinds
 from tfrepl.analysis.names import node_of
-from tfrepl.analysis.nodes import reach
+from tfrepl.analysis.nodes import input_ops, reach
 from tfrepl.diagnose import origins
 from tfrepl.diagnose.context import Context
 from tfrepl.diagnose.diagnosis import Diagnosis, Fix, Remedy
@@ -282,8 +282,7 @@ def tensor_as_feed_value(fault: TensorAsFeedValue, context: Context) -> Diagnosi
     held = context.ref(fault.held)
     written = []
     # Nobody meant to run a placeholder, or what needs this very feed: the name is wrong.
-    needed = reach([op], lambda each: (tensor.op for tensor in each.inputs))
-    if op.type in op_kinds.PLACEHOLDERS or fault.tensor.op in needed:
+    if op.type in op_kinds.PLACEHOLDERS or fault.tensor.op in reach([op], input_ops):
         inquiry = Inquiry(context)
         lead = Lead(fault.tensor, Want(Aspect.CONTENT))
         found = inquiry.follow(inquiry.feeds_of(lead, fault.tensor)).suspects

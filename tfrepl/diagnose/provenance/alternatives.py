@@ -14,7 +14,7 @@ from engine.core.operation import Operation, Tensor, TensorLike
 from engine.core.shapes import ShapeError
 from engine.ops.support.stand_ins import Known
 from tfrepl.analysis import op_kinds
-from tfrepl.analysis.nodes import reach
+from tfrepl.analysis.nodes import input_ops, reach
 from tfrepl.analysis.roles import variable_behind
 from tfrepl.diagnose import origins
 from tfrepl.diagnose.provenance import arguments
@@ -160,7 +160,7 @@ def _from_setting(
         keywords = {each.value: each.arg or "" for each in getattr(call.node, "keywords", ())}
         use = min(given, key=lambda each: name[:4] not in keywords.get(each.use.node, "")).use
         after = after.lower() if isinstance(after, str) and given[0].value.islower() else after
-        is_literal = not any(isinstance(each, ast.Name) for each in ast.walk(use.node))
+        is_literal = use.is_written_out
         splices = edits.replacing(use.node, use.spelling_of(after)) if is_literal else ()
         advice = f"Change the {name} of `{call.callee}` to `{after!r}`."
         factor = setting.weight * (1.0 if is_literal else 0.6)
@@ -272,7 +272,7 @@ def _from_namesakes(inquiry: Inquiry, lead: Lead, op: Operation, call: Use) -> F
 
 def _comes_from(tensor: Tensor, others: set[Tensor]) -> bool:
     """What is made from the other operand fits it as a matter of course."""
-    ops = reach([tensor.op], lambda op: (each.op for each in op.inputs))
+    ops = reach([tensor.op], input_ops)
     return any(others.intersection(op.outputs) for op in itertools.islice(ops, _LONG_BEFORE))
 
 

@@ -63,8 +63,7 @@ def _from_formula(lead: Lead, use: Use, sides: list[Use], values: list[Any]) -> 
     kept = [side for side, value in zip(sides, values) if is_number(value) and value == want.wanted]
     has_literal = any(isinstance(each.node, ast.Constant) for each in sides)
     kept = kept if has_literal or isinstance(use.node.op, ast.Add | ast.Sub) else []
-    is_written_out = not any(isinstance(each, ast.Name) for each in ast.walk(use.node))
-    if isinstance(use.node, ast.BinOp) and want.wanted is not None and (kept or is_written_out):
+    if isinstance(use.node, ast.BinOp) and want.wanted is not None and (kept or use.is_written_out):
         new = kept[0].text if kept else str(want.wanted)
         advice, splices = f"Write `{new}` for `{use.text}`.", edits.replacing(use.node, new)
         yield lead.suspect(use, 1.5 if kept else 0.9, label, advice=advice, splices=splices)

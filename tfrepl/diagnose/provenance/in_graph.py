@@ -274,8 +274,7 @@ def _size_from_op(inquiry: Inquiry, lead: Lead, tensor: Tensor) -> Findings:
         # The size depends on the data, as that of `where` or `range` does.
         call = inquiry.calls.that_made(op)
         shapes = [each.shape for each in operands]
-        *_, root = lead.path()
-        if call and root.want.found is None and tensor.sizes is None and None not in shapes:
+        if call and lead.root.want.found is None and tensor.sizes is None and None not in shapes:
             label = f"`{origins.maker(op)}` leaves the shape unknown"
             yield lead.suspect(call, MENDS, label, advice="Call `set_shape` on its result.")
         yield from _passes(inquiry, lead, op, SHAPES)

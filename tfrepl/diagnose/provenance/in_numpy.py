@@ -107,9 +107,10 @@ def from_indexing(inquiry: Inquiry, lead: Lead, use: Use) -> Findings:
         yield lead.suspect(use, PASSES)
         yield lead.to(array, source)
         return
-    is_fixed = all(not isinstance(each, ast.Name) for each in ast.walk(item.node))
     size = "" if want.found is None else f" {want.found}"
-    yield lead.suspect(item, STATES if is_fixed else 0.8 * STATES, f"gives the size{size}")
+    yield lead.suspect(
+        item, STATES if item.is_written_out else 0.8 * STATES, f"gives the size{size}"
+    )
     for bound in bounds:
         value, step = inquiry.values.of(bound), -1 if bound.node is item.node.lower else 1
         is_solved = all(type(each) is int for each in (value, want.found, want.wanted))

@@ -427,7 +427,7 @@ def _counted(want: Want) -> float:
 
 def _switches(inquiry: Inquiry, lead: Lead, call: Use, is_own: bool) -> Findings:
     """An option such as `one_hot=False` decides the form of what a loader returns."""
-    *_, root = lead.path()
+    root = lead.root
     if lead.want.aspect not in (Aspect.SIZE, Aspect.DTYPE) or root.want.aspect is Aspect.VALUE:
         return
     is_flat = root.want.axis is None and root.want.found == 1

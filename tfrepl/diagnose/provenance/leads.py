@@ -105,6 +105,12 @@ class Lead:
     def suspect(self, use: Use, factor: float, label: str = "", **more: Any) -> Suspect:
         return Suspect(use, self.weight * factor, label, self, **more)
 
+    @property
+    def root(self) -> Lead:
+        """The question at the conflict, which this one serves."""
+        *_, root = self.path()
+        return root
+
     def path(self) -> Iterator[Lead]:
         """From here to the conflict."""
         lead: Lead | None = self

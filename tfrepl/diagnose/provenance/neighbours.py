@@ -170,9 +170,13 @@ def unlike_its_siblings(inquiry: Inquiry) -> Iterator[Suspect]:
             given = [call.at(each).argument(99, keyword.arg) for each in others]
             texts, own = {each.text for each in given if each}, call.at(keyword.value)
             # Names differ from layer to layer by design, and so may an axis.
-            is_written = not any(isinstance(each, ast.Name) for each in ast.walk(own.node))
             is_habit = len(texts) == 1 and sum(map(bool, given)) > (keyword.arg == "axis") * 2
-            if is_habit and is_written and own.text not in texts and suspect.lead is not None:
+            if (
+                is_habit
+                and own.is_written_out
+                and own.text not in texts
+                and suspect.lead is not None
+            ):
                 (usual,) = texts
                 label = f"elsewhere `{call.callee}` is given `{usual}`"
                 splices = edits.replacing(own.node, usual)
@@ -182,7 +186,7 @@ def unlike_its_siblings(inquiry: Inquiry) -> Iterator[Suspect]:
 
 def batch_for_time(inquiry: Inquiry) -> Iterator[Suspect]:
     """`time_major` on a call whose input has the two sizes of the conflict as its first two."""
-    roots = (list(each.lead.path())[-1].want for each in inquiry.suspects if each.lead)
+    roots = (each.lead.root.want for each in inquiry.suspects if each.lead)
     conflicts = {frozenset((e.found, e.wanted)) for e in roots if e.aspect is Aspect.SIZE}
     for call in {each.use.node: each.use for each in inquiry.suspects}.values():
         option = call.argument(99, "time_major")

@@ -91,8 +91,8 @@ def _paths(inquiry: Inquiry) -> list[str]:
 def _depth(suspect: Suspect) -> tuple[float, bool, float]:
     """The path to tell answers the main question, and goes all the way to something written out."""
     assert suspect.lead is not None
-    *_, root = suspect.lead.path()
-    return root.weight, isinstance(suspect.use.node, ast.Constant | ast.List), suspect.weight
+    is_source = isinstance(suspect.use.node, ast.Constant | ast.List)
+    return suspect.lead.root.weight, is_source, suspect.weight
 
 
 def _path(start: Lead, context: Context) -> str:
